@@ -1,0 +1,4 @@
+"""The product's name and version."""
+
+DISTRIBUTION = "ncut-segment"
+VERSION = "0.1.0"
