@@ -1,0 +1,1 @@
+"""How unlike two places are: intensity, contour, texture, deep features, and their weighing."""

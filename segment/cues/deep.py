@@ -1,0 +1,89 @@
+"""DINOv2 features beside the photo cues."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import PIL.Image
+from scipy.special import expit
+
+from segment.cues.dino import class_token, patch_features
+from segment.cues.features import Features
+from segment.cues.network import Weights, convolve, dense, load_weights, unfold
+from segment.cues.photo import Photo, with_square
+from segment.cues.regions import Regions
+from segment.cues.view import Cues, Maps, View, resize
+from segment.image import Image
+
+Array = np.ndarray
+
+TRAINED_MODEL = "facebook/dinov2-small"
+OUTLINE_FINENESS = 4  # outline pixels per patch, each way
+
+
+def head(tokens: Array, weights: Weights) -> dict[str, Array]:
+    """Learned maps from (rows, columns, 3, channels) DINOv2 features.
+
+    "outline" is the chance of a border, "objects" lie close within one thing, and "tokens" are
+    the features' principal components.
+    """
+    flat = tokens.reshape(*tokens.shape[:2], -1)
+    values = np.maximum(dense(flat, weights, "head.project"), 0)
+    for layer in range(2):
+        values = values + convolve(values, weights, f"head.blocks.{layer}")
+    outline = expit(
+        unfold(convolve(values, weights, "head.outline", rectify=False), OUTLINE_FINENESS)
+    )
+    return {
+        "outline": outline[..., None],
+        "objects": dense(values, weights, "head.objects"),
+        "tokens": dense(flat, weights, "head.tokens"),
+    }
+
+
+def with_head(maps: Maps, learned: dict[str, Array]) -> Maps:
+    """The photo's maps with the head's. The coarse outline only scales the sharp contours."""
+    shape = maps.relief.shape
+    outline = resize(learned["outline"], shape, PIL.Image.Resampling.BILINEAR)
+    inside = {
+        "outline": outline,
+        **with_square("objects", learned["objects"]),
+        **with_square("tokens", learned["tokens"]),
+    }
+    along = {"outline": np.dstack([outline, outline > 0.2])}
+    return Maps(
+        maps.relief * (0.6 + 0.8 * np.sqrt(outline[..., 0])),
+        {**maps.inside, **inside},
+        {**maps.along, **along},
+    )
+
+
+@dataclass(frozen=True)
+class Deep(Photo):
+    """The photo cues and DINOv2, weighed together by a learned model.
+
+    `model` is a Hugging Face name or a folder. The learned weights fit `TRAINED_MODEL` alone; any
+    other gets the untrained affinity of `Features`.
+    """
+
+    model: str = TRAINED_MODEL
+
+    @property
+    def weights(self) -> Weights:
+        return load_weights("deep", self.folder)
+
+    def suited_to(self, image: Image) -> Cues:
+        plain = Photo(self.folder, self.without).suited_to(image)
+        if not isinstance(plain, Photo):
+            return plain
+        token, known = class_token(str(self.model)), self.weights["class_token"]
+        if token.shape == known.shape and np.allclose(token, known, rtol=2e-3, atol=1e-6):
+            return self
+        return Features(str(self.model), plain)
+
+    def measure(self, view: View) -> Maps:
+        return with_head(
+            super().measure(view), head(patch_features(view, str(self.model)), self.weights)
+        )
+
+    def appearance(self, regions: Regions) -> Array:
+        return regions.inside["tokens"]

@@ -1,0 +1,95 @@
+"""DINOv2 patch features. The only module that imports PyTorch or can reach the network."""
+
+import importlib.util
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+from segment.cues.intensity import TOP_LEVEL
+from segment.cues.view import View, resize
+from segment.errors import InputError
+
+PATCHES = 45 * 30
+MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+@contextmanager
+def _quiet_loading() -> Iterator[None]:
+    from transformers.utils import logging
+
+    was_shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if was_shown:
+            logging.enable_progress_bar()
+
+
+@lru_cache(maxsize=2)
+def load_model(name: str) -> Any:
+    """A DINOv2 model by its Hugging Face name or folder, on the GPU if there is one."""
+    if not all(importlib.util.find_spec(package) for package in ("torch", "transformers")):
+        raise InputError(
+            'the "deep" recipe needs the extra "deep": run pip install ".[deep]" '
+            "in the project's folder"
+        )
+    import torch
+    from transformers import AutoModel
+
+    try:
+        with _quiet_loading():
+            try:  # a cached copy needs no network
+                model = AutoModel.from_pretrained(
+                    name, local_files_only=True, trust_remote_code=False
+                )
+            except OSError:
+                model = AutoModel.from_pretrained(name, trust_remote_code=False)
+    except Exception as error:  # the client raises its own, httpx's and the standard ones
+        raise InputError(
+            f"cannot load the model {name!r}: fetch it with `hf download {name}` "
+            "while online, or name a folder that holds a DINOv2 model"
+        ) from error
+    if not model.config.model_type.startswith("dinov2"):
+        raise InputError(f"{name!r} is a {model.config.model_type} model, not DINOv2")
+    gpu = torch.accelerator.current_accelerator(check_available=True)
+    return model.to(gpu or "cpu", torch.float32).eval()
+
+
+def class_token(name: str) -> np.ndarray:
+    """A few of the model's weights, which tell a copy of it from any other model."""
+    return load_model(name).embeddings.cls_token.detach().cpu().numpy().ravel()
+
+
+def forward(model: Any, picture: np.ndarray) -> np.ndarray:
+    """(rows, columns, 3, channels) unit vectors from the layers at ⅓, ⅔ and all of the depth."""
+    import torch
+
+    rows, columns = np.array(picture.shape[:2]) // model.config.patch_size
+    with torch.inference_mode():
+        batch = torch.from_numpy(picture).permute(2, 0, 1)[None].to(model.device)
+        states = model(pixel_values=batch, output_hidden_states=True).hidden_states
+        layers = [
+            model.layernorm(states[math.ceil((len(states) - 1) * third / 3)][0, -rows * columns :])
+            for third in (1, 2, 3)
+        ]
+        tokens = torch.nn.functional.normalize(torch.stack(layers, 1), dim=-1)
+    return tokens.cpu().numpy().reshape(rows, columns, 3, -1)
+
+
+def patch_features(view: View, name: str) -> np.ndarray:
+    """The features of a view, scaled to about `PATCHES` patches."""
+    model = load_model(name)
+    side = math.sqrt(math.prod(view.shape) / PATCHES)
+    shape = tuple(
+        min(max(round(pixels / side), 2), PATCHES // 2) * model.config.patch_size
+        for pixels in view.shape
+    )
+    picture = resize(view.filled(view.levels), shape, PIL.Image.Resampling.BICUBIC)
+    return forward(model, (picture / TOP_LEVEL - MEAN) / DEVIATION)

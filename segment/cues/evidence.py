@@ -1,0 +1,89 @@
+"""What the learned model is told about each border, grouped by cue."""
+
+import numpy as np
+
+from segment.cues.regions import Regions
+
+Array = np.ndarray
+
+
+def _log(values: Array, floor: float) -> Array:
+    return np.log(np.maximum(values, 0) + floor)
+
+
+def _spread(regions: Regions, name: str) -> Array:
+    """Each region's variance of a cue whose squared length is carried as `name`²."""
+    means = regions.inside[name]
+    return np.maximum(regions.inside[f"{name}²"][:, 0] - np.einsum("ij,ij->i", means, means), 0)
+
+
+def evidence(regions: Regions) -> dict[str, Array]:
+    """A (measures, borders) array for each cue that the regions carry.
+
+    Where a measure belongs to one region, the smaller side's comes first.
+    """
+    inside, along, total = regions.inside, regions.along, regions.area.sum()
+    sides = regions.sides()
+    perimeter = regions.around(regions.length) + 1e-9
+
+    def measures(of_borders: list[Array], of_regions: list[Array]) -> Array:
+        each = np.array(of_regions, np.float32).take(sides, axis=1)
+        return np.concatenate([np.array(of_borders, np.float32), *each])
+
+    def outline(values: Array) -> Array:
+        return regions.around(values * regions.length) / perimeter
+
+    def likeness(name: str, floor: float) -> Array:
+        distance, spread = regions.distance(name), _spread(regions, name)
+        pooled = spread[sides].sum(axis=0) + floor**2
+        return measures(
+            [
+                _log(distance, floor),
+                _log(distance**2 / pooled, 0.05),
+                regions.distance(f"{name} mix"),
+            ],
+            [_log(spread, floor**2), _log(outline(distance), floor)],
+        )
+
+    area, contour = regions.area, along["contour"]
+    offsets = np.abs(regions.difference("position").T) / np.sqrt(total)
+    on_frame = np.sqrt(inside["frame"][:, 0] * np.sqrt(area))
+    steps = _log(np.abs(regions.difference("colour").T), 1)
+    shading = measures(
+        [*steps, _log(along["slope"][:, 0], 0.3)], [_log(inside["slope"][:, 0], 0.3)]
+    )
+    found = {
+        "shape": measures(
+            [
+                np.log(regions.length),
+                *np.sqrt(regions.length / perimeter[sides]),
+                *np.minimum(offsets, 1),
+            ],
+            [np.log(area / total), np.log(perimeter / np.sqrt(area) + 0.1), on_frame],
+        ),
+        "contour": measures(
+            [_log(contour[:, 0], 0.01), *contour.T],
+            [_log(inside["contour"][:, 0], 0.01), outline(contour[:, 0])],
+        ),
+        "colour": np.concatenate([likeness("colour", 1), shading]),
+        "texture": likeness("texture", 0.1),
+    }
+    if "objects" in inside:
+        found["deep"] = np.concatenate(
+            [
+                likeness("objects", 0.1),
+                likeness("tokens", 0.05),
+                measures(
+                    [*along["outline"].T, _log(along["outline"][:, 0], 0.01)],
+                    [_log(inside["outline"][:, 0], 0.01), outline(along["outline"][:, 0])],
+                ),
+            ]
+        )
+    if "chance" in along:
+        found["chance"] = measures([*along["chance"].T], [outline(along["chance"][:, 0])])
+    if "cut" in along:
+        found["spectrum"] = measures(
+            [*along["cut"].T, _log(regions.distance("embedding"), 0.05)],
+            [outline(along["cut"][:, 1])],
+        )
+    return found

@@ -1,0 +1,97 @@
+"""Any feature map as a cue, joined to the others by an untrained rule."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import ndimage
+
+from segment.cues.dino import patch_features
+from segment.cues.plain import Intensity
+from segment.cues.regions import Regions
+from segment.cues.view import Cues, Maps, View
+from segment.image import Image
+
+Array = np.ndarray
+
+MOST_CHANNELS = 96
+STEEPNESS = 6.0
+RIDGE_HEIGHT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A border is as strong as the features differ across it, and more so if `base` sees it too.
+
+    `source` is a (*grid, channels) array that spans the image, or the name of a DINOv2 model.
+    Differences count relative to the features' spread over the image.
+    """
+
+    source: Array | str
+    base: Cues = field(default_factory=Intensity)
+    level: float = 0.45
+
+    def suited_to(self, image: Image) -> Cues:
+        return replace(self, base=self.base.suited_to(image))
+
+    def measure(self, view: View) -> Maps:
+        if isinstance(self.source, str):
+            tokens = patch_features(view, self.source)[:, :, 1:]
+            values = tokens.reshape(*tokens.shape[:2], -1)
+        else:
+            values = _within(self.source, view)
+        values, maps = _fewer_channels(values), self.base.measure(view)
+        relief = np.maximum(maps.relief, _ridges(values, view.shape))
+        return Maps(relief, {**maps.inside, "features": values}, maps.along)
+
+    def weigh(self, regions: Regions) -> tuple[Array, Regions]:
+        means = regions.inside["features"]
+        centred = means - np.average(means, axis=0, weights=regions.area)
+        spread = np.sqrt(np.average(np.square(centred).sum(axis=1), weights=regions.area))
+        scaled = centred / (spread + 1e-4 * np.abs(means).max() + 1e-30)
+        affinity, regions = self.base.weigh(
+            regions.adding({"scaled": scaled.astype(np.float32)}, {})
+        )
+        return np.sqrt(affinity) * np.exp(-STEEPNESS * _unlikeness(regions)), regions
+
+    def strength(self, regions: Regions) -> Array:
+        unlike = _unlikeness(regions)
+        return (unlike + self.base.strength(regions) * np.maximum(np.sqrt(unlike), 0.3)) / 2
+
+    def appearance(self, regions: Regions) -> Array:
+        return regions.inside["features"]
+
+
+def _unlikeness(regions: Regions) -> Array:
+    return 1 - np.exp(-np.square(regions.distance("scaled"), dtype=float))
+
+
+def _within(values: Array, view: View) -> Array:
+    """The part of a map of the whole image that lies in the view, and no finer than the view."""
+    for axis, (span, side) in enumerate(zip(view.window, view.image.shape, strict=True)):
+        cells, length = values.shape[axis], view.shape[axis]
+        if span.stop - span.start < side or cells > length:
+            count = min(length, 4 * cells)
+            centres = span.start + (np.arange(count) + 0.5) * (span.stop - span.start) / count
+            values = values.take((centres * cells / side).astype(int), axis)
+    return values
+
+
+def _fewer_channels(values: Array) -> Array:
+    """A random projection, which keeps distances and is the same for every image."""
+    flat = values.reshape(-1, values.shape[-1]).astype(np.float32)
+    if flat.shape[1] > MOST_CHANNELS:
+        directions = np.random.default_rng(0).standard_normal((flat.shape[1], MOST_CHANNELS))
+        flat = flat @ np.linalg.qr(directions)[0].astype(np.float32)
+    return flat.reshape(*values.shape[:-1], -1)
+
+
+def _ridges(values: Array, shape: tuple[int, ...]) -> Array:
+    """Low ridges where the features change, for borders that the picture itself does not show."""
+    change = np.zeros(values.shape[:-1], np.float32)
+    for axis in np.flatnonzero(np.array(change.shape) > 1).tolist():
+        change += np.square(np.gradient(values, axis=axis)).sum(axis=-1)
+    spread = values.reshape(-1, values.shape[-1]).var(axis=0).sum()
+    ridges = RIDGE_HEIGHT * change / (change + spread + 1e-30)
+    return ndimage.zoom(
+        ridges, np.divide(shape, ridges.shape), order=2, grid_mode=True, mode="nearest"
+    ).clip(0)

@@ -1,0 +1,109 @@
+"""Contour, texture, colour and shape, weighed by a small model learned from people's drawings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from segment.cues.contour import contours
+from segment.cues.evidence import evidence
+from segment.cues.network import Weights, dense, load_weights
+from segment.cues.plain import Intensity, gradient
+from segment.cues.regions import Regions
+from segment.cues.view import Cues, Maps, View
+from segment.errors import InputError
+from segment.image import Image
+
+LEAST_SIDE = 16  # below this there is no texture to see, and the network is all padding
+STEEPNESS = 10.0  # affinity = exp(−STEEPNESS × the chance of a border)
+
+
+def with_square(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    """A cue and its squared length, whose means give a region's variance."""
+    return {name: values, f"{name}²": np.einsum("...c,...c->...", values, values)[..., None]}
+
+
+def judge(
+    regions: Regions, weights: Weights, name: str, without: tuple[str, ...] = ()
+) -> np.ndarray:
+    """The chance that a person draws each border, by the perceptron `name`.
+
+    A cue that is absent adds nothing to the first layer, as in the training's cue dropout.
+    """
+    hidden = weights[f"{name}.bias"]
+    for cue, measures in evidence(regions).items():
+        if cue not in without and f"{name}.{cue}.weight" in weights:
+            hidden = hidden + dense(measures.T, weights, f"{name}.{cue}")
+    hidden = dense(np.maximum(hidden, 0), weights, f"{name}.hidden")
+    return expit(dense(np.maximum(hidden, 0), weights, f"{name}.output"))[:, 0]
+
+
+def with_mixtures(regions: Regions, weights: Weights) -> Regions:
+    """Add random Fourier features of each superpixel's means.
+
+    Their mean over a larger region is a smooth histogram of its parts, so two regions made of
+    the same things come out alike.
+    """
+    return regions.adding(
+        {
+            f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
+            for cue, means in regions.inside.items()
+            if f"mix.{cue}.weight" in weights
+        },
+        {},
+    )
+
+
+@dataclass(frozen=True)
+class Photo:
+    """The learned cues for 2-D grey and colour pictures.
+
+    `folder` holds other weights from `python -m training`. `without` names cues for the
+    model to ignore: "contour", "texture", "colour", "shape" or "spectrum".
+    """
+
+    folder: Path | None = None
+    without: tuple[str, ...] = ()
+    level: float = 0.5
+
+    @property
+    def weights(self) -> Weights:
+        return load_weights("photo", self.folder)
+
+    def suited_to(self, image: Image) -> Cues:
+        if not image.is_picture:
+            raise InputError(
+                'the "photo" and "deep" recipes take 2-D grey or colour images; '
+                'use "intensity" for volumes and other channels'
+            )
+        return self if min(image.shape) >= LEAST_SIDE else Intensity()
+
+    def measure(self, view: View) -> Maps:
+        lab = np.zeros((*view.shape, 3), np.float32)
+        lab[..., : view.features.shape[-1]] = view.filled(view.features)
+        contour, texture = contours(lab, load_weights("contour", self.folder))
+        frame = np.ones((*view.shape, 1), np.float32)
+        frame[1:-1, 1:-1] = 0
+        slope = gradient(view, 0)[..., None]
+        inside = {
+            **with_square("colour", lab),
+            **with_square("texture", texture),
+            "contour": contour[..., None],
+            "frame": frame,
+            "slope": slope,
+        }
+        along = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
+        return Maps(contour, inside, along)
+
+    def weigh(self, regions: Regions) -> tuple[np.ndarray, Regions]:
+        regions = with_mixtures(regions, self.weights)
+        chance = judge(regions, self.weights, "affinity", self.without)
+        along = {"chance": np.column_stack([chance, np.sqrt(chance)])}
+        return np.exp(-STEEPNESS * chance.astype(float)), regions.adding({}, along)
+
+    def strength(self, regions: Regions) -> np.ndarray:
+        return judge(regions, self.weights, "strength", self.without)
+
+    def appearance(self, regions: Regions) -> np.ndarray:
+        return np.hstack([regions.inside["colour"] / 10, regions.inside["texture"]])

@@ -1,0 +1,78 @@
+"""The untrained cues: brightness or colour alone, in any number of channels and dimensions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segment.cues import intensity
+from segment.cues.regions import Regions
+from segment.cues.view import Cues, Maps, View
+from segment.errors import check_positive
+from segment.image import Image
+
+WEIGHT_FLOOR = 1e-4  # without one, eigenvectors shrink onto specks
+HALF_CONTRAST = 12.0  # the Lab contrast at which a border has half strength
+CHROMA_WEIGHT = 2.0
+GRAIN_WEIGHT = 15.0  # how far a rough surface lies from a smooth one of the same colour
+
+
+def gradient(view: View, sigma: float) -> np.ndarray:
+    """The size of the features' gradient after a blur, per pixel of the finest axis."""
+    smooth = (
+        intensity.smooth(view.features, sigma / view.steps, view.mask) if sigma else view.features
+    )
+    total = np.zeros(view.shape, np.float32)
+    for axis, step in enumerate(view.steps.tolist()):
+        here, there = intensity.axis_slices(axis)
+        change = smooth[here] - smooth[there]
+        squared = np.einsum("...c,...c->...", change, change) / (2 * step**2)
+        if view.mask is not None:
+            squared *= view.mask[here] & view.mask[there]
+        total[here] += squared
+        total[there] += squared
+    return np.sqrt(total, out=total)
+
+
+@dataclass(frozen=True)
+class Intensity:
+    """Shi and Malik's exp(−‖Fi − Fj‖² / σ²) between the mean colours of superpixels.
+
+    `sigma` is in Lab units (lightness spans 0..100). By default it comes from the image.
+    """
+
+    sigma: float | None = None
+    level: float = 0.55
+
+    def __post_init__(self) -> None:
+        check_positive(self.sigma, "sigma_intensity")
+
+    def suited_to(self, image: Image) -> Cues:
+        return self
+
+    def measure(self, view: View) -> Maps:
+        slope = gradient(view, 1.0)
+        colour = view.features
+        if view.image.colour:
+            colour = colour * np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT], np.float32)
+        return Maps(
+            slope / (slope + 10),
+            {"colour": colour, "slope": slope[..., None]},
+            {"slope": slope[..., None]},
+        )
+
+    def weigh(self, regions: Regions) -> tuple[np.ndarray, Regions]:
+        contrast = regions.distance("colour")
+        sigma = self.sigma or float(np.clip(np.median(contrast) if len(contrast) else 0, 2, 25))
+        return np.exp(-np.square(contrast / sigma, dtype=float)) + WEIGHT_FLOOR, regions
+
+    def strength(self, regions: Regions) -> np.ndarray:
+        # The step between the means and the slope on the border, against the grain on each side.
+        step, slope = regions.distance("colour"), 3 * regions.along["slope"][:, 0]
+        grain = regions.inside["slope"][:, 0][regions.pairs].mean(axis=0)
+        contrast = step**0.4 * slope**0.6 / np.sqrt((grain + 1) / 3)
+        return contrast / (contrast + HALF_CONTRAST)
+
+    def appearance(self, regions: Regions) -> np.ndarray:
+        return np.hstack(
+            [regions.inside["colour"], GRAIN_WEIGHT * np.log1p(regions.inside["slope"])]
+        )

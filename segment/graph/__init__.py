@@ -1,0 +1,1 @@
+"""Affinity graphs over pixels, superpixels and points."""

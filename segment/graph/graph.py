@@ -1,0 +1,124 @@
+"""The graph that every kind of input becomes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from segment.compute import map_threads
+from segment.cues.regions import Regions
+from segment.cues.view import Cues
+from segment.errors import InputError
+from segment.image import as_numbers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Symmetric affinities between nodes, and the node of each pixel, voxel or point.
+
+    Attributes
+    ----------
+    weights : (n_nodes, n_nodes) CSR array
+    nodes : int array in the input's shape
+        −1 where masked out.
+    appearance : (n_nodes, features) array or None
+        What each node looks like, for images.
+    regions, cues : Regions and Cues, or None
+        The superpixels, and what judges their borders.
+    spatial : bool
+        Whether a segment must be one connected region.
+    """
+
+    weights: sparse.csr_array
+    nodes: np.ndarray
+    appearance: np.ndarray | None = None
+    regions: Regions | None = None
+    cues: Cues | None = None
+    spatial: bool = False
+
+    @property
+    def n_nodes(self) -> int:
+        return int(self.weights.shape[0])
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many pixels or points each node stands for."""
+        return count_labels(self.nodes, self.n_nodes)
+
+    def paint(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
+        """One value or row per node, laid out in the input's shape."""
+        table = np.concatenate([values, np.full((1, *values.shape[1:]), outside, values.dtype)])
+        return table[self.nodes]
+
+    def __repr__(self) -> str:
+        return f"Graph({self.n_nodes:,} nodes, {self.weights.nnz:,} weights)"
+
+
+def count_labels(labels: np.ndarray, count: int) -> np.ndarray:
+    """How often each of 0..count−1 occurs, without a 64-bit copy of a large map."""
+    flat, step = labels.reshape(-1), max(1 << 20, count)
+    return np.sum(
+        [
+            np.bincount(flat[start : start + step] + 1, minlength=count + 1)[1:]
+            for start in range(0, flat.size, step)
+        ],
+        axis=0,
+    )
+
+
+def symmetric(pairs: np.ndarray, weights: np.ndarray, n: int) -> sparse.csr_array:
+    """The matrix with each of the (2, edges) `pairs` entered both ways."""
+    ends = np.concatenate([pairs, pairs[::-1]], axis=1).astype(np.int32)
+    return sparse.csr_array((np.tile(weights, 2).astype(float), tuple(ends)), shape=(n, n))
+
+
+def components(weights: sparse.csr_array) -> np.ndarray:
+    """The component of each node. `weights` is symmetric and stores no zeros."""
+    return connected_components(weights, connection="strong")[1]  # "strong" spares a transpose
+
+
+def linked(pairs: np.ndarray, n: int) -> np.ndarray:
+    """The groups that `pairs` join n items into, numbered from 0."""
+    links = sparse.csr_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(n, n))
+    return connected_components(links, directed=False)[1]
+
+
+def as_graph(affinity: Any) -> Graph:
+    """A Graph as it is, or a checked one from a sparse or dense matrix of affinities."""
+    if isinstance(affinity, Graph):
+        return affinity
+    matrix = affinity if sparse.issparse(affinity) else as_numbers(affinity, "the affinity")
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise InputError(f"the affinity must be a square matrix, not shape {matrix.shape}")
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(f"the affinity must hold real numbers, not {matrix.dtype}")
+    weights = sparse.csr_array(matrix, dtype=float)
+    weights.indices, weights.indptr = sparse.safely_cast_index_arrays(weights, np.int32)
+    # Rows and columns must agree on a random vector, which is far cheaper than a transpose.
+    probe = np.random.default_rng(0).uniform(1, 2, weights.shape[0])
+    rows, columns, least, tidy = map_threads(
+        lambda check: check(),
+        [
+            lambda: weights @ probe,
+            lambda: weights.T @ probe,
+            lambda: weights.data.min(initial=1),
+            lambda: weights.has_canonical_format,
+        ],
+    )
+    if not np.isfinite(rows).all():
+        raise InputError("the affinity holds NaN or infinite values")
+    if least < 0:
+        raise InputError(f"the affinity holds negative values (down to {least:.3g})")
+    skew = (np.abs(rows - columns) / np.maximum(rows + columns, 1e-300)).max()
+    if skew > 1e-6:
+        raise InputError(
+            "the affinity is not symmetric; use (W + W.T) / 2 if that is what you mean"
+        )
+    if least == 0 or not tidy or skew > 1e-13:
+        weights = (weights + weights.T) / 2
+        weights.sum_duplicates()
+        weights.eliminate_zeros()
+    return Graph(weights, np.arange(weights.shape[0]))

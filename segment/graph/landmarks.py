@@ -1,0 +1,67 @@
+"""The small graph behind the Nyström approximation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from segment.graph.graph import Graph
+from segment.graph.neighbours import Neighbours, as_points
+from segment.graph.points import Similarity, own_scales, tie_strays
+from segment.memory import check_fits
+
+Array = np.ndarray
+
+CANDIDATES = 30  # per landmark; the farthest-point search runs on a sample of this size
+
+
+@dataclass(frozen=True)
+class Nystrom(Similarity):
+    """The full Gaussian graph, seen through `n_landmarks` farthest-point landmarks.
+
+    Each landmark is a node that weighs as the points nearest to it (Zhang and Kwok, 2009), since
+    farthest points over-sample the empty fringes. σ is local by default.
+    """
+
+    n_landmarks: int = 500
+    sigma: float | None = None
+
+    def build(self, points: Any) -> Graph:
+        return self.over_distinct(as_points(points, self.metric))[0]
+
+    def over_distinct(self, points: Array) -> tuple[Graph, Array]:
+        count = min(self.n_landmarks, len(points))
+        check_fits(48.0 * count**2, f"a graph of {count:,} landmarks", "use fewer")
+        landmarks = farthest_points(points, count)
+        search = Neighbours(landmarks)
+        nodes = search.query(points, 1)[1][:, 0]
+        if len(landmarks) == 1:
+            return Graph(sparse.csr_array((1, 1)), nodes), landmarks
+        scales = np.full(len(landmarks), self.sigma) if self.sigma else own_scales(search)
+        kernel = np.exp(
+            -0.5 * cdist(landmarks, landmarks, "sqeuclidean") / np.outer(scales, scales)
+        )
+        kernel[kernel < 1e-16] = 0
+        np.fill_diagonal(kernel, 0)
+        weights = sparse.csr_array(kernel)
+        weights = weights if self.sigma else tie_strays(weights, search)
+        sizes = np.bincount(nodes).astype(float)
+        weights = weights.toarray() * np.outer(sizes, sizes) + np.diag(sizes * (sizes - 1))
+        return Graph(sparse.csr_array(weights), nodes), landmarks
+
+
+def farthest_points(points: Array, count: int) -> Array:
+    """Up to `count` distinct points, each the farthest from those before it."""
+    if len(points) > CANDIDATES * count:
+        points = points[
+            np.random.default_rng(0).choice(len(points), CANDIDATES * count, replace=False)
+        ]
+    chosen, gaps = [0], np.full(len(points), np.inf)
+    while len(chosen) < count:
+        np.minimum(gaps, cdist(points[chosen[-1:]], points, "sqeuclidean")[0], out=gaps)
+        if not gaps.any():
+            break
+        chosen.append(int(gaps.argmax()))
+    return points[chosen]

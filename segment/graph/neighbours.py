@@ -1,0 +1,86 @@
+"""Points, and the search for their nearest neighbours."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from segment.compute import map_rows, serial_blas, thread_count
+from segment.errors import InputError
+from segment.image import as_numbers
+
+Array = np.ndarray
+
+METRICS = ("euclidean", "cosine")
+TREE_DIMENSIONS = 12  # above this, comparing all pairs beats a k-d tree
+
+
+def as_points(values: Any, metric: str = "euclidean") -> Array:
+    """A checked (n, d) float array. For cosine distance, its rows have unit length."""
+    points = np.asarray(as_numbers(values, "the points"), float)
+    if points.ndim != 2 or not points.size:
+        raise InputError(f"the points must be a non-empty (n, d) array, not shape {points.shape}")
+    if not np.isfinite(points).all():
+        row = np.argmin(np.isfinite(points).all(axis=1))
+        raise InputError(f"the points hold NaN or infinite values, first in row {row}")
+    if metric == "euclidean":
+        return points
+    lengths = np.linalg.norm(points, axis=1, keepdims=True)
+    if not lengths.all():
+        raise InputError(
+            f"cosine distance is undefined for row {lengths.argmin()}, which is all zero"
+        )
+    return np.round(points / lengths, 12)  # so that multiples of one vector coincide
+
+
+def distinct(points: Array) -> tuple[Array, Array]:
+    """The rows that are the first of their kind, and which of those each row equals."""
+    if np.diff(np.sort(points[:, 0])).all():
+        return np.arange(len(points)), np.arange(len(points))
+    _, first, which = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    return np.sort(first), np.argsort(np.argsort(first))[which]
+
+
+class Neighbours:
+    """Finds the nearest of fixed `points`."""
+
+    def __init__(self, points: Array) -> None:
+        self.points = points
+        self._tree = None
+        if points.shape[1] <= TREE_DIMENSIONS:
+            self._tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+
+    def query(self, queries: Array, count: int) -> tuple[Array, Array]:
+        """The (queries, count) distances and indices, nearest first."""
+        count = min(count, len(self.points))
+        if self._tree is not None:
+            return self._tree.query(queries, range(1, count + 1), workers=thread_count())
+        centre = self.points.mean(axis=0)
+        points = self.points - centre
+        squares, step = np.square(points).sum(axis=1), max(1, 2_000_000 // len(points))
+        distances, indices = np.empty((len(queries), count)), np.empty((len(queries), count), int)
+
+        def fill(start: int, stop: int) -> None:
+            for first in range(start, stop, step):
+                span = slice(first, min(first + step, stop))
+                block = queries[span] - centre
+                scores = squares - 2 * block @ points.T
+                near = np.argpartition(scores, count - 1, axis=1)[:, :count]
+                exact = np.column_stack(
+                    [np.linalg.norm(points[column] - block, axis=1) for column in near.T]
+                )
+                order = exact.argsort(axis=1, kind="stable")
+                distances[span] = np.take_along_axis(exact, order, 1)
+                indices[span] = np.take_along_axis(near, order, 1)
+
+        with serial_blas():
+            map_rows(fill, len(queries), 256)
+        return distances, indices
+
+    def own(self, count: int) -> tuple[Array, Array]:
+        """Each point's nearest others. The points must be distinct."""
+        order = np.arange(len(self.points)) if self._tree is None else self._tree.indices
+        distances, indices = self.query(self.points[order], count + 1)  # tree order stays in cache
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return distances[back, 1:], indices[back, 1:]

@@ -1,0 +1,132 @@
+"""Shi and Malik's graph, with a node for each pixel."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from segment.compute import map_rows
+from segment.cues import intensity
+from segment.cues.plain import WEIGHT_FLOOR
+from segment.errors import InputError, check_positive
+from segment.graph.graph import Graph
+from segment.image import Image
+from segment.memory import check_fits
+
+# Peak bytes of graph, multigrid and solve together, from `benchmarks/scaling.py`.
+BYTES_PER_EDGE = 32
+BYTES_PER_NODE = 500
+BYTES_PER_VECTOR_ENTRY = 56
+RIM = 4
+DEEPEST = 32  # beyond this many pixels, the mask's edge has no say
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Joins pixels within `radius` by (exp(−‖Fi − Fj‖² / σI²) + 1e-4) · exp(−‖Xi − Xj‖² / σX²).
+
+    Distances are in pixels of the finest axis. The next pixel along every axis is always
+    joined, however coarse its spacing. `sigma_intensity` is in Lab units, and by default comes
+    from the contrast between neighbouring pixels.
+
+    Under a mask, weights are also scaled by the two pixels' depth in it, to the power `necks`.
+    Without that, halving a large cell costs less than parting two small ones that touch.
+    """
+
+    radius: float = 1.5
+    sigma_intensity: float | None = None
+    sigma_position: float = 4.0
+    necks: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_positive(self.sigma_intensity, "sigma_intensity")
+        check_positive(self.sigma_position, "sigma_position")
+        check_positive(self.necks or None, "necks")
+        if not 1 <= self.radius < math.inf:
+            raise InputError(f"radius must be at least 1, not {self.radius}")
+
+    def build(self, image: Image, n_segments: int = 1) -> Graph:
+        offsets, nearness = self._stencil(image)
+        n = image.n_pixels
+        _check_room(image, len(offsets), n_segments)
+        features = intensity.features(intensity.levels(image), image.colour)
+
+        inside = np.ones(image.shape, bool) if image.mask is None else image.mask
+        nodes = np.full(image.shape, -1, np.int32)
+        nodes[inside] = np.arange(n, dtype=np.int32)
+        padded = np.pad(
+            nodes, [(side, side) for side in np.abs(offsets).max(0, initial=0)], constant_values=-1
+        )
+        places = np.flatnonzero(padded >= 0)
+        jumps = offsets @ (np.array(padded.strides) // padded.itemsize)
+        # No edge jumps a gap in the mask, so that its pieces can be solved one by one.
+        piece = None if image.mask is None else ndimage.label(inside)[0][inside]
+        depth = None if image.mask is None else _depth(image)
+        sigma = self.sigma_intensity or _contrast_scale(features, image.mask, depth)
+        body = None if depth is None else (depth / DEEPEST) ** (self.necks / 2)
+        appearance = features[inside]
+        channels = np.ascontiguousarray(appearance.T) / np.float32(sigma)
+
+        def rows(start: int, stop: int) -> tuple[np.ndarray, ...]:
+            others = padded.take(places[start:stop, None] + jumps)
+            exponent = np.zeros(others.shape, np.float32)
+            for channel in channels:
+                exponent -= np.square(channel.take(others) - channel[start:stop, None])
+            joined = others >= 0
+            if piece is not None:
+                joined &= piece.take(others) == piece[start:stop, None]
+            weights = (np.exp(np.maximum(exponent, -50)) + WEIGHT_FLOOR) * nearness
+            if body is not None:
+                weights *= body.take(others) * body[start:stop, None]
+            return weights[joined], others[joined], joined.sum(axis=1)
+
+        weights, indices, counts = map(np.concatenate, zip(*map_rows(rows, n, 8192), strict=True))
+        indptr = np.r_[0, counts.cumsum()].astype(np.int32)
+        return Graph(
+            sparse.csr_array((weights, indices, indptr), (n, n)), nodes, appearance, spatial=True
+        )
+
+    def _stencil(self, image: Image) -> tuple[np.ndarray, np.ndarray]:
+        """The offsets of a pixel's neighbours in raster order, and their position weights."""
+        reach = np.minimum(np.maximum(self.radius // image.steps, 1), np.array(image.shape) - 1)
+        offsets = np.argwhere(np.ones((2 * reach + 1).astype(int), bool)) - reach.astype(int)
+        distance = np.linalg.norm(offsets * image.steps, axis=1)
+        kept = (distance > 0) & ((distance <= self.radius) | (np.abs(offsets).sum(axis=1) == 1))
+        nearness = np.exp(-np.square(np.minimum(distance, self.radius) / self.sigma_position))
+        nearness /= np.square(np.maximum(distance / self.radius, 1))
+        return offsets[kept], np.maximum(nearness[kept], 1e-30)
+
+
+def _depth(image: Image) -> np.ndarray:
+    """How far inside the mask each of its pixels lies. Lone holes, such as dead pixels, aside."""
+    outside = ndimage.label(np.logical_not(image.mask))[0]
+    solid = (outside == 0) | (np.bincount(outside.ravel()) <= 2)[outside]
+    if solid.all():
+        return np.full(image.n_pixels, float(DEEPEST))
+    return np.minimum(ndimage.distance_transform_edt(solid, image.steps)[image.mask], DEEPEST)
+
+
+def _contrast_scale(
+    features: np.ndarray, mask: np.ndarray | None, depth: np.ndarray | None
+) -> float:
+    """The default σI, from the contrast between neighbouring pixels.
+
+    It is wider in a mask that is mostly rim. There the mask has taken the objects' edges, and
+    the contrast that is left is shading.
+    """
+    rim = 0 if depth is None else np.mean(depth <= RIM)
+    typical = np.percentile(intensity.neighbour_differences(features, mask), 75)
+    return float(np.clip((0.6 + 3 * rim) * typical, 2, 30))
+
+
+def _check_room(image: Image, neighbours: int, n_segments: int) -> None:
+    n, advice = image.n_pixels, 'use the "intensity" or "photo" recipe, which cut superpixels'
+    vectors = n_segments if image.mask is None else min(n_segments, 8)  # masks solve in pieces
+    check_fits(
+        n * (neighbours * BYTES_PER_EDGE + BYTES_PER_NODE + vectors * BYTES_PER_VECTOR_ENTRY),
+        f"a graph of {n:,} pixels",
+        advice,
+    )
+    if n * neighbours >= 2**31:
+        raise InputError(f"a graph of {n:,} pixels would have over 2^31 weights; {advice}")

@@ -1,0 +1,82 @@
+"""The graph with a node for each superpixel."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from segment.cues.plain import Intensity
+from segment.cues.regions import Regions
+from segment.cues.view import Cues, Maps, View, view_of
+from segment.errors import check_count, check_positive
+from segment.graph.borders import border_means, region_means
+from segment.graph.flood import superpixels
+from segment.graph.graph import Graph, count_labels, symmetric
+from segment.graph.upsample import upsample
+from segment.image import Image
+
+DEFAULT_COUNT = {2: 900, 3: 3000}
+LEAST_AREA = 9
+PER_SEGMENT = 6  # superpixels for each segment asked for
+
+
+@dataclass(frozen=True)
+class Superpixels:
+    """Joins touching superpixels by border length × affinity of `cues` × exp(−‖Xi − Xj‖² / σX²).
+
+    Each node also has a loop that weighs its area, as the pixels within it would in a pixel
+    graph. `count` is the least number of superpixels; it grows with the number of segments.
+    `sigma_position` is in widths of a superpixel.
+    """
+
+    cues: Cues = field(default_factory=Intensity)
+    count: int | None = None
+    sigma_position: float = 4.0
+
+    def __post_init__(self) -> None:
+        check_positive(self.sigma_position, "sigma_position")
+        if self.count is not None:
+            check_count(self.count, "the number of superpixels")
+
+    def build(self, image: Image, n_segments: int = 1) -> Graph:
+        cues = self.cues.suited_to(image)
+        count = self.count_for(image, n_segments)
+        view, full = view_of(image, least_pixels=4 * LEAST_AREA * count)
+        nodes, regions = describe(view, full, cues.measure(view), count)
+        return self.join(nodes, regions, cues, view.steps)
+
+    def count_for(self, image: Image, n_segments: int) -> int:
+        usual = DEFAULT_COUNT.get(len(image.shape), DEFAULT_COUNT[3])
+        usual = min(usual, max(image.n_pixels // LEAST_AREA, 256))
+        return max(self.count or usual, PER_SEGMENT * n_segments)
+
+    def join(self, nodes: np.ndarray, regions: Regions, cues: Cues, steps: np.ndarray) -> Graph:
+        """The graph of superpixels that are already described."""
+        affinity, regions = cues.weigh(regions)
+        width = (regions.area.mean() * steps.prod()) ** (1 / len(steps))
+        apart = np.linalg.norm(regions.difference("position") * steps, axis=1) / width
+        nearness = np.exp(-np.minimum(np.square(apart / self.sigma_position), 10))
+        weights = symmetric(regions.pairs, regions.length * affinity * nearness, len(regions))
+        weights = (weights + sparse.diags_array(regions.area)).tocsr()
+        return Graph(weights, nodes, cues.appearance(regions), regions, cues, spatial=True)
+
+
+def describe(view: View, full: np.ndarray, maps: Maps, count: int) -> tuple[np.ndarray, Regions]:
+    """The superpixel of every pixel of the image, and the cues' means over them."""
+    image = view.image
+    labels = superpixels(view, maps.relief, count)
+    inside = region_means(labels, maps.inside)
+    if full.shape != view.levels.shape:
+        mask = None if image.mask is None else image.mask[view.window]
+        labels, origin = upsample(labels, view.levels, full, mask)
+        inside = {name: means[origin] for name, means in inside.items()}
+    # Areas and lengths are in working pixels, so that a picture's size does not change its cut.
+    scale = np.divide(view.shape, labels.shape)
+    area = count_labels(labels, labels.max() + 1) * math.prod(scale)
+    pairs, length, along = border_means(labels, scale.prod() / scale / view.steps, maps.along)
+    margins = [
+        (span.start, side - span.stop) for span, side in zip(view.window, image.shape, strict=True)
+    ]
+    nodes = np.pad(labels, margins, constant_values=-1) if np.any(margins) else labels
+    return nodes, Regions(area, pairs, length, inside, along)
