@@ -1,0 +1,252 @@
+"""One step of smoothed aggregation (Vaněk, Mandel and Brezina, 1996) on a graph Laplacian.
+
+PyAMG chooses the aggregates. The steps around that are most of the cost of its own set-up, so
+they run here as threaded kernels that keep every level in the form of edge weights.
+"""
+
+from functools import partial
+
+import numpy as np
+from pyamg import amg_core
+from scipy import sparse
+
+from segment.compute import kernel, map_rows
+from segment.spectral.blocks import Array, chunk_rows
+
+STRENGTH = 0.25  # an edge is strong if it has this share of its node's heaviest
+MUTUAL_STRENGTH = 0.2
+SMOOTHING = 0.85
+PARENTS = 4  # the most aggregates that one node interpolates from
+LEAST_SHARE = 0.05
+
+
+@kernel
+def _find_heaviest(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    heaviest: Array,
+    partner: Array,
+    start: int,
+    stop: int,
+) -> None:
+    for row in range(start, stop):
+        most, best = weights.dtype.type(0), row
+        for entry in range(indptr[row], indptr[row + 1]):
+            weight, other = weights[np.uint32(entry)], indices[np.uint32(entry)]
+            best = other if weight > most else best
+            most = weight if weight > most else most
+        heaviest[row], partner[row] = most, best
+
+
+@kernel
+def _mark_strong(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    heaviest: Array,
+    strong: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Point each weak edge back at its own node, which aggregation ignores.
+
+    An edge must be strong for both its ends. Otherwise a loosely held node would draw two
+    groups into one aggregate, and hide the low eigenvector that divides them.
+    """
+    for row in range(start, stop):
+        own = heaviest[row]
+        for entry in range(indptr[row], indptr[row + 1]):
+            other = indices[np.uint32(entry)]
+            theirs = heaviest[np.uint32(other)]
+            bar = MUTUAL_STRENGTH * (own if own > theirs else theirs)
+            strong[np.uint32(entry)] = other if weights[np.uint32(entry)] > bar else row
+
+
+@kernel
+def _interpolate(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    heaviest: Array,
+    aggregate: Array,
+    sums: Array,
+    seen: Array,
+    parents: Array,
+    shares: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """One Jacobi step over the strong edges on each aggregate's indicator, largest shares only."""
+    for row in range(start, stop):
+        own, count, total = aggregate[row], 0, 1e-300
+        for entry in range(indptr[row], indptr[row + 1]):
+            other, weight = indices[np.uint32(entry)], weights[np.uint32(entry)]
+            weight *= weight > STRENGTH * heaviest[row]
+            group = np.uint32(aggregate[np.uint32(other)])
+            total += weight
+            if group != own and weight > 0:
+                seen[count] = group
+                count += sums[group] == 0
+                sums[group] += weight
+        given = 0.0
+        for slot in range(1, PARENTS):
+            best, most = own, 0.0
+            for candidate in range(count):
+                if sums[seen[candidate]] > most:
+                    best, most = seen[candidate], sums[seen[candidate]]
+            share = SMOOTHING * most / total
+            if share < LEAST_SHARE:
+                break
+            parents[row, slot], shares[row, slot] = best, share
+            given += share
+            sums[best] = 0
+        parents[row, 0], shares[row, 0] = own, 1 - given
+        for candidate in range(count):
+            sums[seen[candidate]] = 0
+
+
+@kernel
+def _multiply(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    b_indptr: Array,
+    b_indices: Array,
+    b_weights: Array,
+    as_laplacian: bool,
+    sums: Array,
+    marks: Array,
+    counts: Array,
+    columns: Array,
+    values: Array,
+    start: int,
+    stop: int,
+) -> int:
+    """Rows of −L B, or of A B less its diagonal. Returns their entries, or −1 if out of room."""
+    filled = 0
+    for row in range(start, stop):
+        if filled + len(sums) >= len(columns):
+            return -1
+        first, degree, last = filled, 0.0, indptr[row + 1]
+        for entry in range(indptr[row], last + as_laplacian):
+            if entry < last:
+                other, weight = (
+                    np.int64(indices[np.uint32(entry)]),
+                    float(weights[np.uint32(entry)]),
+                )
+                degree += weight
+            else:
+                other, weight = row, -degree
+            for inner in range(b_indptr[np.uint32(other)], b_indptr[np.uint32(other + 1)]):
+                column = np.uint32(b_indices[np.uint32(inner)])
+                columns[np.uint64(filled)] = column
+                filled += marks[column] != row + 1
+                marks[column] = row + 1
+                sums[column] += weight * b_weights[np.uint32(inner)]
+        found, filled = filled, first
+        for entry in range(first, found):
+            column = np.uint32(columns[np.uint64(entry)])
+            columns[np.uint64(filled)], values[np.uint64(filled)] = column, sums[column]
+            filled += as_laplacian or column != row
+            sums[column] = 0
+        counts[row + 1] = filled - first
+    return filled
+
+
+def _product(a: sparse.csr_array, b: sparse.csr_array, as_laplacian: bool) -> sparse.csr_array:
+    rows, width = a.shape[0], b.shape[1]
+    counts = np.zeros(rows + 1, np.int32)
+
+    def part(start: int, stop: int) -> tuple[Array, Array]:
+        room = 2 * (int(a.indptr[stop] - a.indptr[start]) + width)
+        while True:
+            columns, values = np.empty(room, np.int32), np.empty(room, a.dtype)
+            filled = _multiply(
+                a.indptr,
+                a.indices,
+                a.data,
+                b.indptr,
+                b.indices,
+                b.data,
+                as_laplacian,
+                np.zeros(width),
+                np.zeros(width, np.int32),
+                counts,
+                columns,
+                values,
+                start,
+                stop,
+            )
+            if filled >= 0:
+                return columns[:filled], values[:filled]
+            room *= 4
+
+    columns, values = zip(*map_rows(part, rows, chunk_rows(a) // 4), strict=True)
+    indptr = np.cumsum(counts, dtype=np.int32)
+    return sparse.csr_array(
+        (np.concatenate(values), np.concatenate(columns), indptr), (rows, width)
+    )
+
+
+def _aggregates(weights: sparse.csr_array, heaviest: Array) -> Array:
+    """Each node's aggregate. It also fills in each node's `heaviest` weight."""
+    n, least = weights.shape[0], chunk_rows(weights)
+    arrays = (weights.indptr, weights.indices, weights.data, heaviest)
+    partner, aggregate, strong = (
+        np.empty(n, np.int32),
+        np.empty(n, np.int32),
+        np.empty_like(weights.indices),
+    )
+    map_rows(partial(_find_heaviest, *arrays, partner), n, least)
+    map_rows(partial(_mark_strong, *arrays, strong), n, least)
+    count = amg_core.standard_aggregation(
+        n, weights.indptr, strong, aggregate, np.empty(n, np.int32)
+    )
+    # A node with no strong edge follows its heaviest one; those with no edge at all share one.
+    loose = np.flatnonzero(aggregate < 0)
+    while (joining := aggregate[partner[loose]] >= 0).any():
+        aggregate[loose[joining]] = aggregate[partner[loose[joining]]]
+        loose = loose[~joining]
+    aggregate[loose] = count
+    return aggregate
+
+
+def prolongation(weights: sparse.csr_array) -> sparse.csr_array:
+    """P, which interpolates from the aggregates. Its rows sum to one."""
+    n = weights.shape[0]
+    heaviest = np.empty(n, weights.dtype)
+    aggregate = _aggregates(weights, heaviest)
+    count = int(aggregate.max()) + 1
+    parents, shares = np.zeros((n, PARENTS), np.int32), np.zeros((n, PARENTS), weights.dtype)
+
+    def fill(start: int, stop: int) -> None:
+        sums, seen = np.zeros(count), np.empty(count + 1, np.int32)
+        _interpolate(
+            weights.indptr,
+            weights.indices,
+            weights.data,
+            heaviest,
+            aggregate,
+            sums,
+            seen,
+            parents,
+            shares,
+            start,
+            stop,
+        )
+
+    map_rows(fill, n, chunk_rows(weights))
+    indptr = np.arange(0, PARENTS * n + 1, PARENTS, dtype=np.int32)
+    matrix = sparse.csr_array((shares.ravel(), parents.ravel(), indptr), (n, count))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def coarse_weights(
+    weights: sparse.csr_array, prolong: sparse.csr_array, restrict: sparse.csr_array
+) -> sparse.csr_array:
+    """The edge weights of the Galerkin operator PᵀLP. Some are negative."""
+    coarse = _product(restrict, _product(weights, prolong, True), False)
+    coarse.sort_indices()
+    return coarse

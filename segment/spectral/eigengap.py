@@ -1,0 +1,34 @@
+"""The number of clusters that a spectrum suggests."""
+
+import numpy as np
+
+from segment.graph.graph import Graph, components
+from segment.spectral.spectrum import Spectrum
+
+REACH = 19
+NEAR_ZERO = 0.001  # as a share of the highest eigenvalue in hand
+LEAST_JUMP = 4.5  # a featureless strip has λ₃ / λ₂ = 4
+
+
+def eigengap_reach(graph: Graph) -> int:
+    """How many eigenvalues to search: `REACH` past the zeros, or fewer in a small graph."""
+    zeros = int(components(graph.weights).max()) + 1
+    return min(zeros + min(REACH, max(2, graph.n_nodes // 3)), graph.n_nodes)
+
+
+def jumps(values: np.ndarray) -> np.ndarray:
+    """λₖ₊₁ / λₖ for k = 1, 2, …, softened so that ratios among near-zero values do not count."""
+    return values[1:] / (values[:-1] + NEAR_ZERO * values[-1] + 1e-300)
+
+
+def eigengap(spectrum: Spectrum) -> int:
+    """The k after which the eigenvalues make their largest relative jump, or 1 if none stands out.
+
+    The jump is a ratio because eigenvalues of long, thin clusters grow like k², so that plain
+    differences are always largest at the end. The answer is never below the number of components
+    that the spectrum covers.
+    """
+    least = len(spectrum.parts)
+    ratios = jumps(spectrum.values)
+    ratios[: max(least - 1, 1)] = 0
+    return int(ratios.argmax()) + 1 if ratios.max(initial=0) > LEAST_JUMP else least

@@ -1,0 +1,156 @@
+"""From any graph to its spectrum: the choice of Laplacian, and one solve per component."""
+
+import time
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from segment.compute import map_threads, serial_blas
+from segment.errors import InputError, check_count, check_positive
+from segment.graph.graph import as_graph, components
+from segment.memory import check_fits
+from segment.seeds import Seed, as_seed
+from segment.spectral.multigrid import Pencil
+from segment.spectral.solver import Solution, solve
+from segment.spectral.spectrum import Part, Report, Spectrum
+
+LAPLACIANS = ("random_walk", "symmetric", "unnormalized")
+SMALL_GRAPH = 10_000
+SMALL_TOLERANCE, LARGE_TOLERANCE = 1e-10, 3e-4
+
+
+def check_laplacian(name: str) -> None:
+    if name not in LAPLACIANS:
+        raise InputError(f"unknown laplacian {name!r}; choose from {', '.join(LAPLACIANS)}")
+
+
+def embed(
+    graph: Any,
+    n_vectors: int = 8,
+    *,
+    laplacian: str = "random_walk",
+    tolerance: float | None = None,
+    rng: Seed = 0,
+) -> Spectrum:
+    """The `n_vectors` lowest eigenpairs of a graph's Laplacian.
+
+    Parameters
+    ----------
+    graph : Graph, or a symmetric non-negative (n, n) sparse or dense matrix
+    laplacian : str
+        "random_walk" solves (D − W) u = λ D u, "symmetric" takes I − D^-½ W D^-½, and
+        "unnormalized" takes D − W. Each component, even an isolated node, has one zero
+        eigenvalue; those of larger components come first.
+    tolerance : float, optional
+        The relative error allowed in each eigenvalue: by default 1e-10 up to 10,000 nodes, and
+        3e-4 above.
+
+    Raises
+    ------
+    ConvergenceError
+        If no method reaches the tolerance.
+
+    Examples
+    --------
+    >>> path = np.eye(3, k=1) + np.eye(3, k=-1)
+    >>> embed(path, 3, laplacian="unnormalized").values.round(6)
+    array([0., 1., 3.])
+    """
+    started = time.perf_counter()
+    check_laplacian(laplacian)
+    check_positive(tolerance, "tolerance")
+    graph, seed = as_graph(graph), as_seed(rng)
+    count = check_count(n_vectors, "n_vectors", graph.n_nodes, "nodes")
+    tolerance = tolerance or (SMALL_TOLERANCE if graph.n_nodes <= SMALL_GRAPH else LARGE_TOLERANCE)
+
+    weights = graph.weights
+    component, degrees, loops = map_threads(
+        lambda task: task(),
+        [lambda: components(weights), lambda: weights @ np.ones(graph.n_nodes), weights.diagonal],
+    )
+    if loops.any():
+        weights = (weights - sparse.diags_array(loops)).tocsr()
+    mass = np.where(degrees > 0, degrees, degrees.max() or 1)
+    if laplacian == "unnormalized":
+        mass = np.ones(graph.n_nodes)
+    members = _largest_components(component, graph.sizes, count)
+    pencils = [_restricted(weights, mass, nodes) for nodes in members]
+    with serial_blas():
+        solutions = _solve_components(pencils, count, tolerance, seed)
+
+    values = np.concatenate([solution.values for solution in solutions])
+    within = np.concatenate([np.arange(len(solution.values)) for solution in solutions])
+    order = np.lexsort((within > 0, values))
+    columns = np.split(np.argsort(order), np.flatnonzero(within == 0)[1:])
+    parts = []
+    for nodes, column, solution in zip(members, columns, solutions, strict=True):
+        vectors = _fix_signs(solution.vectors[:, : np.count_nonzero(column < count)])
+        if laplacian == "symmetric":
+            vectors *= np.sqrt(mass[nodes, None])
+        parts.append(Part(nodes, np.sort(column[column < count]), vectors))
+    kept = order[:count]
+    report = Report(
+        ", ".join(sorted({solution.solver for solution in solutions})),
+        max(solution.iterations for solution in solutions),
+        np.concatenate([solution.residuals for solution in solutions])[kept],
+        np.concatenate([solution.errors for solution in solutions])[kept],
+        tolerance,
+        int(component.max()) + 1,
+        time.perf_counter() - started,
+    )
+    return Spectrum(values[kept], tuple(parts), laplacian, graph, report)
+
+
+def _largest_components(component: np.ndarray, sizes: np.ndarray, most: int) -> list[np.ndarray]:
+    order = np.argsort(component, kind="stable")
+    bounds = np.r_[0, np.bincount(component).cumsum()]
+    ranked = np.lexsort((order[bounds[:-1]], -np.bincount(component, sizes)))[:most]
+    return [order[bounds[index] : bounds[index + 1]] for index in ranked]
+
+
+def _restricted(weights: sparse.csr_array, mass: np.ndarray, nodes: np.ndarray) -> Pencil:
+    if len(nodes) == len(mass):
+        return Pencil(weights, mass)
+    rows = weights[nodes]
+    position = np.empty(len(mass), np.int32)  # only the component's own entries are touched
+    position[nodes] = np.arange(len(nodes))
+    return Pencil(
+        sparse.csr_array(
+            (rows.data, position[rows.indices], rows.indptr), (len(nodes), len(nodes))
+        ),
+        mass[nodes],
+    )
+
+
+def _solve_components(
+    pencils: list[Pencil], count: int, tolerance: float, seed: int
+) -> list[Solution]:
+    """Enough eigenpairs of each component to be sure of the `count` lowest overall."""
+    sizes = np.array([len(pencil) for pencil in pencils])
+    spare = count - len(pencils)
+    most = np.minimum(sizes, spare + 1)
+    wanted = np.minimum(most, np.ceil(1.5 * spare * sizes / sizes.sum()).astype(int) + 3)
+    solutions: dict[int, Solution] = {}
+    pending = np.arange(len(pencils))
+    while len(pending):
+        check_fits(
+            48.0 * (sizes * wanted).max(),
+            f"finding {count:,} eigenvectors",
+            "ask for fewer, or use a graph with fewer nodes",
+        )
+        for index in pending:
+            solutions[index] = solve(pencils[index], int(wanted[index]), tolerance, seed)
+        values = np.sort(np.concatenate([solution.values for solution in solutions.values()]))
+        cutoff = values[count - 1] if len(values) >= count else np.inf
+        highest = np.array([solution.values[-1] for solution in solutions.values()])
+        pending = np.flatnonzero((wanted < most) & (highest < cutoff))
+        wanted[pending] = np.minimum(most, 2 * wanted)[pending]
+    return list(solutions.values())
+
+
+def _fix_signs(vectors: np.ndarray) -> np.ndarray:
+    """Make each vector's largest entry positive, so that pictures do not flip between runs."""
+    sample = vectors[:: 1 + len(vectors) // 4096]
+    vectors *= np.where(sample.max(axis=0) >= -sample.min(axis=0), 1, -1)
+    return vectors

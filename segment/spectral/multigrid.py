@@ -1,0 +1,85 @@
+"""The multigrid hierarchy of a connected graph, and its V-cycle."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from segment.spectral import blocks
+from segment.spectral.blocks import Array
+from segment.spectral.coarsening import coarse_weights, prolongation
+
+COARSEST = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Pencil:
+    """The problem L u = λ M u: L is the Laplacian of loop-free `weights`, M is diag(`mass`)."""
+
+    weights: sparse.csr_array
+    mass: Array
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    @cached_property
+    def degrees(self) -> Array:
+        return self.weights @ np.ones(len(self), self.weights.dtype)
+
+    def dense_solve(self, count: int) -> tuple[Array, Array]:
+        """The lowest eigenpairs, the exact constant one first."""
+        weights = self.weights.toarray().astype(float)
+        weights = (weights + weights.T) / 2
+        root = np.sqrt(self.mass.astype(float))
+        matrix = (np.diag(weights.sum(axis=1)) - weights) / root / root[:, None]
+        constant = root / np.linalg.norm(root)
+        # Moved below the rest, the constant cannot mix with eigenvalues that round to zero.
+        matrix -= (np.abs(matrix).max() or 1) * np.outer(constant, constant)
+        subset = (0, count - 1) if 5 * count < len(self) else None
+        values, vectors = linalg.eigh(
+            matrix, subset_by_index=subset, driver="evr" if subset else "evd"
+        )
+        vectors[:, 0] = constant
+        return np.maximum(values[:count], 0), vectors[:, :count] / root[:, None]
+
+
+class Multigrid:
+    """Approximates (L + shift M)⁻¹ on whole blocks, at the finest level or any coarser one."""
+
+    def __init__(self, pencil: Pencil, width: int, shift: float) -> None:
+        self.levels = [pencil]
+        self.prolong: list[sparse.csr_array] = []
+        self._restrict: list[sparse.csr_array] = []
+        while len(pencil) > COARSEST:
+            prolong = prolongation(pencil.weights)
+            restrict = prolong.T.tocsr()
+            pencil = Pencil(
+                coarse_weights(pencil.weights, prolong, restrict), restrict @ pencil.mass
+            )
+            self.levels.append(pencil)
+            self.prolong.append(prolong)
+            self._restrict.append(restrict)
+        dtype = pencil.weights.dtype
+        values, self.coarsest_vectors = pencil.dense_solve(len(pencil))
+        modes = self.coarsest_vectors[:, 1:]
+        self._modes, self._gains = modes, 1 / (values[1:, None] + shift)
+        self._steps = [1 / (np.abs(level.degrees) + shift * level.mass) for level in self.levels]
+        self._scratch = [
+            blocks.new_block(4 * len(level), width, dtype=dtype) for level in self.levels
+        ]
+
+    def cycle(self, rhs: Array, depth: int = 0) -> Array:
+        """One V(1,1) cycle. The result is overwritten by the next."""
+        level, n = self.levels[depth], len(rhs)
+        pair, defect = self._scratch[depth][: 2 * n], self._scratch[depth][2 * n : 3 * n]
+        if depth == len(self.prolong):
+            pair[:n] = self._modes @ (self._gains * (self._modes.T @ rhs))
+            return pair[:n]
+        coarse_rhs = self._scratch[depth + 1][3 * len(self.levels[depth + 1]) :]
+        blocks.relax(level.weights, self._steps[depth], rhs, pair, backward=False)
+        blocks.laplace(level.weights, pair[n:], defect, subtract_from=rhs)
+        blocks.transfer(self._restrict[depth], defect, coarse_rhs)
+        blocks.transfer(self.prolong[depth], self.cycle(coarse_rhs, depth + 1), pair[n:], add=True)
+        blocks.relax(level.weights, self._steps[depth], rhs, pair, backward=True)
+        return pair[:n]
