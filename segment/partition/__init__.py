@@ -1,0 +1,1 @@
+"""From a spectrum to labels: discretisation, recursive cuts, merging and scribbles."""

@@ -1,0 +1,80 @@
+"""From a spectrum to one label per node."""
+
+import numpy as np
+
+from segment.compute import serial_blas
+from segment.errors import InputError, check_count
+from segment.partition.recursive import Recursive
+from segment.partition.rotation import axis_align, kmeans, quick_kway, unit_rows
+from segment.seeds import Seed, as_seed
+from segment.spectral.eigengap import eigengap
+from segment.spectral.spectrum import Spectrum
+
+METHODS = ("axis_align", "quick_kway", "kmeans", "recursive")
+
+Method = str | Recursive
+
+
+def as_method(method: Method) -> Method:
+    """A checked method, with "recursive" as its object."""
+    if not isinstance(method, Recursive) and method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    return Recursive() if method == "recursive" else method
+
+
+def discretize(
+    spectrum: Spectrum,
+    n_clusters: int | None = None,
+    *,
+    method: Method = "axis_align",
+    rng: Seed = 0,
+) -> np.ndarray:
+    """One label per node, using each of 0..n_clusters−1.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        By default the eigengap's estimate, or where the recursive cut stops.
+    method : "axis_align", "quick_kway", "kmeans", "recursive" or Recursive
+
+    Notes
+    -----
+    Each component of the graph is cut on its own, into as many clusters as it has eigenvalues
+    among the lowest `n_clusters`. If there are more components than that, the smallest share the
+    last label.
+    """
+    if not isinstance(spectrum, Spectrum):
+        raise InputError("discretize takes the Spectrum that embed returns")
+    method, seed, graph = as_method(method), as_seed(rng), spectrum.graph
+    if n_clusters is not None:
+        check_count(n_clusters, "n_clusters", graph.n_nodes, "nodes")
+    if isinstance(method, Recursive):
+        return method.cut(graph, n_clusters, spectrum.laplacian, seed)
+    count = check_count(
+        n_clusters or eigengap(spectrum),
+        "n_clusters",
+        len(spectrum.values),
+        "eigenvectors in the spectrum",
+    )
+    labels, used = np.full(graph.n_nodes, count - 1), 0
+    with serial_blas():
+        for part in spectrum.parts[:count]:
+            vectors = part.vectors[:, : np.count_nonzero(part.columns < count)]
+            labels[part.nodes] = used + _cluster(
+                vectors, graph.sizes[part.nodes], method, spectrum.laplacian, seed
+            )
+            used += vectors.shape[1]
+    return labels
+
+
+def _cluster(
+    vectors: np.ndarray, sizes: np.ndarray, method: str, laplacian: str, seed: int
+) -> np.ndarray:
+    n, count = vectors.shape
+    if count in (1, n):
+        return np.arange(n) % count
+    if method == "kmeans":  # Ng, Jordan and Weiss normalise the rows; the other two do not
+        return kmeans(
+            unit_rows(vectors) if laplacian == "symmetric" else vectors, count, sizes, rng=seed
+        )
+    return (axis_align if method == "axis_align" else quick_kway)(vectors, sizes, rng=seed).labels

@@ -1,0 +1,63 @@
+"""The cut objectives of any labelling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from segment.errors import InputError
+from segment.graph.graph import Graph, as_graph
+
+
+@dataclass(frozen=True)
+class CutValues:
+    """Sums over clusters A of cut(A, rest) divided by vol(A), by |A|, and by assoc(A, A)."""
+
+    ncut: float
+    ratio_cut: float
+    min_max_cut: float
+
+
+def between(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:
+    """The total weight between each two clusters, numbered from 0."""
+    n = len(labels)
+    members = sparse.csr_array(
+        (np.ones(n), labels.astype(np.int32), np.arange(n + 1, dtype=np.int32))
+    )
+    return (members.T.tocsr() @ (weights @ members)).tocoo()
+
+
+def cut_values(graph: Any, labels: Any) -> CutValues:
+    """Ncut, RatioCut and MinMaxCut of `labels` on a Graph or an affinity matrix.
+
+    There is one label for each node, or for each pixel or point; a node then takes the most
+    common label among its pixels.
+    """
+    graph = as_graph(graph)
+    clusters = np.unique(_of_nodes(graph, np.asarray(labels)), return_inverse=True)[1]
+    totals = between(graph.weights, clusters)
+    cut = np.bincount(totals.row, totals.data * (totals.row != totals.col), totals.shape[0])
+    within = totals.diagonal()
+
+    def total(sizes: np.ndarray) -> float:
+        with np.errstate(divide="ignore"):
+            return float((cut[cut > 0] / sizes[cut > 0]).sum())
+
+    return CutValues(total(cut + within), total(np.bincount(clusters)), total(within))
+
+
+def _of_nodes(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    if labels.shape == (graph.n_nodes,):
+        return labels
+    if labels.shape != graph.nodes.shape:
+        raise InputError(
+            f"the labels have shape {labels.shape}; the graph has {graph.n_nodes:,} "
+            f"nodes over shape {graph.nodes.shape}"
+        )
+    inside = graph.nodes >= 0
+    names, index = np.unique(labels[inside], return_inverse=True)
+    votes = sparse.csr_array(
+        (np.ones(len(index)), (graph.nodes[inside], index)), shape=(graph.n_nodes, len(names))
+    )
+    return names[votes.argmax(axis=1)]

@@ -1,0 +1,151 @@
+"""Three ways to turn k eigenvectors into k clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from segment.seeds import Seed, as_seed
+
+Array = np.ndarray
+
+SAMPLE = 20_000  # the rows that competing starts are tried on
+MAX_ROUNDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Clusters that are the argmax of (normalised rows) @ `rotation`, empty ones repaired.
+
+    `history` is the objective 2 (N − Σ cosines) after each round.
+    """
+
+    labels: Array
+    rotation: Array
+    history: Array
+
+
+def unit_rows(vectors: Array) -> Array:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def cluster_sums(rows: Array, labels: Array, sizes: Array, count: int) -> Array:
+    """The size-weighted sum of each cluster's rows."""
+    members = sparse.csc_array((sizes, labels, np.arange(len(rows) + 1)), (count, len(rows)))
+    return members @ rows
+
+
+def _assign(scores: Array) -> Array:
+    """The best column of each row. A column left empty takes the row that loses least by moving."""
+    labels = scores.argmax(axis=1)
+    counts = np.bincount(labels, minlength=scores.shape[1])
+    for empty in np.flatnonzero(counts == 0):
+        loss = scores[np.arange(len(labels)), labels] - scores[:, empty]
+        moved = np.argmin(np.where(counts[labels] > 1, loss, np.inf))
+        counts[labels[moved]] -= 1
+        labels[moved], counts[empty] = empty, 1
+    return labels
+
+
+def _farthest_rows(rows: Array, first: int) -> Array:
+    """As many unit rows as there are columns, each the most nearly orthogonal to those before."""
+    chosen, overlap = [first], np.zeros(len(rows))
+    for _ in range(rows.shape[1] - 1):
+        overlap += np.abs(rows @ rows[chosen[-1]])
+        overlap[chosen[-1]] = np.inf
+        chosen.append(int(overlap.argmin()))
+    return rows[chosen]
+
+
+def _prepare(
+    vectors: Array, sizes: Array | None, rng: Seed
+) -> tuple[Array, Array, Array, np.random.Generator]:
+    """The rows, their sizes scaled to a mean of one, a sample of them, and a generator."""
+    generator = np.random.default_rng(as_seed(rng))
+    n = len(vectors)
+    sample = np.arange(n) if n <= SAMPLE else np.sort(generator.choice(n, SAMPLE, replace=False))
+    weights = np.ones(n) if sizes is None else sizes / np.mean(sizes)
+    return np.asarray(vectors, float), weights, sample, generator
+
+
+def _alternate(rows: Array, sizes: Array, rotation: Array) -> Alignment:
+    history: list[float] = []
+    for _ in range(MAX_ROUNDS):
+        labels = _assign(rows @ rotation)
+        u, omega, vt = linalg.svd(
+            cluster_sums(rows, labels, sizes, rows.shape[1]),
+            lapack_driver="gesvd",
+            check_finite=False,
+        )
+        history.append(2 * (sizes.sum() - omega.sum()))
+        if len(history) > 1 and history[-2] - history[-1] <= 1e-5 * len(rows):
+            break
+        rotation = vt.T @ u.T
+    return Alignment(labels, rotation, np.array(history))
+
+
+def axis_align(
+    vectors: Array, sizes: Array | None = None, *, starts: int = 3, rng: Seed = 0
+) -> Alignment:
+    """Yu and Shi's (2003) rotation of (nodes, k) eigenvectors onto the k axes.
+
+    It alternates X = one-hot argmax(X̃R) and R = VUᵀ from the SVD UΩVᵀ of XᵀX̃, until 2 (N − tr Ω)
+    stops falling, and keeps the best of `starts` runs. Nodes weigh as their `sizes`.
+    """
+    rows, sizes, sample, generator = _prepare(vectors, sizes, rng)
+    rows = unit_rows(rows)
+    few = rows[sample]
+    best = min(
+        (
+            _alternate(few, sizes[sample], _farthest_rows(few, first).T)
+            for first in generator.integers(len(few), size=starts)
+        ),
+        key=lambda run: run.history[-1],
+    )
+    return best if len(few) == len(rows) else _alternate(rows, sizes, best.rotation)
+
+
+def quick_kway(
+    vectors: Array, sizes: Array | None = None, *, rounds: int = 10, rng: Seed = 0
+) -> Alignment:
+    """Spherical k-means on the normalised rows, from farthest-point rows. The rotation is Cᵀ."""
+    rows, sizes, sample, generator = _prepare(vectors, sizes, rng)
+    rows = unit_rows(rows)
+    few, weights = rows[sample], sizes[sample]
+    centres = _farthest_rows(few, int(generator.integers(len(few))))
+    history = []
+    for _ in range(rounds):
+        sums = cluster_sums(few, _assign(few @ centres.T), weights, len(centres))
+        centres = unit_rows(sums)
+        history.append(2 * (weights.sum() - np.vdot(sums, centres)))
+    return Alignment(_assign(rows @ centres.T), centres.T, np.array(history))
+
+
+def kmeans(
+    points: Array, count: int, sizes: Array | None = None, *, starts: int = 5, rng: Seed = 0
+) -> Array:
+    """Exactly `count` labels by Lloyd's algorithm with k-means++ starts. Rows weigh as `sizes`."""
+    points, sizes, sample, generator = _prepare(points, sizes, rng)
+    points = points - points.mean(axis=0)
+    few, weights = points[sample], sizes[sample]
+
+    def nearest(rows: Array, centres: Array) -> Array:
+        return _assign(rows @ centres.T - np.square(centres).sum(axis=1) / 2)
+
+    def run() -> tuple[float, Array]:
+        centres, gaps = np.empty((count, few.shape[1])), np.full(len(few), np.inf)
+        for index in range(count):
+            odds = weights * gaps + 1e-300 if index else weights
+            centres[index] = few[generator.choice(len(few), p=odds / odds.sum())]
+            gaps = np.minimum(gaps, np.square(few - centres[index]).sum(axis=1))
+        for _ in range(MAX_ROUNDS):
+            labels, previous = nearest(few, centres), centres
+            centres = (
+                cluster_sums(few, labels, weights, count) / np.bincount(labels, weights)[:, None]
+            )
+            if np.array_equal(centres, previous):
+                break
+        return weights @ np.square(few - centres[labels]).sum(axis=1), centres
+
+    return nearest(points, min((run() for _ in range(starts)), key=lambda found: found[0])[1])
