@@ -1,0 +1,12 @@
+"""Image segmentation and spectral clustering by normalized cuts.
+
+Start with `segment.ncut(image)` or `segment.cluster(points)`. Names load on first use, so that
+importing the package costs nothing; `__init__.pyi` lists them.
+"""
+
+import lazy_loader
+
+from segment.about import VERSION
+
+__version__ = VERSION
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

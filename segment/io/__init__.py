@@ -1,0 +1,1 @@
+"""Reading images, masks, labels and strokes; writing results."""

@@ -1,0 +1,16 @@
+"""Scores of a segmentation against people's, as in Arbeláez, Maire, Fowlkes and Malik (2011)."""
+
+from segment.metrics.boundaries import BoundaryScore, boundary_score
+from segment.metrics.regions import covering, rand_index, variation_of_information
+from segment.metrics.scores import Score, pool_scores, score
+
+__all__ = [
+    "BoundaryScore",
+    "Score",
+    "boundary_score",
+    "covering",
+    "pool_scores",
+    "rand_index",
+    "score",
+    "variation_of_information",
+]

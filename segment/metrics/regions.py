@@ -1,0 +1,65 @@
+"""Region scores. Every value of a label map, 0 included, names one region."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from segment.errors import InputError
+from segment.image import as_numbers, size_text
+
+Array = np.ndarray
+
+
+def as_maps(labels: Any, truths: Any) -> tuple[Array, list[Array]]:
+    """The labels, and one or several true maps as a list, all of one shape."""
+    labels = as_numbers(labels, "the labels")
+    several = len(truths) and np.ndim(truths[0]) == labels.ndim
+    maps = [as_numbers(truth, "the ground truth") for truth in (truths if several else [truths])]
+    for truth in maps:
+        if truth.shape != labels.shape or not labels.size:
+            raise InputError(
+                f"the labels are {size_text(labels.shape)}, "
+                f"but the ground truth is {size_text(truth.shape)}"
+            )
+    return labels, maps
+
+
+def overlaps(labels: Any, truths: Any) -> list[sparse.coo_array]:
+    """For each true map, the pixels that each of its regions (rows) shares with each of ours."""
+    labels, maps = as_maps(labels, truths)
+    stacked = np.stack([labels.ravel(), *(truth.ravel() for truth in maps)])
+    runs = np.flatnonzero(np.r_[True, (stacked[:, 1:] != stacked[:, :-1]).any(axis=0)])
+    lengths = np.diff(runs, append=labels.size).astype(float)
+    ours, *theirs = (np.unique(row[runs], return_inverse=True)[1] for row in stacked)
+    return [sparse.csr_array((lengths, (rows, ours))).tocoo() for rows in theirs]
+
+
+def table_scores(table: sparse.coo_array) -> tuple[float, float, float]:
+    """Covering, Rand index and variation of information from one table of overlaps."""
+    shared, n = table.data, table.data.sum()
+    theirs, ours = np.bincount(table.row, shared), np.bincount(table.col, shared)
+    best = np.zeros(len(theirs))
+    np.maximum.at(best, table.row, shared / (theirs[table.row] + ours[table.col] - shared))
+    disagreements = theirs @ theirs + ours @ ours - 2 * shared @ shared
+    information = shared @ np.log2(theirs[table.row] * ours[table.col] / shared**2)
+    return theirs @ best / n, 1 - disagreements / max(n * (n - 1), 1), information / n
+
+
+def region_scores(labels: Any, truths: Any) -> list[float]:
+    return np.mean([table_scores(table) for table in overlaps(labels, truths)], axis=0).tolist()
+
+
+def covering(labels: Any, truths: Any) -> float:
+    """Each true region's best intersection over union with one of ours, weighted by its area."""
+    return region_scores(labels, truths)[0]
+
+
+def rand_index(labels: Any, truths: Any) -> float:
+    """The probabilistic Rand index: the share of pixel pairs on which we agree with a true map."""
+    return region_scores(labels, truths)[1]
+
+
+def variation_of_information(labels: Any, truths: Any) -> float:
+    """H(ours | true) + H(true | ours) in bits, averaged over the true maps. Lower is better."""
+    return region_scores(labels, truths)[2]

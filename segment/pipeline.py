@@ -1,0 +1,184 @@
+"""The method: graph → eigenvectors → k-way cut → merging."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from segment.clustering import Clustering
+from segment.compute import serial_blas
+from segment.cues.features import Features
+from segment.errors import InputError, check_count
+from segment.graph.graph import Graph, as_graph
+from segment.graph.landmarks import Nystrom
+from segment.graph.neighbours import as_points
+from segment.graph.points import Similarity, is_affinity, join_nearest
+from segment.image import ChannelAxis, Image
+from segment.io.features import read_features
+from segment.io.read import read_image
+from segment.io.strokes import read_strokes
+from segment.partition.cut import Cut
+from segment.partition.discretize import Method, discretize
+from segment.partition.merging import merge, with_cut
+from segment.recipes import Recipe, as_recipe, as_similarity
+from segment.result import Segmentation
+from segment.seeds import Seed, as_seed
+from segment.spectral.eigengap import eigengap_reach
+from segment.spectral.embed import LARGE_TOLERANCE, embed
+from segment.spectral.nystrom import Extension
+
+
+def ncut(
+    image: Any,
+    n_segments: int | None = None,
+    *,
+    recipe: Recipe | str | None = None,
+    mask: Any = None,
+    scribbles: Any = None,
+    features: Any = None,
+    channel_axis: ChannelAxis = ...,
+    spacing: Any = None,
+    rng: Seed = 0,
+) -> Segmentation:
+    """Segment an image or volume by normalized cuts (Shi and Malik, 2000).
+
+    Parameters
+    ----------
+    image : path, Pillow image or array
+    n_segments : int, optional
+        Exactly this many connected regions. By default, the image's main regions.
+    recipe : "photo", "intensity", "shi-malik", "deep" or Recipe, optional
+        By default "photo" for 2-D grey and colour images, and "intensity" for the rest.
+    mask : path or array, optional
+        Pixels where it is zero are left out, and get label 0.
+    scribbles : path or array, optional
+        Strokes, 0 where unmarked. The result has their labels.
+    features : (rows, columns, channels) array or tensor, optional
+        Your own feature map of the image, at any resolution. Channels may come first.
+    channel_axis : int or None
+        The axis of the channels, or None for a volume. Needed unless the array is 2-D, or 3-D
+        with three or four entries on its last axis.
+    spacing : sequence of float, optional
+        The distance between pixels along each axis.
+
+    Examples
+    --------
+    >>> ncut(np.array([[0, 0, 9], [0, 0, 9]]), 2).labels
+    array([[1, 1, 2],
+           [1, 1, 2]], dtype=int32)
+    """
+    image = read_image(image, mask=mask, channel_axis=channel_axis, spacing=spacing)
+    recipe = as_recipe(recipe, image)
+    if features is not None:
+        recipe = recipe.with_cues(Features(read_features(features, image), recipe.superpixels.cues))
+    _check_segments(n_segments, image.n_pixels)
+    strokes = None if scribbles is None else read_strokes(scribbles, image, n_segments)
+    solver = partial(solve, [image], recipe, as_seed(rng))
+    return Segmentation.of(image, recipe, solver, solver(n_segments), n_segments, strokes)
+
+
+def solve(
+    images: Sequence[Image],
+    recipe: Recipe,
+    seed: int,
+    n_segments: int | None,
+    graph: Graph | None = None,
+) -> Cut:
+    """All the costly stages, with room for `n_segments`."""
+    with serial_blas():
+        graph = graph or recipe.build(images, n_segments or 1)
+        count = recipe.merging.pieces_for(n_segments or 1) if recipe.merging else n_segments
+        spectrum = embed(
+            graph,
+            min(count or eigengap_reach(graph), graph.n_nodes),
+            laplacian=recipe.laplacian,
+            tolerance=LARGE_TOLERANCE,
+            rng=seed,
+        )
+        if not (recipe.merging and graph.regions and graph.cues):
+            return Cut(spectrum, recipe.method, seed)
+        pieces = discretize(spectrum, len(spectrum.values), method=recipe.method, rng=seed)
+        hierarchy = merge(with_cut(graph.regions, spectrum, pieces), graph.cues.strength)
+        return Cut(spectrum, recipe.method, seed, hierarchy)
+
+
+def ncut_joint(
+    images: Sequence[Any],
+    n_segments: int | None = None,
+    *,
+    recipe: Recipe | str | None = None,
+    rng: Seed = 0,
+) -> list[Segmentation]:
+    """Cut several images at once, so that one label means the same kind of thing in each.
+
+    The superpixels of all the images form one graph, joined by appearance. An image may lack
+    some of the `n_segments` labels. For masks and axes, pass the results of `read_image`.
+    """
+    if isinstance(images, str) or not len(images):
+        raise InputError("a joint cut takes a list of images")
+    images = [read_image(image) for image in images]
+    recipe = as_recipe(recipe, *images)
+    recipe = recipe if recipe.is_alike else recipe.alike()
+    _check_segments(n_segments, sum(image.n_pixels for image in images))
+    solver = partial(solve, images, recipe, as_seed(rng))
+    cut = solver(n_segments)
+    offsets = np.cumsum([0] + [image.pixels[..., 0].size for image in images]).tolist()
+    return [
+        Segmentation.of(image, recipe, solver, cut, n_segments, offset=offset)
+        for image, offset in zip(images, offsets, strict=False)
+    ]
+
+
+def cluster(
+    points: Any,
+    n_clusters: int | None = None,
+    *,
+    graph: Similarity | str = "knn",
+    laplacian: str = "random_walk",
+    method: Method = "axis_align",
+    rng: Seed = 0,
+) -> Clustering:
+    """Spectral clustering of the rows of an (n, d) array.
+
+    Parameters
+    ----------
+    points : (n, d) array
+        Or your own affinities: a sparse matrix, a Graph, or with graph="precomputed" a dense one.
+    n_clusters : int, optional
+        By default the eigengap's estimate, or where the recursive cut stops.
+    graph, laplacian, method
+        As for `point_graph`, `embed` and `discretize`.
+
+    Examples
+    --------
+    >>> cluster([[0.0], [0.1], [5.0], [5.1]], 2).labels
+    array([0, 0, 1, 1])
+    """
+    seed, extension = as_seed(rng), None
+    if is_affinity(points, graph):
+        built = as_graph(points)
+    else:
+        similarity = as_similarity(graph)
+        built, anchors = similarity.over_distinct(as_points(points, similarity.metric))
+        extension = Extension(anchors, built.sizes, similarity)
+    if n_clusters is not None:
+        check_count(n_clusters, "n_clusters", len(built.nodes), "points")
+        check_count(n_clusters, "n_clusters", built.n_nodes, "distinct points or landmarks")
+        built = join_nearest(built, anchors, n_clusters) if extension else built
+    spectrum = embed(
+        built,
+        n_clusters or eigengap_reach(built),
+        laplacian=laplacian,
+        tolerance=LARGE_TOLERANCE,
+        rng=seed,
+    )
+    labels = discretize(spectrum, n_clusters, method=method, rng=seed)
+    if extension is not None and isinstance(similarity, Nystrom):
+        return Clustering(extension.labels(points, labels), spectrum, labels, extension)
+    return Clustering(built.paint(labels), spectrum, labels, extension)
+
+
+def _check_segments(n_segments: int | None, n_pixels: int) -> None:
+    if n_segments is not None:
+        check_count(n_segments, "k (n_segments)", n_pixels, "pixels")
