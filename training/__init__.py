@@ -1,0 +1,1 @@
+"""Fits the weights that ship in `segment/cues/weights`. Run `python -m training --help`."""

@@ -1,0 +1,136 @@
+"""python -m training BSDS_FOLDER [--model photo|deep] [-o FOLDER]"""
+
+import argparse
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from segment.cues.deep import TRAINED_MODEL, head, with_head
+from segment.cues.dino import class_token, patch_features
+from segment.cues.network import WEIGHTS_FOLDER
+from segment.cues.photo import Photo
+from segment.cues.view import Maps, View, view_of
+from segment.image import from_array
+from segment.partition.merging import merge
+from training.contours import train_contours
+from training.cuts import LEVELS, Case, Draft, case_of, cut_regions, fit_judges, level_scores
+from training.examples import Example, drawing, photos
+from training.head import principal_components, train_head
+from training.merging import Arrays, mixtures
+
+STEPS = {"contours": 6000, "head": 1500, "judges": 1500}
+PHOTO_MIXTURES = {"colour": (3, 12.0), "texture": (12, 2.0)}
+DEEP_MIXTURES = PHOTO_MIXTURES | {"objects": (16, 2.0), "tokens": (48, 0.6)}
+
+
+def varied(originals: list[Example], seed: int) -> list[Example]:
+    """Each photo, a mirrored copy at another size, a small or grey copy of half, and drawings."""
+    rng = np.random.default_rng(seed)
+    mirrored = [photo.mirrored().scaled(rng.uniform(0.7, 1.13)) for photo in originals]
+    small = [
+        (photo.grey() if rng.random() < 0.5 else photo).scaled(rng.uniform(0.15, 1))
+        for photo in originals[::2]
+    ]
+    drawings = [
+        drawing(rng, *(rng.integers(24, 320) * rng.uniform(1, 1.4, 2)).astype(int))
+        for _ in originals[::2]
+    ]
+    return originals + mirrored + small + drawings
+
+
+def save(path: Path, weights: Arrays) -> None:
+    """Large arrays go to half precision, which changes no score."""
+    arrays = {
+        name: value.astype(np.float16 if value.size > 4096 else np.float32)
+        for name, value in weights.items()
+    }
+    np.savez_compressed(path, allow_pickle=False, **arrays)
+
+
+def train_photo(
+    train: list[Example], held: list[Example], folder: Path, steps: dict[str, int], seed: int
+) -> tuple[Arrays, list[Case]]:
+    """The weights, and the held-out cases."""
+    save(folder / "contour.npz", train_contours(train, steps["contours"], seed))
+    cases = [case_of(example, Photo(folder).measure) for example in varied(train, seed)]
+    weights = fit_judges(cases, mixtures(PHOTO_MIXTURES, seed), steps["judges"], seed)
+    return weights, [case_of(example, Photo(folder).measure) for example in held]
+
+
+def train_deep(
+    train: list[Example], held: list[Example], folder: Path, steps: dict[str, int], seed: int
+) -> tuple[Arrays, list[Case]]:
+    """The same for `deep`, on top of the contour network already in `folder`."""
+    examples = varied(train, seed)
+    tokens = [
+        patch_features(view_of(from_array(example.pixels))[0], TRAINED_MODEL).astype(np.float16)
+        for example in examples + held
+    ]
+    seen = tokens[: len(examples)]
+    weights = train_head(examples, seen, steps["head"], seed) | principal_components(
+        seen[: len(train)]
+    )
+
+    def measure(features: np.ndarray, view: View) -> Maps:
+        return with_head(Photo(folder).measure(view), head(features.astype(np.float32), weights))
+
+    cases = [
+        case_of(example, partial(measure, features))
+        for example, features in zip(examples + held, tokens, strict=True)
+    ]
+    weights |= mixtures(DEEP_MIXTURES, seed) | {"class_token": class_token(TRAINED_MODEL)}
+    return fit_judges(cases[: len(examples)], weights, steps["judges"], seed), cases[
+        len(examples) :
+    ]
+
+
+def report(cases: list[Case], weights: Arrays) -> None:
+    cues = Draft(arrays=weights)
+    starts = (cut_regions(case, cues) for case in cases)
+    scores = np.mean(
+        [level_scores(regions, merge(regions, cues.strength)) for regions in starts], axis=0
+    )
+    print(f"{len(cases)} held-out photos\nlevel covering   PRI    VI")
+    for level, (covering, pri, vi) in zip(LEVELS, scores, strict=True):
+        print(f"{level:5.2f} {covering:8.3f} {pri:5.3f} {vi:5.2f}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m training", description="Fit a recipe's weights on the BSDS500 train split."
+    )
+    parser.add_argument("bsds", type=Path, help="holds images/train and groundTruth/train")
+    parser.add_argument("--model", choices=("photo", "deep"), default="photo")
+    parser.add_argument("-o", "--output", type=Path, help="default: replace the shipped weights")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--fold",
+        type=int,
+        choices=range(4),
+        help="hold out this quarter of the photos, and print its scores by level",
+    )
+    parser.add_argument("--effort", type=float, default=1, help="scales the number of steps")
+    options = parser.parse_args(arguments)
+    if options.output is None and (options.fold is not None or options.effort < 1):
+        parser.error("a trial run needs -o, so that it does not replace the shipped weights")
+    folder = options.output or WEIGHTS_FOLDER
+    if options.model == "deep" and not (folder / "contour.npz").exists():
+        parser.error(f"train --model photo into {folder} first")
+
+    started, everything = time.monotonic(), photos(options.bsds)
+    folder.mkdir(parents=True, exist_ok=True)
+    train = [photo for index, photo in enumerate(everything) if index % 4 != options.fold]
+    held = [] if options.fold is None else everything[options.fold :: 4]
+    steps = {name: max(2, round(count * options.effort)) for name, count in STEPS.items()}
+    trainer = train_deep if options.model == "deep" else train_photo
+    weights, cases = trainer(train, held, folder, steps, options.seed)
+    save(folder / f"{options.model}.npz", weights)
+    if cases:
+        report(cases, weights)
+    print(f"trained on {len(train)} photos in {(time.monotonic() - started) / 60:.1f} minutes")
+
+
+if __name__ == "__main__":
+    main()

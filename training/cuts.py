@@ -1,0 +1,94 @@
+"""Runs the product's own stages on training pictures, to fit the judges on what they will see."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import sparse
+
+from segment.compute import serial_blas
+from segment.cues.photo import Photo, with_mixtures
+from segment.cues.regions import Regions
+from segment.cues.view import Maps, View, view_of
+from segment.graph.superpixels import Superpixels, describe
+from segment.image import from_array
+from segment.metrics.regions import table_scores
+from segment.partition.discretize import discretize
+from segment.partition.hierarchy import Hierarchy
+from segment.partition.merging import Merging, merge, with_cut
+from segment.partition.rotation import cluster_sums
+from segment.spectral.embed import LARGE_TOLERANCE, embed
+from training.examples import Example
+from training.merging import Arrays, Recorder, fit_judge, rows_of, stacked, with_truth
+
+LEVELS = np.linspace(0.3, 0.8, 11)
+
+
+@dataclass(frozen=True)
+class Draft(Photo):
+    """The learned cues, with weights that are still being fitted."""
+
+    arrays: Arrays = field(default_factory=dict)
+
+    @property
+    def weights(self) -> Arrays:
+        return self.arrays
+
+
+@dataclass(frozen=True)
+class Case:
+    """A picture's superpixels, with the true regions among their means."""
+
+    nodes: np.ndarray
+    regions: Regions
+
+
+def case_of(example: Example, measure: Callable[[View], Maps]) -> Case:
+    image = from_array(example.pixels)
+    with serial_blas():
+        view, full = view_of(image)
+        nodes, regions = describe(view, full, measure(view), Superpixels().count_for(image, 1))
+    return Case(nodes.astype(np.int16), with_truth(regions, nodes, example.truths))
+
+
+def cut_regions(case: Case, cues: Photo) -> Regions:
+    """The superpixels once the k-way cut is made, ready to merge."""
+    graph = Superpixels().join(case.nodes, case.regions, cues, np.ones(2))
+    assert graph.regions is not None
+    spectrum = embed(graph, Merging().pieces, tolerance=LARGE_TOLERANCE)
+    return with_cut(graph.regions, spectrum, discretize(spectrum, Merging().pieces))
+
+
+def fit_judges(cases: Sequence[Case], weights: Arrays, steps: int, seed: int) -> Arrays:
+    """`weights` with both judges added.
+
+    The regions that "strength" meets depend on its own earlier merges, so it is fitted twice:
+    on merges by the superpixels' chances, then on those and its own.
+    """
+    rng = np.random.default_rng(seed)
+    rows = stacked([rows_of(with_mixtures(case.regions, weights), rng, 1000) for case in cases])
+    weights = weights | fit_judge(rows, "affinity", steps // 2, seed)
+    with serial_blas():
+        starts = [cut_regions(case, Draft(arrays=weights)) for case in cases]
+    recorder = Recorder(lambda regions: regions.along["chance"][:, 0], rng, [])
+    for stage, share in enumerate((2, 1)):
+        with serial_blas():
+            for regions in starts[::share]:
+                merge(regions, recorder)
+        weights = weights | fit_judge(
+            stacked(recorder.rows), "strength", steps // share, seed + stage
+        )
+        recorder = replace(recorder, strength=Draft(arrays=weights).strength)
+    return weights
+
+
+def level_scores(regions: Regions, hierarchy: Hierarchy, levels: np.ndarray = LEVELS) -> np.ndarray:
+    """(levels, 3): covering, PRI and VI against the truth that the superpixels carry."""
+    truths = [shares for name, shares in regions.inside.items() if name.startswith("truth")]
+    scores = []
+    for level in levels:
+        count = hierarchy.count_at(level)
+        labels = hierarchy.cut(count)
+        tables = [cluster_sums(shares, labels, regions.area, count).T for shares in truths]
+        scores.append(np.mean([table_scores(sparse.coo_array(table)) for table in tables], axis=0))
+    return np.array(scores)

@@ -1,0 +1,97 @@
+"""What the networks' training has in common: layers, the optimiser, losses and export."""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+from tqdm import trange
+
+
+class Block(nn.Module):
+    """The trainable form of `segment.cues.network.convolve`."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(
+            inputs, outputs, 2 + stride, stride, 1, bias=False, padding_mode="replicate"
+        )
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return functional.relu(self.norm(self.conv(values)), inplace=True)
+
+
+def export(network: nn.Module) -> dict[str, np.ndarray]:
+    """The layers as `segment.cues.network` reads them, with batch normalisation folded in."""
+    arrays = {}
+    for name, module in network.eval().named_modules():
+        layer = fuse_conv_bn_eval(module.conv, module.norm) if isinstance(module, Block) else module
+        if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+            order = (2, 3, 1, 0) if isinstance(layer, nn.Conv2d) else (1, 0)
+            arrays[f"{name}.weight"] = layer.weight.detach().permute(order).contiguous().numpy()
+            arrays[f"{name}.bias"] = layer.bias.detach().numpy()
+    return arrays
+
+
+def same_region_loss(vectors: Tensor, truth: Tensor, pairs: int = 1024) -> Tensor:
+    """Pull the (batch, channels, rows, columns) vectors of one true region together."""
+    batch, channels, rows, columns = vectors.shape
+    extent = torch.tensor([rows, columns])
+    first = torch.rand(batch, pairs, 2) * extent
+    second = first + torch.randn(batch, pairs, 2) * torch.rand(batch, pairs, 1) * extent / 3
+    ends = torch.minimum(torch.cat([first, second], 1).long().clamp(min=0), extent - 1)
+    index = ends[..., 0] * columns + ends[..., 1]
+    here, there = vectors.flatten(2).gather(2, index[:, None].expand(-1, channels, -1)).chunk(2, 2)
+    same = torch.eq(*truth.flatten(1).gather(1, index).chunk(2, 1)).float()
+    distance = ((here - there).square().sum(1) + 1e-6).sqrt()
+    return functional.binary_cross_entropy_with_logits(3 - distance, same)
+
+
+def _orthogonalised(update: Tensor) -> Tensor:
+    matrix = update.flatten(1)
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+    return matrix.view(update.shape)
+
+
+def fit(
+    network: nn.Module,
+    loss: Callable[[], Tensor],
+    steps: int,
+    title: str,
+    rate: float = 0.02,
+    decay: float = 0.03,
+) -> None:
+    """Minimise `loss` of fresh batches.
+
+    Hidden convolutions follow Muon (Jordan et al., 2024): momentum, orthogonalised by a
+    Newton–Schulz iteration. The rest follows AdamW.
+    """
+    hidden = {
+        block.conv.weight: torch.zeros_like(block.conv.weight)
+        for block in network.modules()
+        if isinstance(block, Block)
+    }
+    adam = torch.optim.AdamW(
+        [p for p in network.parameters() if p not in hidden], weight_decay=decay
+    )
+    network.train()
+    for step in trange(steps, desc=title, disable=not sys.stderr.isatty()):
+        pace = rate * min((step + 1) / 50, 1, 1.4 * (1 - step / steps))
+        adam.param_groups[0]["lr"] = pace / 5
+        network.zero_grad()
+        loss().backward()
+        adam.step()
+        with torch.no_grad():
+            for weight, momentum in hidden.items():
+                assert weight.grad is not None
+                momentum.lerp_(weight.grad, 0.1)
+                weight.mul_(1 - pace * decay)
+                weight.sub_(_orthogonalised(weight.grad.lerp(momentum, 0.9)), alpha=pace)
+    network.eval()
