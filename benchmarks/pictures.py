@@ -1,0 +1,45 @@
+"""Redraws the README's pictures."""
+
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from matplotlib import pyplot
+
+import segment
+from benchmarks.quality import cut_normalized
+from benchmarks.tools import load
+from segment.render.overlay import overlay
+
+IMAGES = Path(__file__).parents[1] / "images"
+SAMPLES = ("coffee", "chelsea", "astronaut", "coins")
+
+
+def main() -> None:
+    coffee = load(IMAGES / "coffee.png")
+    pair = np.hstack([coffee, segment.ncut(coffee, 6).overlay()])
+    PIL.Image.fromarray(pair).save(IMAGES / "readme" / "overlay.jpg", quality=90)
+
+    photos = [load(IMAGES / f"{name}.png") for name in SAMPLES]
+    titles = ["scikit-image cut_normalized", "segment", "segment --recipe deep"]
+    widths = [photo.shape[1] / photo.shape[0] for photo in photos]
+    figure, axes = pyplot.subplots(
+        3, 4, figsize=(13, 7.4), width_ratios=widths, layout="constrained"
+    )
+    for photo, column in zip(photos, axes.T, strict=True):
+        peer = cut_normalized(np.dstack([photo] * 3) if photo.ndim == 2 else photo) + 1
+        pictures = [
+            overlay(segment.read_image(photo), peer),
+            segment.ncut(photo).overlay(),
+            segment.ncut(photo, recipe="deep").overlay(),
+        ]
+        for ax, picture in zip(column, pictures, strict=True):
+            ax.imshow(picture)
+            ax.set(xticks=[], yticks=[])
+    for ax, title in zip(axes[:, 0], titles, strict=True):
+        ax.set_ylabel(title)
+    figure.savefig(IMAGES / "readme" / "comparison.jpg", dpi=110, pil_kwargs={"quality": 88})
+
+
+if __name__ == "__main__":
+    main()

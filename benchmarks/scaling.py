@@ -1,0 +1,119 @@
+"""Time and memory as inputs grow: pixel graphs, large photos, a volume, and batches."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import tifffile
+from scipy import ndimage
+from skimage.segmentation import slic
+
+from benchmarks.tools import arguments, in_process, load, table, timed, val_paths
+
+PIXEL_CUT = """
+import sys, time, tracemalloc, numpy, segment
+photo = numpy.load(sys.argv[1])
+segment.ncut(photo[:200, :200], 8, recipe="shi-malik")
+seconds = []
+for _ in range(3):
+    started = time.perf_counter()
+    segment.ncut(photo, 8, recipe="shi-malik")
+    seconds.append(time.perf_counter() - started)
+tracemalloc.start()
+segment.ncut(photo, 8, recipe="shi-malik")
+print(sorted(seconds)[1], tracemalloc.get_traced_memory()[1] / 1e9)
+"""
+MEMORY_CAP_KB = 3_000_000
+
+
+def command(*words: object, **environment: str) -> tuple[float, float]:
+    return in_process("-m", "segment", *words, "--force", **environment)[:2]
+
+
+def pixel_graphs(data: Path, folder: Path) -> None:
+    """Ten photos one at a time, and the same ten as one picture."""
+    photos = [photo for photo in map(load, val_paths(data)) if photo.shape[0] == 321][:10]
+    costs = []
+    for photo in [*photos, np.vstack([np.hstack(photos[:5]), np.hstack(photos[5:])])]:
+        np.save(folder / "photo.npy", photo)
+        costs.append(np.array(in_process("-c", PIXEL_CUT, folder / "photo.npy")[2], float))
+    one, ten = np.mean(costs[:-1], axis=0), costs[-1]
+    table(
+        ["shi-malik, k = 8", "Seconds", "Peak GB allocated"],
+        [["0.15 megapixels", *one], ["1.5 megapixels", *ten], ["Ratio", *ten / one]],
+    )
+
+
+def large_photo(data: Path, path: Path, scale: float) -> None:
+    """An enlarged photo with sensor-like grain, which stands in for a camera's file."""
+    size = (round(4000 * scale), round(3000 * scale))
+    pixels = np.array(PIL.Image.open(val_paths(data)[3]).resize(size, PIL.Image.Resampling.BICUBIC))
+    rng = np.random.default_rng(0)
+    for band in np.array_split(pixels, 50):
+        band[:] = (band + 4 * rng.standard_normal(band.shape, np.float32)).clip(0, 255)
+    PIL.Image.fromarray(pixels).save(path, quality=92)
+
+
+def whole_commands(data: Path, folder: Path) -> None:
+    out, sample = ["-o", folder / "out"], val_paths(data)[0]
+    large_photo(data, folder / "12.jpg", 1)
+    large_photo(data, folder / "120.jpg", 10**0.5)
+    rng = np.random.default_rng(0)
+    blobs = ndimage.zoom(rng.random((12,) * 3, np.float32), 256 / 12, order=1) > 0.6
+    tifffile.imwrite(
+        folder / "volume.tif",
+        (500 + 900 * blobs + rng.normal(0, 90, blobs.shape)).astype(np.uint16),
+    )
+    command(folder / "12.jpg", *out)
+    rows = [
+        [
+            "BSDS photo, first run (compiles)",
+            *command(sample, *out, NUMBA_CACHE_DIR=str(folder / "cache")),
+        ],
+        ["BSDS photo", *command(sample, *out)],
+        ["12-megapixel JPEG", *command(folder / "12.jpg", *out)],
+        ["`slic` alone on it, default settings", timed(slic, load(folder / "12.jpg"))[1], ""],
+        ["120-megapixel JPEG", *command(folder / "120.jpg", *out)],
+        ["256³ volume", *command(folder / "volume.tif", *out)],
+    ]
+    rows += [
+        [f"100 photos, `--jobs {jobs}`", command(sample.parent, *out, "--jobs", jobs)[0], ""]
+        for jobs in (1, 2)
+    ]
+    table(["Whole command", "Seconds", "Peak GB"], rows)
+
+    tifffile.imwrite(folder / "huge.tif", shape=(20_000, 20_000), dtype=np.uint8)
+    for words in (["huge.tif"], ["12.jpg", "--recipe", "shi-malik"]):
+        capped = [
+            "sh",
+            "-c",
+            f'ulimit -v {MEMORY_CAP_KB}; exec "$@"',
+            "sh",
+            sys.executable,
+            "-m",
+            "segment",
+        ]
+        run, seconds = timed(
+            subprocess.run, [*capped, *words], cwd=folder, capture_output=True, text=True
+        )
+        print(
+            f"Under a 3 GB cap, status {run.returncode} after {seconds:.1f} s: {run.stderr}", end=""
+        )
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=("pixels", "commands"))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, part in (("pixels", pixel_graphs), ("commands", whole_commands)):
+            if options.only in (None, name):
+                part(Path(os.path.abspath(options.data)), Path(folder))
+
+
+if __name__ == "__main__":
+    main()

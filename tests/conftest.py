@@ -1,0 +1,50 @@
+import matplotlib
+import numpy as np
+import PIL.Image
+import pytest
+
+import segment
+from segment.cli import main
+from tests.pictures import quadrants, sample
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def coffee():
+    return segment.ncut(sample("coffee"))
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `segment ...` in an empty folder. Gives the status, the error lines and the output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        return status, [line for line in err.splitlines() if "compiling" not in line], out
+
+    return run
+
+
+@pytest.fixture
+def picture_file(tmp_path):
+    """Saves four grey quadrants, or the pixels given, under a name in the test's folder."""
+
+    def save(name, pixels=None, **options):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = (quadrants() * 80).astype(np.uint8) if pixels is None else pixels
+        PIL.Image.fromarray(pixels).save(path, **options)
+        return path
+
+    return save

@@ -1,0 +1,145 @@
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+import skimage.io
+from matplotlib import pyplot
+from pycocotools.coco import COCO
+from skimage.color import rgb2lab
+from skimage.measure import regionprops
+
+import segment
+from segment.io import write
+from segment.io.naming import Outputs
+from segment.render.overlay import region_colours
+from tests.pictures import ROOT, bands, border_of, quadrants, same_regions, sample
+
+
+def test_overlay_styles(coffee):
+    photo, lines = sample("coffee"), border_of(coffee.labels)
+    fill, outline, mean = (coffee.overlay(style) for style in ("fill", "outline", "mean"))
+    assert (fill.dtype, fill.shape) == (np.uint8, photo.shape)
+    assert np.array_equal(outline[~lines], photo[~lines])
+    assert len(np.unique(outline[lines], axis=0)) == 1
+    inside = (coffee.labels == 1) & ~lines
+    assert np.corrcoef(fill[inside][:, 0], photo[inside][:, 0])[0, 1] > 0.99
+    assert np.abs(fill[inside] - photo[inside].astype(int)).mean() > 20
+    assert np.abs(mean[inside] - photo[coffee.labels == 1].mean(axis=0)).max() <= 0.5
+    assert coffee._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_hundred_neighbours_differ_clearly(coffee):
+    labels = coffee.recut(100).labels
+    lab = rgb2lab(region_colours(labels, 100)[labels])
+    for axis in (0, 1):
+        steps = np.linalg.norm(np.diff(lab, axis=axis), axis=-1)[np.diff(labels, axis=axis) != 0]
+        assert steps.min() > 35
+
+
+def test_plots(coffee):
+    assert sum(len(ax.images) for ax in segment.plot_eigenvectors(coffee, 4).axes) == 4
+    assert segment.plot_embedding(coffee).axes[0].images[0].get_array().shape == (400, 600, 3)
+    line = segment.plot_eigenvalues(coffee.spectrum).axes[0].lines[0]
+    assert np.array_equal(line.get_ydata(), coffee.spectrum.values)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("count", "shape", "name"),
+    [
+        (4, (2, 4), "labels.png"),
+        (300, (20, 30), "labels.png"),
+        (70_000, (280, 250), "labels.tif"),
+        (70_000, (4, 140, 125), "labels.tif"),
+    ],
+)
+def test_labels_survive_a_write_and_read(count, shape, name, tmp_path):
+    labels = np.arange(np.prod(shape), dtype=np.int32).reshape(shape) % count + 1
+    write.labels(
+        lambda part: tmp_path / part, labels, segment.read_image(labels, channel_axis=None)
+    )
+    assert np.array_equal(segment.read_labels(tmp_path / name)[0], labels)
+    if len(shape) == 2:
+        assert np.array_equal(skimage.io.imread(tmp_path / name), labels)
+        assert np.array_equal(PIL.Image.open(tmp_path / name), labels)
+
+
+def test_exports_describe_the_labels(coffee, tmp_path):
+    coffee.save(tmp_path, export=["masks", "cutouts", "csv", "coco", "boundaries"])
+    photo, coco = sample("coffee"), COCO(tmp_path / "image.coco.json")
+    with (tmp_path / "image.regions.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    masks, cutouts = (
+        sorted((tmp_path / f"image.{kind}").iterdir()) for kind in ("masks", "cutouts")
+    )
+    for region, row, mask, cutout in zip(
+        regionprops(coffee.labels, photo), rows, masks, cutouts, strict=True
+    ):
+        inside, annotation = coffee.labels == region.label, coco.anns[region.label]
+        top, left, bottom, right = region.bbox
+        assert np.array_equal(PIL.Image.open(mask), inside * 255)
+        assert np.array_equal(
+            PIL.Image.open(cutout), np.insert(photo, 3, 255, axis=2) * inside[..., None]
+        )
+        assert np.array_equal(coco.annToMask(annotation), inside)
+        assert annotation["bbox"] == [left, top, right - left, bottom - top]
+        assert [float(value) for value in row.values()] == pytest.approx(
+            [
+                region.label,
+                region.area,
+                top,
+                left,
+                bottom - 1,
+                right - 1,
+                *region.centroid,
+                *region.intensity_mean,
+            ],
+            rel=1e-5,
+        )
+    saved = np.asarray(PIL.Image.open(tmp_path / "image.boundaries.png"))
+    assert np.abs(saved / 255 - coffee.boundaries()).max() < 0.002
+
+
+def test_saving_again_leaves_no_files_of_the_earlier_labels(coffee, tmp_path):
+    coffee.save(tmp_path, export=["masks", "csv"])
+    written = coffee.recut(2).save(tmp_path)
+    assert sorted(tmp_path.iterdir()) == sorted(written)
+
+
+def test_a_failed_save_keeps_the_earlier_files_whole(coffee, tmp_path):
+    before = {path: path.read_bytes() for path in coffee.save(tmp_path)}
+    with pytest.raises(segment.InputError, match="style"):
+        coffee.recut(2).save(tmp_path, style="glossy")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_results_of_different_arrays_do_not_replace_each_other(tmp_path):
+    first = segment.ncut(quadrants(), 4).save(tmp_path)
+    second = segment.ncut(bands(), 3).save(tmp_path)
+    assert not set(first) & set(second)
+
+
+def test_the_record_holds_the_settings_and_the_solve(tmp_path):
+    recipe = replace(segment.RECIPES["shi-malik"], method=segment.Recursive(0.1))
+    result = segment.ncut(quadrants(), np.int64(4), recipe=recipe, rng=5)
+    record = json.loads(result.save(tmp_path, "q")[-1].read_text())
+    assert (record["settings"]["n_segments"], record["settings"]["seed"]) == (4, 5)
+    assert record["settings"]["recipe"]["method"]["threshold"] == 0.1
+    assert record["eigenvalues"] == result.spectrum.values.tolist()
+    assert record["ncut_value"] == result.ncut_value
+    assert len(record["solver"]["residuals"]) == 4
+
+
+def test_files_of_format_1_still_open(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "formats" / "1", tmp_path / "moved")
+    outputs = Outputs(folder / "segmented" / "quadrants")
+    assert same_regions(segment.read_labels(outputs.path("labels.png"))[0], quadrants(16))
+    assert outputs.is_finished(outputs.record()["fingerprint"])
+    assert outputs.is_free_for(str(folder / "quadrants.png"))
+    volume = segment.read_image(folder / "segmented" / "volume.labels.tif")
+    assert same_regions(volume.pixels[..., 0], [quadrants(16)] * 2)
+    assert volume.spacing == (2, 1, 1)
