@@ -155,6 +155,6 @@ def from_array(values: Any, channel_axis: ChannelAxis = ...) -> Image:
     if np.ma.is_masked(values):
         hidden = np.ma.getmaskarray(values)
         if hidden.ndim > len(image.shape):
-            hidden = hidden.any(axis=-1 if channel_axis is ... else channel_axis)
+            hidden = np.asarray(hidden.any(axis=-1 if channel_axis is ... else channel_axis))
         image = image.masked(~hidden)
     return image

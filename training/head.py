@@ -29,7 +29,7 @@ class Head(nn.Module):
         self.objects = nn.Conv2d(WIDTH, 16, 1)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        values = functional.relu(self.project(functional.dropout2d(tokens, DROPOUT)))
+        values = functional.relu(self.project(functional.dropout2d(tokens, DROPOUT, self.training)))
         for block in self.blocks:
             values = values + block(values)
         return functional.pixel_shuffle(self.outline(values), OUTLINE_FINENESS)[:, 0], self.objects(

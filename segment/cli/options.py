@@ -175,9 +175,9 @@ def settings_of(options: Namespace, command: Parser) -> Settings:
     def flag(name: str) -> str:
         return f"--{name.replace('_', '-')}"
 
-    for name, other, values in NEEDS:
-        if given(name) and getattr(options, other) not in values:
-            command.error(f"{flag(name)} needs {flag(other)} {' or '.join(values)}")
+    for name, other, allowed in NEEDS:
+        if given(name) and getattr(options, other) not in allowed:
+            command.error(f"{flag(name)} needs {flag(other)} {' or '.join(allowed)}")
     for name, others in CLASHES.items():
         for other in filter(given, others if given(name) else ()):
             command.error(f"{flag(name)} cannot be used with {flag(other)}")

@@ -51,7 +51,7 @@ def value_range(values: np.ndarray, mask: np.ndarray | None) -> tuple[float, flo
 
 def on_one_scale(images: Sequence[Image]) -> list[Image]:
     """The images, with those of one pixel type sharing a range, so that their levels compare."""
-    ranges = defaultdict(list)
+    ranges: dict[np.dtype, list[float]] = defaultdict(list)
     for image in images:
         ranges[image.pixels.dtype] += value_range(image.pixels, image.mask)
     shared = {dtype: (min(ends), max(ends)) for dtype, ends in ranges.items()}
@@ -71,10 +71,9 @@ def _quantise(values: np.ndarray, mask: np.ndarray | None, low: float, high: flo
 
     with np.errstate(invalid="ignore"):
         map_rows(fill, flat.size, 1 << 17)
-    result = result.reshape(values.shape)
     if mask is not None:
-        result[~mask] = 0
-    return result
+        result.reshape(values.shape)[~mask] = 0
+    return result.reshape(values.shape)
 
 
 def neighbour_differences(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:

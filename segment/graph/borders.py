@@ -57,7 +57,7 @@ def border_means(labels: Array, face_areas: Array, maps: Means) -> tuple[Array, 
 def region_means(labels: Array, maps: Means) -> Means:
     """Each map's mean over each label, and the labels' centres as "position"."""
     flat, count = labels.reshape(-1), labels.max() + 1
-    means = {}
+    means: dict[str, Array] = {}
     for grid in {labels.shape} | {values.shape[:-1] for values in maps.values()}:
         if grid == labels.shape:  # one column per pixel needs no sorting
             members = sparse.csc_array(
@@ -86,7 +86,7 @@ def region_means(labels: Array, maps: Means) -> Means:
             if values.shape[:-1] == grid
         }
         if grid == labels.shape:
-            places = np.indices(grid, np.float32, sparse=True)
+            places: tuple[Array, ...] = np.indices(grid, np.float32, sparse=True)
             means["position"] = (
                 np.column_stack(
                     [members @ np.broadcast_to(axis, grid).reshape(-1) for axis in places]

@@ -62,7 +62,7 @@ class Pixels:
         jumps = offsets @ (np.array(padded.strides) // padded.itemsize)
         # No edge jumps a gap in the mask, so that its pieces can be solved one by one.
         piece = None if image.mask is None else ndimage.label(inside)[0][inside]
-        depth = None if image.mask is None else _depth(image)
+        depth = None if image.mask is None else _depth(image.mask, image.steps)
         sigma = self.sigma_intensity or _contrast_scale(features, image.mask, depth)
         body = None if depth is None else (depth / DEEPEST) ** (self.necks / 2)
         appearance = features[inside]
@@ -98,13 +98,13 @@ class Pixels:
         return offsets[kept], np.maximum(nearness[kept], 1e-30)
 
 
-def _depth(image: Image) -> np.ndarray:
+def _depth(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """How far inside the mask each of its pixels lies. Lone holes, such as dead pixels, aside."""
-    outside = ndimage.label(np.logical_not(image.mask))[0]
+    outside = ndimage.label(~mask)[0]
     solid = (outside == 0) | (np.bincount(outside.ravel()) <= 2)[outside]
     if solid.all():
-        return np.full(image.n_pixels, float(DEEPEST))
-    return np.minimum(ndimage.distance_transform_edt(solid, image.steps)[image.mask], DEEPEST)
+        return np.full(np.count_nonzero(mask), float(DEEPEST))
+    return np.minimum(ndimage.distance_transform_edt(solid, steps)[mask], DEEPEST)
 
 
 def _contrast_scale(

@@ -119,7 +119,7 @@ def read_layer(source: FilePath | PIL.Image.Image, image: Image, time: int | Non
 def _read_mask(source: Any, image: Image, time: int | None) -> np.ndarray:
     if not is_file_or_picture(source):
         mask = as_numbers(source, "the mask")
-        return mask[..., :3].any(axis=-1) if mask.shape[:-1] == image.shape else mask
+        return mask[..., :3].max(axis=-1) if mask.shape[:-1] == image.shape else mask
     raster = read_layer(source, image, time)
     brightness = raster.pixels.max(axis=-1)
     inside = brightness > (brightness.max() / 2 if raster.lossy else 0)  # JPEG rings near edges

@@ -127,9 +127,6 @@ def _tinted(rgb: Array, labels: Array, colours: Array) -> Array:
     tinted = np.empty(rgb.shape, np.uint8)
     for top in range(0, len(rgb), 256):
         band = slice(top, top + 256)
-        tinted[band] = PIL.Image.blend(
-            PIL.Image.fromarray(rgb[band]),
-            PIL.Image.fromarray(colours.take(labels[band], axis=0)),
-            OPACITY,
-        )
+        photo, fill = map(PIL.Image.fromarray, (rgb[band], colours.take(labels[band], axis=0)))
+        tinted[band] = np.asarray(PIL.Image.blend(photo, fill, OPACITY))
     return tinted

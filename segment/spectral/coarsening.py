@@ -137,7 +137,7 @@ def _multiply(
                 )
                 degree += weight
             else:
-                other, weight = row, -degree
+                other, weight = np.int64(row), -degree
             for inner in range(b_indptr[np.uint32(other)], b_indptr[np.uint32(other + 1)]):
                 column = np.uint32(b_indices[np.uint32(inner)])
                 columns[np.uint64(filled)] = column

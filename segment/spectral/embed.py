@@ -139,7 +139,7 @@ def _solve_components(
             f"finding {count:,} eigenvectors",
             "ask for fewer, or use a graph with fewer nodes",
         )
-        for index in pending:
+        for index in pending.tolist():
             solutions[index] = solve(pencils[index], int(wanted[index]), tolerance, seed)
         values = np.sort(np.concatenate([solution.values for solution in solutions.values()]))
         cutoff = values[count - 1] if len(values) >= count else np.inf

@@ -153,7 +153,7 @@ def _coarse_start(
     """Solve the coarsest level exactly, then interpolate up, improving at each level."""
     rng = np.random.default_rng(seed)
     exact = multigrid.coarsest_vectors[:, :width]
-    vectors = np.zeros((len(exact), width), effort.dtype)
+    vectors: Array = np.zeros((len(exact), width), effort.dtype)
     vectors[:, : exact.shape[1]] = exact
     known = exact.shape[1]
     for depth in reversed(range(len(multigrid.prolong))):
