@@ -20,6 +20,7 @@ from .graphs import point_graph as point_graph
 from .graphs import superpixel_graph as superpixel_graph
 from .io.read import read_image as read_image
 from .io.read import read_labels as read_labels
+from .joint import ncut_joint as ncut_joint
 from .partition.discretize import discretize as discretize
 from .partition.merging import Merging as Merging
 from .partition.objectives import cut_values as cut_values
@@ -28,7 +29,6 @@ from .partition.rotation import axis_align as axis_align
 from .partition.rotation import quick_kway as quick_kway
 from .pipeline import cluster as cluster
 from .pipeline import ncut as ncut
-from .pipeline import ncut_joint as ncut_joint
 from .recipes import RECIPES as RECIPES
 from .recipes import Recipe as Recipe
 from .render.plots import plot_eigenvalues as plot_eigenvalues

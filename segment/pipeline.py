@@ -1,15 +1,12 @@
 """The method: graph → eigenvectors → k-way cut → merging."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from segment.clustering import Clustering
 from segment.compute import serial_blas
 from segment.cues.features import Features
-from segment.errors import InputError, check_count
+from segment.errors import check_count
 from segment.graph.graph import Graph, as_graph
 from segment.graph.landmarks import Nystrom
 from segment.graph.neighbours import as_points
@@ -72,22 +69,19 @@ def ncut(
     recipe = as_recipe(recipe, image)
     if features is not None:
         recipe = recipe.with_cues(Features(read_features(features, image), recipe.superpixels.cues))
-    _check_segments(n_segments, image.n_pixels)
+    if n_segments is not None:
+        check_count(n_segments, "k (n_segments)", image.n_pixels, "pixels")
     strokes = None if scribbles is None else read_strokes(scribbles, image, n_segments)
-    solver = partial(solve, [image], recipe, as_seed(rng))
+    solver = partial(solve, image, recipe, as_seed(rng))
     return Segmentation.of(image, recipe, solver, solver(n_segments), n_segments, strokes)
 
 
 def solve(
-    images: Sequence[Image],
-    recipe: Recipe,
-    seed: int,
-    n_segments: int | None,
-    graph: Graph | None = None,
+    image: Image, recipe: Recipe, seed: int, n_segments: int | None, graph: Graph | None = None
 ) -> Cut:
     """All the costly stages, with room for `n_segments`."""
     with serial_blas():
-        graph = graph or recipe.build(images, n_segments or 1)
+        graph = graph or recipe.graph.build(image, n_segments or 1)
         count = recipe.merging.pieces_for(n_segments or 1) if recipe.merging else n_segments
         spectrum = embed(
             graph,
@@ -100,34 +94,7 @@ def solve(
             return Cut(spectrum, recipe.method, seed)
         pieces = discretize(spectrum, len(spectrum.values), method=recipe.method, rng=seed)
         hierarchy = merge(with_cut(graph.regions, spectrum, pieces), graph.cues.strength)
-        return Cut(spectrum, recipe.method, seed, hierarchy)
-
-
-def ncut_joint(
-    images: Sequence[Any],
-    n_segments: int | None = None,
-    *,
-    recipe: Recipe | str | None = None,
-    rng: Seed = 0,
-) -> list[Segmentation]:
-    """Cut several images at once, so that one label means the same kind of thing in each.
-
-    The superpixels of all the images form one graph, joined by appearance. An image may lack
-    some of the `n_segments` labels. For masks and axes, pass the results of `read_image`.
-    """
-    if isinstance(images, str) or not len(images):
-        raise InputError("a joint cut takes a list of images")
-    images = [read_image(image) for image in images]
-    recipe = as_recipe(recipe, *images)
-    recipe = recipe if recipe.is_alike else recipe.alike()
-    _check_segments(n_segments, sum(image.n_pixels for image in images))
-    solver = partial(solve, images, recipe, as_seed(rng))
-    cut = solver(n_segments)
-    offsets = np.cumsum([0] + [image.pixels[..., 0].size for image in images]).tolist()
-    return [
-        Segmentation.of(image, recipe, solver, cut, n_segments, offset=offset)
-        for image, offset in zip(images, offsets, strict=False)
-    ]
+        return Cut(spectrum, recipe.method, seed, hierarchy, hierarchy.count_at(graph.cues.level))
 
 
 def cluster(
@@ -177,8 +144,3 @@ def cluster(
     if extension is not None and isinstance(similarity, Nystrom):
         return Clustering(extension.labels(points, labels), spectrum, labels, extension)
     return Clustering(built.paint(labels), spectrum, labels, extension)
-
-
-def _check_segments(n_segments: int | None, n_pixels: int) -> None:
-    if n_segments is not None:
-        check_count(n_segments, "k (n_segments)", n_pixels, "pixels")

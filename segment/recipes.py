@@ -1,6 +1,5 @@
 """A Recipe chooses each stage of the cut. The named ones are plain data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +8,6 @@ from segment.cues.photo import Photo
 from segment.cues.view import Cues
 from segment.errors import InputError
 from segment.graph.alike import Alike
-from segment.graph.graph import Graph
 from segment.graph.landmarks import Nystrom
 from segment.graph.pixels import Pixels
 from segment.graph.points import Epsilon, Full, Knn, MutualKnn, Similarity
@@ -51,16 +49,6 @@ class Recipe:
             )
         if not isinstance(self.graph, Superpixels):
             object.__setattr__(self, "merging", None)
-
-    @property
-    def is_alike(self) -> bool:
-        return isinstance(self.graph, Alike)
-
-    def build(self, images: Sequence[Image], n_segments: int) -> Graph:
-        """The graph of one image, or the joint graph of several."""
-        if isinstance(self.graph, Alike) and len(images) > 1:
-            return self.graph.build_joint(images, n_segments)
-        return self.graph.build(images[0], n_segments)
 
     @property
     def superpixels(self) -> Superpixels:

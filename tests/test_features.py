@@ -53,6 +53,13 @@ def test_a_joint_cut_gives_a_colour_one_label_in_every_image(recipe, noise, rng)
     assert results[1].recut(5).labels.shape == bands().shape
 
 
+def test_without_k_a_joint_cut_counts_the_kinds():
+    results = segment.ncut_joint([COLOURS[np.minimum(discs(), 1)], COLOURS[bands()]])
+    assert same_regions(results[1].labels, bands())
+    assert results[0].recut().n_segments == 3
+    assert segment.ncut_joint([np.full((30, 40), 7), np.full((50, 20), 7)])[0].n_segments == 1
+
+
 def test_a_joint_cut_keeps_grey_levels_comparable():
     first, second = segment.ncut_joint(
         [np.uint8([20, 120, 120])[bands()], np.uint8([120, 220, 220])[bands()]], 3

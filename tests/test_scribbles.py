@@ -89,6 +89,27 @@ def test_strokes_from_a_paint_program(name, grey, tmp_path):
     assert np.mean(strokes[paint[..., 3] == 255] > 0) > 0.5
 
 
+@pytest.mark.parametrize("ground", [0, 255])
+def test_soft_grey_strokes_are_two_labels(ground, tmp_path):
+    canvas = PIL.Image.new("L", (384, 384), ground)
+    pen = PIL.ImageDraw.Draw(canvas)
+    pen.line([(80, 170), (130, 215)], 255 - ground, 20)
+    pen.line([(20, 20), (350, 50)], 128, 20)
+    canvas.resize(TRUTH.shape, PIL.Image.Resampling.HAMMING).save(tmp_path / "grey.png")
+    strokes = read_strokes(tmp_path / "grey.png", segment.read_image(IMAGE))
+    assert np.unique(strokes).tolist() == [0, 1, 2]
+    assert {*strokes[TRUTH == 1]} - {0} == {1, 2} - {*strokes[TRUTH == 0]}
+
+
+@pytest.mark.parametrize("mode", ["L", "P"])
+def test_a_label_file_keeps_its_numbers(mode, tmp_path, rng):
+    strokes = np.zeros(TRUTH.shape, np.uint8)
+    strokes[5::10, 5::10] = rng.permutation(100).reshape(10, 10) + 1
+    strokes[0], strokes[1] = 200, 201
+    PIL.Image.fromarray(strokes).convert(mode).save(tmp_path / "labels.png")
+    assert np.array_equal(read_strokes(tmp_path / "labels.png", segment.read_image(IMAGE)), strokes)
+
+
 def test_the_command_cuts_out_a_disc(command, picture_file):
     copy = np.dstack([IMAGE] * 3)
     copy[48, 26], copy[5, 5:90], copy[40:55, 70] = (255, 0, 0), (0, 0, 255), (0, 0, 255)

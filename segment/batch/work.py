@@ -12,8 +12,9 @@ from segment.graph.pixels import Pixels
 from segment.image import ChannelAxis, Image
 from segment.io.naming import Outputs
 from segment.io.read import read_image
+from segment.joint import ncut_joint
 from segment.partition.recursive import Recursive
-from segment.pipeline import ncut, ncut_joint
+from segment.pipeline import ncut
 from segment.recipes import SIMILARITIES, Recipe, as_recipe
 
 

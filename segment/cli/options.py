@@ -33,7 +33,7 @@ NEEDS = (
 )
 CLASHES = {
     "level": ("scribbles", "graph", "joint", "ncut_threshold"),
-    "joint": ("scribbles", "features"),
+    "joint": ("scribbles", "features", "graph", "ncut_threshold"),
 }
 NEED_SUPERPIXELS = ("level", "graph", "joint", "features", "superpixels")
 

@@ -1,13 +1,13 @@
 """DINOv2 features beside the photo cues."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import PIL.Image
 from scipy.special import expit
 
 from segment.cues.dino import class_token, patch_features
-from segment.cues.features import Features
+from segment.cues.features import Features, fewer_channels
 from segment.cues.network import Weights, convolve, dense, load_weights, unfold
 from segment.cues.photo import Photo, with_square
 from segment.cues.regions import Regions
@@ -81,9 +81,10 @@ class Deep(Photo):
         return Features(str(self.model), plain)
 
     def measure(self, view: View) -> Maps:
-        return with_head(
-            super().measure(view), head(patch_features(view, str(self.model)), self.weights)
-        )
+        tokens = patch_features(view, str(self.model))
+        maps = with_head(super().measure(view), head(tokens, self.weights))
+        # The last layer alone: earlier ones say more of where a patch lies than of what it shows.
+        return replace(maps, inside={**maps.inside, "kind": fewer_channels(tokens[:, :, -1])})
 
     def appearance(self, regions: Regions) -> Array:
-        return regions.inside["tokens"]
+        return regions.inside["kind"]

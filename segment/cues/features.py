@@ -14,6 +14,7 @@ from segment.image import Image
 Array = np.ndarray
 
 MOST_CHANNELS = 96
+LEAST_CELLS = 100  # a coarser map is trusted as if it had this many
 STEEPNESS = 6.0
 RIDGE_HEIGHT = 0.1
 
@@ -28,7 +29,7 @@ class Features:
 
     source: Array | str
     base: Cues = field(default_factory=Intensity)
-    level: float = 0.45
+    level: float = 0.38
 
     def suited_to(self, image: Image) -> Cues:
         return replace(self, base=self.base.suited_to(image))
@@ -39,9 +40,11 @@ class Features:
             values = tokens.reshape(*tokens.shape[:2], -1)
         else:
             values = _within(self.source, view)
-        values, maps = _fewer_channels(values), self.base.measure(view)
+        values, maps = fewer_channels(values), self.base.measure(view)
         relief = np.maximum(maps.relief, _ridges(values, view.shape))
-        return Maps(relief, {**maps.inside, "features": values}, maps.along)
+        width = (relief.size / max(values[..., 0].size, LEAST_CELLS)) ** (1 / relief.ndim)
+        cell = np.full((1,) * values.ndim, width, np.float32)
+        return Maps(relief, {**maps.inside, "features": values, "cell width": cell}, maps.along)
 
     def weigh(self, regions: Regions) -> tuple[Array, Regions]:
         means = regions.inside["features"]
@@ -54,8 +57,12 @@ class Features:
         return np.sqrt(affinity) * np.exp(-STEEPNESS * _unlikeness(regions)), regions
 
     def strength(self, regions: Regions) -> Array:
-        unlike = _unlikeness(regions)
-        return (unlike + self.base.strength(regions) * np.maximum(np.sqrt(unlike), 0.3)) / 2
+        unlike, seen = _unlikeness(regions), self.base.strength(regions)
+        both = (unlike + seen * np.maximum(np.sqrt(unlike), 0.3)) / 2
+        # Features blur over their cells, so the image alone places a region thinner than one.
+        width = (4 * regions.area / (regions.around(regions.length) + 1e-9))[regions.sides()[0]]
+        trust = width**2 / (width**2 + regions.inside["cell width"][0, 0] ** 2)
+        return seen + trust * (both - seen)
 
     def appearance(self, regions: Regions) -> Array:
         return regions.inside["features"]
@@ -76,7 +83,7 @@ def _within(values: Array, view: View) -> Array:
     return values
 
 
-def _fewer_channels(values: Array) -> Array:
+def fewer_channels(values: Array) -> Array:
     """A random projection, which keeps distances and is the same for every image."""
     flat = values.reshape(-1, values.shape[-1]).astype(np.float32)
     if flat.shape[1] > MOST_CHANNELS:

@@ -9,7 +9,7 @@ from scipy.special import expit
 from segment.cues.contour import contours
 from segment.cues.evidence import evidence
 from segment.cues.network import Weights, dense, load_weights
-from segment.cues.plain import Intensity, gradient
+from segment.cues.plain import LAB_WEIGHTS, Intensity, colour_and_grain, gradient
 from segment.cues.regions import Regions
 from segment.cues.view import Cues, Maps, View
 from segment.errors import InputError
@@ -106,4 +106,5 @@ class Photo:
         return judge(regions, self.weights, "strength", self.without)
 
     def appearance(self, regions: Regions) -> np.ndarray:
-        return np.hstack([regions.inside["colour"] / 10, regions.inside["texture"]])
+        # Not the texture vectors: they tell neighbours apart, but depend on their surroundings.
+        return colour_and_grain(regions.inside["colour"] * LAB_WEIGHTS, regions.inside["slope"])

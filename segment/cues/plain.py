@@ -12,7 +12,7 @@ from segment.image import Image
 
 WEIGHT_FLOOR = 1e-4  # without one, eigenvectors shrink onto specks
 HALF_CONTRAST = 12.0  # the Lab contrast at which a border has half strength
-CHROMA_WEIGHT = 2.0
+LAB_WEIGHTS = np.array([1, 2, 2], np.float32)  # shading changes lightness more than hue
 GRAIN_WEIGHT = 15.0  # how far a rough surface lies from a smooth one of the same colour
 
 
@@ -33,6 +33,10 @@ def gradient(view: View, sigma: float) -> np.ndarray:
     return np.sqrt(total, out=total)
 
 
+def colour_and_grain(colour: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    return np.hstack([colour, GRAIN_WEIGHT * np.log1p(slope)])
+
+
 @dataclass(frozen=True)
 class Intensity:
     """Shi and Malik's exp(−‖Fi − Fj‖² / σ²) between the mean colours of superpixels.
@@ -51,9 +55,7 @@ class Intensity:
 
     def measure(self, view: View) -> Maps:
         slope = gradient(view, 1.0)
-        colour = view.features
-        if view.image.colour:
-            colour = colour * np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT], np.float32)
+        colour = view.features * LAB_WEIGHTS if view.image.colour else view.features
         return Maps(
             slope / (slope + 10),
             {"colour": colour, "slope": slope[..., None]},
@@ -73,6 +75,4 @@ class Intensity:
         return contrast / (contrast + HALF_CONTRAST)
 
     def appearance(self, regions: Regions) -> np.ndarray:
-        return np.hstack(
-            [regions.inside["colour"], GRAIN_WEIGHT * np.log1p(regions.inside["slope"])]
-        )
+        return colour_and_grain(regions.inside["colour"], regions.inside["slope"])

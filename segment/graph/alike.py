@@ -1,17 +1,23 @@
-"""Graphs that join superpixels by how they look, wherever they lie and in whichever image."""
+"""Graphs that join parts of images by how they look, wherever they lie."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
 
-from segment.cues.intensity import on_one_scale
+from segment.cues.regions import pool
 from segment.errors import InputError
 from segment.graph.graph import Graph
-from segment.graph.neighbours import as_points
+from segment.graph.landmarks import farthest_points
+from segment.graph.neighbours import Neighbours, as_points
 from segment.graph.points import Knn, Similarity, join_nearest
 from segment.graph.superpixels import Superpixels
 from segment.image import Image
+
+MOST_JOINT_NODES = 1500
+JOINT_WIDTH = 0.5  # the Gaussian's σ, as a share of the spread of all the looks
 
 
 @dataclass(frozen=True)
@@ -22,28 +28,44 @@ class Alike:
     similarity: Similarity = field(default_factory=Knn)
 
     def build(self, image: Image, n_segments: int = 1) -> Graph:
-        graph = self.build_joint([image], n_segments)
-        return Graph(graph.weights, graph.nodes.reshape(image.shape), graph.appearance)
-
-    def build_joint(self, images: Sequence[Image], n_segments: int = 1) -> Graph:
-        """One graph whose `nodes` run through the pixels of each image in turn."""
-        maps, looks = [], []
-        for image in on_one_scale(images) if len(images) > 1 else images:
-            graph = self.superpixels.build(image, n_segments)
-            assert graph.appearance is not None
-            maps.append(graph.nodes.reshape(-1))
-            looks.append(graph.appearance)
-        if len({look.shape[1] for look in looks}) > 1:
-            raise InputError(
-                "images that are cut together need the same channels, and must all "
-                "be larger than 16×16 pixels"
-            )
-        points = as_points(np.concatenate(looks), self.similarity.metric)
+        graph = self.superpixels.build(image, n_segments)
+        points = as_points(graph.appearance, self.similarity.metric)
         joined, anchors = self.similarity.over_distinct(points)
-        joined = join_nearest(joined, anchors, 1)
-        tables = np.split(joined.nodes, np.cumsum([len(look) for look in looks])[:-1])
-        nodes = [
-            np.append(table, -1).astype(np.int32)[each]
-            for table, each in zip(tables, maps, strict=True)
-        ]
-        return Graph(joined.weights, np.concatenate(nodes), anchors)
+        nodes = graph.paint(joined.nodes.astype(np.int32), -1)
+        return Graph(join_nearest(joined, anchors, 1).weights, nodes, anchors)
+
+
+def joint_graph(parts: Iterable[tuple[Graph, np.ndarray]]) -> Graph:
+    """One graph over the regions of several images. Its `nodes` run through each image's pixels.
+
+    Each part is an image's graph, and the region of each of its nodes. All pairs of regions are
+    joined by a wide Gaussian, because nearest neighbours would stay within one image. Every image
+    weighs the same.
+    """
+    maps, shares, looks = [], [], []
+    for graph, regions in parts:
+        assert graph.appearance is not None
+        area, means = pool(regions, graph.sizes, {"look": graph.appearance})
+        maps.append(graph.paint(regions.astype(np.int32), -1).reshape(-1))
+        shares.append(area / area.sum())
+        looks.append(means["look"])
+    if len({look.shape[1] for look in looks}) > 1:
+        raise InputError(
+            "images that are cut together need the same channels, and sides of 16 pixels or more"
+        )
+    points = np.concatenate(looks).astype(float)
+    anchors = farthest_points(points, MOST_JOINT_NODES)
+    nearest = Neighbours(anchors).query(points, 1)[1][:, 0]
+    used, nearest = np.unique(nearest, return_inverse=True)
+    anchors, mass = anchors[used], np.bincount(nearest, np.concatenate(shares))
+
+    squares = cdist(anchors, anchors, "sqeuclidean")
+    variance = mass @ squares @ mass / (2 * mass.sum() ** 2)
+    variance += 1e-8 * np.square(anchors).sum(axis=1).max() + 1e-300  # rounding is no difference
+    kernel = np.exp(-np.minimum(squares / (2 * JOINT_WIDTH**2 * variance), 14))
+    tables = np.split(nearest, np.cumsum([len(look) for look in looks])[:-1])
+    nodes = [
+        np.append(table, -1).astype(np.int32)[each]
+        for table, each in zip(tables, maps, strict=True)
+    ]
+    return Graph(sparse.csr_array(kernel * np.outer(mass, mass)), np.concatenate(nodes), anchors)

@@ -132,7 +132,7 @@ class Epsilon(Similarity):
         check_fits(n * degree * BYTES_PER_WEIGHT, f"the ε-graph of {n:,} points", TOO_LARGE)
         pairs = tree.query_pairs(radius, output_type="ndarray").T
         weights = symmetric(pairs, np.ones(pairs.shape[1]), n)
-        return weights if self.radius else tie_strays(weights, search)
+        return weights if self.radius else tie_strays(weights, search, 1.0)
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ def own_scales(search: Neighbours) -> Array:
     return local_scales(search.own(few_neighbours(len(search.points), SCALE_NEIGHBOUR))[0])
 
 
-def tie_strays(weights: sparse.csr_array, search: Neighbours) -> sparse.csr_array:
+def tie_strays(weights: sparse.csr_array, search: Neighbours, tie: float = TIE) -> sparse.csr_array:
     """Tie each point of a tiny, barely attached group to its nearest points in the large ones."""
     n = weights.shape[0]
     firm = sparse.csr_array(
@@ -195,7 +195,7 @@ def tie_strays(weights: sparse.csr_array, search: Neighbours) -> sparse.csr_arra
         return weights
     strays, rest = np.flatnonzero(is_stray), np.flatnonzero(~is_stray)
     nearest = rest[Neighbours(search.points[rest]).query(search.points[strays], 1)[1][:, 0]]
-    return weights.maximum(symmetric(np.stack([strays, nearest]), np.full(len(strays), TIE), n))
+    return weights.maximum(symmetric(np.stack([strays, nearest]), np.full(len(strays), tie), n))
 
 
 def join_nearest(graph: Graph, points: Array, count: int) -> Graph:

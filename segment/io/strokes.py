@@ -27,7 +27,8 @@ def read_strokes(source: Any, image: Image, count: int | None = None) -> Array:
 
     Painted colours are numbered from 1 in order of hue (red, yellow, green, blue), then greys.
     """
-    if is_file_or_picture(source):
+    is_file = is_file_or_picture(source)
+    if is_file:
         raster = read_layer(source, image, None)
     else:
         array = as_numbers(source, "the scribbles")
@@ -38,7 +39,7 @@ def read_strokes(source: Any, image: Image, count: int | None = None) -> Array:
             f"the scribbles are {size_text(raster.pixels.shape[:-1])}, "
             f"but the image is {size_text(image.shape)}"
         )
-    strokes = _labels(raster, image)
+    strokes = _labels(raster, image, is_file)
     strokes = strokes if image.mask is None else strokes * image.mask
     found = len(np.unique(strokes[strokes > 0]))
     if found < 2:
@@ -51,7 +52,7 @@ def read_strokes(source: Any, image: Image, count: int | None = None) -> Array:
     return strokes
 
 
-def _labels(raster: Raster, image: Image) -> Array:
+def _labels(raster: Raster, image: Image, is_file: bool) -> Array:
     if raster.alpha is not None and not raster.alpha.all():
         seen = raster.alpha > 0
         if image.mask is None or not np.array_equal(seen, image.mask):  # else, a copy's own alpha
@@ -62,7 +63,7 @@ def _labels(raster: Raster, image: Image) -> Array:
     if values is not None and not raster.lossy and not _is_copy(raster, image):
         if not (values.min() >= 0 and values.max() < 2**31 and np.all(values == np.round(values))):
             raise InputError("the scribbles must be whole numbers from 0, with 0 for unmarked")
-        if raster.indices is None or np.count_nonzero(values) < values.size / 2:
+        if not (is_file and _is_paint(raster, values)):
             return values.astype(np.int32)
     paint = as_rgb(to_bytes(raster.pixels)).astype(np.int16)
     plain = np.median(paint.reshape(-1, 3)[::7], axis=0).astype(np.int16)
@@ -78,6 +79,25 @@ def _labels(raster: Raster, image: Image) -> Array:
             "copy of this image"
         )
     return _by_colour(paint, change * changed, True, noisy)
+
+
+def _is_paint(raster: Raster, values: Array) -> bool:
+    """Whether a grey or palette file's `values` are shades, and not labels.
+
+    Paint shows by its ground, or by soft edges: many values that lie between their neighbours.
+    """
+    if raster.pixels.dtype != np.uint8:
+        return False
+    if np.mean(values == 255 if raster.indices is None else values != 0) > 0.5:
+        return True
+    shade = raster.pixels.sum(axis=-1, dtype=np.int16)
+    between = np.zeros(shade.shape, bool)
+    for axis in range(shade.ndim):
+        slopes = np.moveaxis(np.sign(np.diff(shade, axis=axis)), axis, 0)
+        np.moveaxis(between, axis, 0)[1:-1] |= slopes[1:] * slopes[:-1] > 0
+    counts = np.bincount(values[values > 0], minlength=256)
+    blends = np.count_nonzero(np.bincount(values[between], minlength=256)[1:] > counts[1:] / 2)
+    return bool(blends > max(2, np.count_nonzero(counts) / 2))
 
 
 def _photo(image: Image) -> Array:

@@ -21,6 +21,7 @@ class Cut:
     method: Method
     seed: int
     hierarchy: Hierarchy | None = None
+    usual_count: int | None = None  # where none is asked for; None leaves it to the discretiser
     _found: dict[int | None, np.ndarray] = field(default_factory=dict)  # joint images share these
 
     @property
@@ -55,17 +56,16 @@ class Cut:
         """One label per node, from 1 for the largest segment. None chooses the count."""
         if count is not None:
             check_count(count, "k (n_segments)", self.graph.n_nodes, "places that differ in looks")
-        if count not in self._found:
+        if (labels := self._found.get(count)) is None:
             labels = self._divide(count)
             order = np.argsort(-np.bincount(labels, self.graph.sizes), kind="stable")
             self._found.clear()
-            self._found[count] = (np.argsort(order) + 1).astype(np.int32)[labels]
-        return self._found[count]
+            labels = self._found[count] = (np.argsort(order) + 1).astype(np.int32)[labels]
+        return labels
 
     def _divide(self, count: int | None) -> np.ndarray:
-        graph = self.graph
-        if self.hierarchy is not None and graph.cues is not None:
-            count = count or self.hierarchy.count_at(graph.cues.level)
+        graph, count = self.graph, count or self.usual_count
+        if self.hierarchy is not None and count is not None:
             return share_labels(graph, self.hierarchy.cut(count), count, self.seed)
         labels = discretize(self.spectrum, count, method=self.method, rng=self.seed)
         if not graph.spatial:
