@@ -12,9 +12,10 @@ Array = np.ndarray
 
 COARSE_NODES = 4000
 NODES_PER_LABEL = 60
-STEEPNESS = 4.0  # of the fall in weight with a border's altitude
-SOFTENING = 0.3  # the power on the graph's own affinities
-LINKS, LINK_WEIGHT = 8, 5e-4
+STEEPNESS = 6.0  # of the fall in weight with a border's altitude
+SOFTENING = 0.5  # the power on the graph's own affinities
+LINKS, LINK_WEIGHT = 8, 7e-4
+PLACE_WEIGHT = 0.3  # of position beside looks, in choosing the links
 
 
 def stroke_weights(graph: Graph, hierarchy: Hierarchy | None) -> sparse.csr_array:
@@ -28,7 +29,7 @@ def stroke_weights(graph: Graph, hierarchy: Hierarchy | None) -> sparse.csr_arra
     # Weak links between look-alikes carry a label to parts that its stroke does not touch.
     place = regions.inside["position"] / regions.area.sum() ** (1 / graph.nodes.ndim)
     look = graph.appearance / (np.sqrt(graph.appearance.var(axis=0).sum()) or 1)
-    points = np.hstack([look, place]).astype(np.float32)
+    points = np.hstack([look, PLACE_WEIGHT * place]).astype(np.float32)
     near = Neighbours(points).query(points, LINKS + 1)[1][:, 1:]
     links = np.stack([np.arange(n).repeat(near.shape[1]), near.ravel()])
     faint = np.full(links.shape[1], LINK_WEIGHT * np.median(regions.length))
