@@ -31,7 +31,10 @@ _blas_users = 0
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, cache on disk, and release the GIL."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return numba.njit(cache=True, **options)(function)
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder can be written, as in a read-only container
+        return numba.njit(**options)(function)
 
 
 def thread_count() -> int:

@@ -52,6 +52,17 @@ def test_the_number_of_clusters_is_found(graph):
     )
 
 
+def test_the_eigengap_counts_linked_groups_and_not_the_modes_of_one_shape(rng):
+    cliques = np.kron(np.eye(12), np.ones((10, 10))) + 0.04
+    assert segment.eigengap(segment.embed(cliques, 20)) == 12
+    for dimensions in (1, 2, 3, 5, 8):
+        cloud = rng.normal(size=(1500, dimensions))
+        if dimensions > 1:
+            sphere = cloud / np.linalg.norm(cloud, axis=1, keepdims=True)
+            assert segment.cluster(sphere, graph=segment.Full(0.4)).n_clusters == 1
+        assert segment.cluster(cloud, graph=segment.Knn(40)).n_clusters == 1
+
+
 @pytest.mark.parametrize("dimensions", [2, 30])
 def test_graphs_with_given_settings_are_the_textbook_ones(dimensions, rng):
     points = rng.normal(size=(80, dimensions))

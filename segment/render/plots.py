@@ -51,7 +51,8 @@ def plot_eigenvectors(source: Any, count: int = 6) -> Figure:
     for ax in axes.flat:
         ax.set_axis_off()
     for index, picture, ax in zip(shown, pictures, axes.flat, strict=False):
-        reach = np.nanmax(np.abs(picture), initial=1e-300)
+        sizes = np.abs(np.nan_to_num(picture))
+        reach = max(np.percentile(sizes, 99), 0.05 * sizes.max(), 1e-300)
         ax.imshow(picture, cmap="RdBu_r", vmin=-reach, vmax=reach)
         ax.set_title(f"$\\lambda_{{{index + 1}}}$ = {spectrum.values[index]:.2e}")
     return figure
@@ -67,6 +68,7 @@ def plot_embedding(source: Any, ax: Axes | None = None) -> Figure:
         first = 0 if len(spectrum.parts) > 1 or (labels is not None and labels.max() < 2) else 1
         shown = spectrum.graph.paint(vectors[:, first : first + 2])
         ax.scatter(shown[:, 0], shown[:, 1], c=labels, s=12)
+        ax.set_aspect("equal", adjustable="datalim")  # or a constant vector's rounding would show
         ax.set(xlabel=f"eigenvector {first + 1}", ylabel=f"eigenvector {first + 2}")
         return figure
     rows = unit_rows(vectors)

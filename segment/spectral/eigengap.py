@@ -7,7 +7,9 @@ from segment.spectral.spectrum import Spectrum
 
 REACH = 19
 NEAR_ZERO = 0.001  # as a share of the highest eigenvalue in hand
-LEAST_JUMP = 4.5  # a featureless strip has λ₃ / λ₂ = 4
+# Featureless shapes have jumps too: 4 at k = 2 for a strip and k = 3 for a ring, 3 at k = 4 for a
+# sphere, and about 2 at k = d + 1 for a cloud in d dimensions.
+EARLY_JUMP, LATE_JUMP = 4.5, 2.3
 
 
 def eigengap_reach(graph: Graph) -> int:
@@ -30,5 +32,7 @@ def eigengap(spectrum: Spectrum) -> int:
     """
     least = len(spectrum.parts)
     ratios = jumps(spectrum.values)
-    ratios[: max(least - 1, 1)] = 0
-    return int(ratios.argmax()) + 1 if ratios.max(initial=0) > LEAST_JUMP else least
+    counts = np.arange(1, len(ratios) + 1)
+    bar = LATE_JUMP + (EARLY_JUMP - LATE_JUMP) * 2 / np.maximum(counts - 1, 2)
+    ratios[(counts < max(least, 2)) | (ratios <= bar)] = 0
+    return int(ratios.argmax()) + 1 if ratios.any() else least
