@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,13 +12,15 @@ from skimage import graph, measure, segmentation
 
 import segment
 from benchmarks.tools import arguments, load, table, timed, val_paths
+from segment.compute import serial_blas
 from segment.cues import dino
 from segment.metrics import pool_scores, score
 from segment.metrics.regions import region_scores
+from segment.partition.merging import merge
 
 LEVELS = np.linspace(0.1, 0.9, 17)
 COUNTS = (2, 3, 4, 6, 8, 10, 12, 16)
-CUES = ("contour", "texture", "colour", "shape", "spectrum")
+CUES = ("contour", "texture", "colour", "shape")
 
 Array = np.ndarray
 
@@ -46,10 +48,24 @@ def gpb(path: Path, *_: object) -> Iterator[Array]:
 def ours(recipe: segment.Recipe | str, by_count: bool = False) -> Method:
     def sweep(_: Path, __: Array, result: segment.Segmentation) -> list[Array]:
         if by_count:
-            return [result.recut(count).labels for count in COUNTS]
+            most = result.recut(COUNTS[-1])  # so that one solve serves them all
+            return [most.recut(count).labels for count in COUNTS]
         return [result.recut(level=level).labels for level in LEVELS]
 
     return Method(lambda photo: segment.ncut(photo, recipe=recipe), sweep)
+
+
+class MergingAlone:
+    """`photo` with no eigenvectors and no k-way cut."""
+
+    def __init__(self, photo: Array) -> None:
+        with serial_blas():
+            self.graph = segment.RECIPES["photo"].graph.build(segment.read_image(photo))
+            self.tree = merge(self.graph.regions, self.graph.cues.strength)
+        self.labels = self.at(self.graph.cues.level)
+
+    def at(self, level: float) -> Array:
+        return self.graph.paint(self.tree.cut(self.tree.count_at(level)))
 
 
 def methods() -> dict[str, Method]:
@@ -79,6 +95,10 @@ def methods() -> dict[str, Method]:
             f"photo without {cue}": ours(photo.with_cues(segment.Photo(without=(cue,))))
             for cue in CUES
         },
+        "photo without the spectral stage": Method(
+            MergingAlone, lambda _, __, result: map(result.at, LEVELS)
+        ),
+        "photo without merging": ours(replace(photo, merging=None), by_count=True),
     }
 
 

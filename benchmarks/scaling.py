@@ -21,11 +21,11 @@ segment.ncut(photo[:200, :200], 8, recipe="shi-malik")
 seconds = []
 for _ in range(3):
     started = time.perf_counter()
-    segment.ncut(photo, 8, recipe="shi-malik")
-    seconds.append(time.perf_counter() - started)
+    solve = segment.ncut(photo, 8, recipe="shi-malik").spectrum.report.seconds
+    seconds.append((time.perf_counter() - started, solve))
 tracemalloc.start()
 segment.ncut(photo, 8, recipe="shi-malik")
-print(sorted(seconds)[1], tracemalloc.get_traced_memory()[1] / 1e9)
+print(*numpy.median(seconds, axis=0), tracemalloc.get_traced_memory()[1] / 1e9)
 """
 MEMORY_CAP_KB = 3_000_000
 
@@ -43,7 +43,7 @@ def pixel_graphs(data: Path, folder: Path) -> None:
         costs.append(np.array(in_process("-c", PIXEL_CUT, folder / "photo.npy")[2], float))
     one, ten = np.mean(costs[:-1], axis=0), costs[-1]
     table(
-        ["shi-malik, k = 8", "Seconds", "Peak GB allocated"],
+        ["shi-malik, k = 8", "Seconds", "Of which the solver", "Peak GB allocated"],
         [["0.15 megapixels", *one], ["1.5 megapixels", *ten], ["Ratio", *ten / one]],
     )
 

@@ -32,6 +32,13 @@ def test_overlay_styles(coffee):
     assert coffee._repr_png_().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("values", [quadrants() * 1e300, quadrants() + 10**12])
+def test_overlays_show_values_of_any_range(values):
+    assert segment.ncut(values, 4).overlay("mean")[[0, 0, -1, -1], [0, -1, 0, -1], 0].tolist() == [
+        *range(0, 256, 85)
+    ]
+
+
 def test_a_hundred_neighbours_differ_clearly(coffee):
     labels = coffee.recut(100).labels
     lab = rgb2lab(region_colours(labels, 100)[labels])

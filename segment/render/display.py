@@ -27,7 +27,7 @@ def to_bytes(pixels: Array, mask: Array | None = None) -> Array:
         low, high = 0, full
     elif pixels.shape[-1] == 3:
         low = min(low, 0)
-    scaled = pixels.astype(np.float32)
+    scaled = pixels.astype(np.result_type(pixels, np.float32))
     scaled -= low
     scaled *= 255 / (high - low or 1)
     return np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255, out=scaled)).astype(np.uint8)
