@@ -91,6 +91,12 @@ def test_without_k_it_chooses(recipe, side, rng):
 
 
 @every_recipe
+@pytest.mark.parametrize("name", ["coffee", "astronaut"])
+def test_without_k_a_photo_gets_several_regions(recipe, name):
+    assert 3 <= segment.ncut(sample(name, 2), recipe=recipe).n_segments <= 30
+
+
+@every_recipe
 def test_type_range_and_axis_order_do_not_matter(recipe):
     photo = sample("chelsea", 3)
     expected = segment.ncut(photo, 5, recipe=recipe).labels

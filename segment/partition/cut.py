@@ -8,6 +8,7 @@ import numpy as np
 from segment.errors import InputError, check_count
 from segment.graph.graph import Graph
 from segment.partition.connect import connect, share_labels
+from segment.partition.count import region_count
 from segment.partition.discretize import Method, as_method, discretize
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.recursive import Recursive
@@ -67,6 +68,8 @@ class Cut:
         graph, count = self.graph, count or self.usual_count
         if self.hierarchy is not None and count is not None:
             return share_labels(graph, self.hierarchy.cut(count), count, self.seed)
+        if count is None and graph.spatial and not isinstance(as_method(self.method), Recursive):
+            count = max(region_count(self.spectrum), self.spectrum.report.components)
         labels = discretize(self.spectrum, count, method=self.method, rng=self.seed)
         if not graph.spatial:
             return labels
