@@ -61,7 +61,7 @@ def ncut(
 
     Examples
     --------
-    >>> ncut(np.array([[0, 0, 9], [0, 0, 9]]), 2).labels
+    >>> ncut([[0, 0, 9], [0, 0, 9]], 2).labels
     array([[1, 1, 2],
            [1, 1, 2]], dtype=int32)
     """

@@ -53,6 +53,15 @@ def test_a_joint_cut_gives_a_colour_one_label_in_every_image(recipe, noise, rng)
     assert results[1].recut(5).labels.shape == bands().shape
 
 
+@pytest.mark.parametrize("recipe", RECIPES[:2])
+@pytest.mark.parametrize("graph", ["knn", "mutual_knn", "epsilon", "full", "nystrom"])
+@pytest.mark.parametrize("noise", [0, 3])
+def test_clean_edges_do_not_make_a_look_of_their_own(recipe, graph, noise, rng):
+    image = quadrants() * 80 + rng.normal(0, noise, (64, 64))
+    labels = segment.ncut(image, 4, recipe=segment.RECIPES[recipe].alike(graph)).labels
+    assert agreement(labels, quadrants()) > 0.98
+
+
 def test_without_k_a_joint_cut_counts_the_kinds():
     results = segment.ncut_joint([COLOURS[np.minimum(discs(), 1)], COLOURS[bands()]])
     assert same_regions(results[1].labels, bands())

@@ -9,7 +9,7 @@ from scipy.special import expit
 from segment.cues.contour import contours
 from segment.cues.evidence import evidence
 from segment.cues.network import Weights, dense, load_weights
-from segment.cues.plain import LAB_WEIGHTS, Intensity, colour_and_grain, gradient
+from segment.cues.plain import LAB_WEIGHTS, Intensity, colour_and_grain, gradient, roughness
 from segment.cues.regions import Regions
 from segment.cues.view import Cues, Maps, View
 from segment.errors import InputError
@@ -92,6 +92,7 @@ class Photo:
             "contour": contour[..., None],
             "frame": frame,
             "slope": slope,
+            "rough": roughness(slope[..., 0]),
         }
         along = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
         return Maps(contour, inside, along)
@@ -107,4 +108,4 @@ class Photo:
 
     def appearance(self, regions: Regions) -> np.ndarray:
         # Not the texture vectors: they tell neighbours apart, but depend on their surroundings.
-        return colour_and_grain(regions.inside["colour"] * LAB_WEIGHTS, regions.inside["slope"])
+        return colour_and_grain(regions.inside["colour"] * LAB_WEIGHTS, regions.inside["rough"])

@@ -33,8 +33,17 @@ def gradient(view: View, sigma: float) -> np.ndarray:
     return np.sqrt(total, out=total)
 
 
-def colour_and_grain(colour: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    return np.hstack([colour, GRAIN_WEIGHT * np.log1p(slope)])
+def roughness(slope: np.ndarray) -> np.ndarray:
+    """The part of an unblurred slope that fills an area, which a clean edge does not."""
+    for here, there in map(intensity.axis_slices, range(slope.ndim)):
+        wide, slope = slope, slope.copy()
+        np.minimum(slope[here], wide[there], out=slope[here])
+        np.minimum(slope[there], wide[here], out=slope[there])
+    return slope[..., None]
+
+
+def colour_and_grain(colour: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    return np.hstack([colour, GRAIN_WEIGHT * np.log1p(rough)])
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class Intensity:
         colour = view.features * LAB_WEIGHTS if view.image.colour else view.features
         return Maps(
             slope / (slope + 10),
-            {"colour": colour, "slope": slope[..., None]},
+            {"colour": colour, "slope": slope[..., None], "rough": roughness(gradient(view, 0))},
             {"slope": slope[..., None]},
         )
 
@@ -75,4 +84,4 @@ class Intensity:
         return contrast / (contrast + HALF_CONTRAST)
 
     def appearance(self, regions: Regions) -> np.ndarray:
-        return colour_and_grain(regions.inside["colour"], regions.inside["slope"])
+        return colour_and_grain(regions.inside["colour"], regions.inside["rough"])

@@ -29,7 +29,9 @@ class Alike:
 
     def build(self, image: Image, n_segments: int = 1) -> Graph:
         graph = self.superpixels.build(image, n_segments)
-        points = as_points(graph.appearance, self.similarity.metric)
+        looks = as_points(graph.appearance)
+        step = 1e-3 * np.abs(looks).max() or 1  # so that a flat area's superpixels coincide
+        points = as_points(np.round(looks / step) * step, self.similarity.metric)
         joined, anchors = self.similarity.over_distinct(points)
         nodes = graph.paint(joined.nodes.astype(np.int32), -1)
         return Graph(join_nearest(joined, anchors, 1).weights, nodes, anchors)
