@@ -154,14 +154,12 @@ def beside_the_network(paths: list[Path]) -> None:
         inside.append(took)
         return tokens
 
+    has_deep = find_spec("transformers") is not None
+    segment.ncut(load(paths[0]), recipe="deep" if has_deep else "photo")  # loads the model
     dino.forward = clocked
     for photo in map(load, paths):
         result, plain = timed(segment.ncut, photo)
-        deep = (
-            timed(segment.ncut, photo, recipe="deep")[1] - inside.pop()
-            if find_spec("transformers")
-            else np.nan
-        )
+        deep = timed(segment.ncut, photo, recipe="deep")[1] - inside.pop() if has_deep else np.nan
         totals += [plain, deep, timed(result.recut, 7)[1], timed(result.recut, level=0.3)[1]]
     dino.forward = forward
     table(
