@@ -11,7 +11,7 @@ import numpy as np
 
 from segment.errors import InputError, check_count
 from segment.graph.borders import faces
-from segment.graph.graph import Graph
+from segment.graph.graph import Graph, paint
 from segment.image import Image
 from segment.io import exports, write
 from segment.io.naming import Outputs, free_base
@@ -64,7 +64,7 @@ class Segmentation:
         request = {"n_segments": n_segments and int(n_segments), "scribbles": strokes is not None}
         if strokes is None:
             node_labels = cut.node_labels(n_segments)
-            labels, count = np.append(node_labels, np.int32(0))[nodes], int(node_labels.max())
+            labels, count = paint(nodes, node_labels), int(node_labels.max())
         else:
             node_labels, labels = None, cut.spreader.labels(strokes, nodes)
             count = len(np.unique(strokes[strokes > 0]))

@@ -1,6 +1,7 @@
 """Any feature map as a cue, joined to the others by an untrained rule."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -87,9 +88,14 @@ def fewer_channels(values: Array) -> Array:
     """A random projection, which keeps distances and is the same for every image."""
     flat = values.reshape(-1, values.shape[-1]).astype(np.float32)
     if flat.shape[1] > MOST_CHANNELS:
-        directions = np.random.default_rng(0).standard_normal((flat.shape[1], MOST_CHANNELS))
-        flat = flat @ np.linalg.qr(directions)[0].astype(np.float32)
+        flat = flat @ _projection(flat.shape[1])
     return flat.reshape(*values.shape[:-1], -1)
+
+
+@cache
+def _projection(channels: int) -> Array:
+    directions = np.random.default_rng(0).standard_normal((channels, MOST_CHANNELS))
+    return np.linalg.qr(directions)[0].astype(np.float32)
 
 
 def _ridges(values: Array, shape: tuple[int, ...]) -> Array:

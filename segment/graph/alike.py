@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from segment.cues.regions import pool
 from segment.errors import InputError
-from segment.graph.graph import Graph
+from segment.graph.graph import Graph, paint
 from segment.graph.landmarks import farthest_points
 from segment.graph.neighbours import Neighbours, as_points
 from segment.graph.points import Knn, Similarity, join_nearest
@@ -67,7 +67,6 @@ def joint_graph(parts: Iterable[tuple[Graph, np.ndarray]]) -> Graph:
     kernel = np.exp(-np.minimum(squares / (2 * JOINT_WIDTH**2 * variance), 14))
     tables = np.split(nearest, np.cumsum([len(look) for look in looks])[:-1])
     nodes = [
-        np.append(table, -1).astype(np.int32)[each]
-        for table, each in zip(tables, maps, strict=True)
+        paint(each, table.astype(np.int32), -1) for table, each in zip(tables, maps, strict=True)
     ]
     return Graph(sparse.csr_array(kernel * np.outer(mass, mass)), np.concatenate(nodes), anchors)

@@ -50,11 +50,15 @@ class Graph:
 
     def paint(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
         """One value or row per node, laid out in the input's shape."""
-        table = np.concatenate([values, np.full((1, *values.shape[1:]), outside, values.dtype)])
-        return table[self.nodes]
+        return paint(self.nodes, values, outside)
 
     def __repr__(self) -> str:
         return f"Graph({self.n_nodes:,} nodes, {self.weights.nnz:,} weights)"
+
+
+def paint(nodes: np.ndarray, values: np.ndarray, outside: float = 0) -> np.ndarray:
+    """The value or row of each node of a map, and `outside` where the map holds −1."""
+    return np.concatenate([values, np.full((1, *values.shape[1:]), outside, values.dtype)])[nodes]
 
 
 def count_labels(labels: np.ndarray, count: int) -> np.ndarray:

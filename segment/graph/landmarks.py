@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from segment.graph.graph import Graph
 from segment.graph.neighbours import Neighbours, as_points
-from segment.graph.points import Similarity, own_scales, tie_strays
+from segment.graph.points import BYTES_PER_WEIGHT, Similarity, own_scales, tie_strays
 from segment.memory import check_fits
 
 Array = np.ndarray
@@ -33,7 +33,7 @@ class Nystrom(Similarity):
 
     def over_distinct(self, points: Array) -> tuple[Graph, Array]:
         count = min(self.n_landmarks, len(points))
-        check_fits(48.0 * count**2, f"a graph of {count:,} landmarks", "use fewer")
+        check_fits(BYTES_PER_WEIGHT * count**2, f"a graph of {count:,} landmarks", "use fewer")
         landmarks = farthest_points(points, count)
         search = Neighbours(landmarks)
         nodes = search.query(points, 1)[1][:, 0]

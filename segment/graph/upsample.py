@@ -6,7 +6,7 @@ from skimage.measure import label
 from segment.compute import kernel, map_rows
 from segment.cues.intensity import TOP_LEVEL, neighbour_differences
 from segment.graph.borders import absorb, best_of_each, border_means
-from segment.graph.graph import count_labels
+from segment.graph.graph import count_labels, paint
 
 Array = np.ndarray
 
@@ -106,4 +106,4 @@ def upsample(labels: Array, small: Array, full: Array, mask: Array | None) -> tu
     pairs, length, _ = border_means(pieces, np.ones(2), {})
     groups = absorb(pairs, length, sizes, minor)
     leaders = best_of_each(groups, ~minor, sizes)
-    return np.append(groups, -1).astype(np.int32)[pieces], origin[leaders]
+    return paint(pieces, groups.astype(np.int32), -1), origin[leaders]

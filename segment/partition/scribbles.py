@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, sparse
 
-from segment.graph.graph import Graph, components, symmetric
+from segment.graph.graph import Graph, components, paint, symmetric
 from segment.graph.neighbours import Neighbours
 from segment.partition.hierarchy import Hierarchy
 from segment.spectral.harmonic import PENALTY, Harmonic
@@ -58,7 +58,7 @@ class Spreader:
         if most not in self._solvers:
             self._solvers[most] = Harmonic(self._weights, most)
         chosen = self._solvers[most].spread((marks + self._likeness(counts)).tocsr())
-        labels = np.append(names[chosen], 0).astype(np.int32)[nodes]
+        labels = paint(nodes, names[chosen].astype(np.int32))
         _divide_disputed(labels, strokes, nodes, np.flatnonzero(np.diff(counts.indptr) > 1))
         labels.put(marked, strokes.take(marked))
         return labels

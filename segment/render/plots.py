@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from segment.errors import InputError
+from segment.graph.graph import paint
 from segment.partition.rotation import unit_rows
 from segment.spectral.eigengap import eigengap
 from segment.spectral.spectrum import Spectrum
@@ -34,7 +35,7 @@ def _picture(source: Any, values: np.ndarray) -> np.ndarray:
         raise InputError("this graph is not over an image; use plot_embedding for points")
     while nodes.ndim > 2:
         nodes = nodes[len(nodes) // 2]
-    return np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])[nodes]
+    return paint(nodes, values, np.nan)
 
 
 def plot_eigenvectors(source: Any, count: int = 6) -> Figure:

@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from segment.spectral.coarsening import coarse_weights, prolongation
+from segment.spectral.direct import factorize
 
 Array = np.ndarray
 
@@ -40,12 +40,7 @@ class Harmonic:
         for prolong in self._prolongs:
             basis = basis @ prolong
         matrix = self._laplacian + basis.T @ sparse.diags_array(pulls.sum(axis=1)) @ basis
-        factors = splu(
-            matrix.tocsc(),
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            options={"SymmetricMode": True},
-        )
+        factors = factorize(matrix)
         sources = (basis.T @ pulls).tocsc()
         best, labels = np.full(len(self.degrees), -np.inf), np.zeros(len(self.degrees), np.intp)
         for first in range(0, marks.shape[1], LABELS_AT_ONCE):

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import splu
 
 from segment.compute import map_rows
 from segment.errors import ConvergenceError
 from segment.lanes import WIDTH
 from segment.spectral import blocks
 from segment.spectral.blocks import Array
+from segment.spectral.direct import factorize
 from segment.spectral.lobpcg import Lobpcg, Preconditioner
 from segment.spectral.multigrid import COARSEST, Multigrid, Pencil
 
@@ -192,12 +192,7 @@ def _loose_nodes(level: Pencil, width: int) -> Array:
 def _factorized(pencil: Pencil, shift: float) -> Preconditioner:
     """The exact inverse, for graphs on which multigrid stalls."""
     matrix = sparse.diags_array(pencil.degrees + shift * pencil.mass) - pencil.weights
-    factors = splu(
-        matrix.tocsc(),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0,
-        options={"SymmetricMode": True},
-    )
+    factors = factorize(matrix)
 
     def invert(rhs: Array) -> Array:
         solved = factors.solve(rhs)

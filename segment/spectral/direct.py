@@ -1,0 +1,14 @@
+"""Exact solves, for systems that are small or that multigrid cannot handle."""
+
+from scipy import sparse
+from scipy.sparse.linalg import SuperLU, splu
+
+
+def factorize(matrix: sparse.sparray) -> SuperLU:
+    """Factors of a positive definite matrix. Symmetric ordering without pivots keeps them small."""
+    return splu(
+        matrix.tocsc(),
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0,
+        options={"SymmetricMode": True},
+    )
