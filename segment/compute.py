@@ -103,6 +103,12 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     return results
 
 
+def meanwhile(main: Callable[[], Result], chores: Iterable[Callable[[], object]]) -> Result:
+    """The result of `main`. Other threads start on the `chores`, and this one joins them."""
+    tasks: list[Callable[[], Any]] = [main, *chores]
+    return map_threads(lambda task: task(), tasks)[0]
+
+
 def map_rows(function: Callable[[int, int], Result], rows: int, least: int) -> list[Result]:
     """`function(start, stop)` over chunks of at least `least` rows."""
     chunks = min(MAX_CHUNKS, 1 << (max(1, rows // max(1, least)).bit_length() - 1))

@@ -79,14 +79,14 @@ def as_graph(affinity: Any) -> Graph:
     weights = sparse.csr_array(matrix, dtype=float)
     # Rows and columns must agree on a random vector, which is far cheaper than a transpose.
     probe = np.random.default_rng(0).uniform(1, 2, weights.shape[0])
-    rows, columns, least, tidy, weights = map_threads(
+    weights, rows, columns, least, tidy = map_threads(
         lambda check: check(),
         [
+            weights.copy,  # the caller may reuse theirs
             lambda: weights @ probe,
             lambda: weights.T @ probe,
             lambda: weights.data.min(initial=1),
             lambda: weights.has_canonical_format,
-            weights.copy,  # the caller may reuse theirs
         ],
     )
     if not np.isfinite(rows).all():

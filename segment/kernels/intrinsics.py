@@ -75,6 +75,14 @@ def _zeros(width: int) -> Any:
 
 
 @intrinsic
+def like(typing: Any, array: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fpext(values[1], context.get_value_type(signature.return_type))
+
+    return Lanes(array.dtype, lanes.width)(array, lanes), emit
+
+
+@intrinsic
 def subtract(typing: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.fsub(*values)

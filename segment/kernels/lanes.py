@@ -24,6 +24,11 @@ def zeros(array: np.ndarray) -> Any:
     return np.zeros(WIDTH, array.dtype)
 
 
+def like(array: np.ndarray, lanes: Any) -> Any:
+    """In the array's type, which is at least as precise."""
+    return lanes.astype(array.dtype)
+
+
 def subtract(left: Any, right: Any) -> Any:
     return left - right
 

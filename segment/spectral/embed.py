@@ -68,13 +68,14 @@ def embed(
         lambda task: task(),
         [lambda: components(weights), lambda: weights @ np.ones(graph.n_nodes), weights.diagonal],
     )
-    if loops.any():
-        weights = (weights - sparse.diags_array(loops)).tocsr()
     mass = np.where(degrees > 0, degrees, degrees.max() or 1)
     if laplacian == "unnormalized":
         mass = np.ones(graph.n_nodes)
+    whole = Pencil(weights, mass, degrees)
+    if loops.any():
+        whole = Pencil.of((weights - sparse.diags_array(loops)).tocsr(), mass)
     members = _largest_components(component, graph.sizes, count)
-    pencils = [_restricted(weights, mass, nodes) for nodes in members]
+    pencils = [_restricted(whole, nodes) for nodes in members]
     if start is not None and (np.ndim(start) != 2 or len(start) != graph.n_nodes):
         raise InputError(f"start has a row for each node, so not shape {np.shape(start)}")
     starts = [None if start is None else np.asarray(start)[nodes] for nodes in members]
@@ -105,24 +106,22 @@ def embed(
 
 
 def _largest_components(component: np.ndarray, sizes: np.ndarray, most: int) -> list[np.ndarray]:
+    if not component.any():
+        return [np.arange(len(component))]
     order = np.argsort(component, kind="stable")
     bounds = np.r_[0, np.bincount(component).cumsum()]
     ranked = np.lexsort((order[bounds[:-1]], -np.bincount(component, sizes)))[:most]
     return [order[bounds[index] : bounds[index + 1]] for index in ranked]
 
 
-def _restricted(weights: sparse.csr_array, mass: np.ndarray, nodes: np.ndarray) -> Pencil:
-    if len(nodes) == len(mass):
-        return Pencil(weights, mass)
-    rows = weights[nodes]
-    position = np.empty(len(mass), np.int32)  # only the component's own entries are touched
+def _restricted(whole: Pencil, nodes: np.ndarray) -> Pencil:
+    if len(nodes) == len(whole):
+        return whole
+    rows = whole.weights[nodes]
+    position = np.empty(len(whole), np.int32)  # only the component's own entries are touched
     position[nodes] = np.arange(len(nodes))
-    return Pencil(
-        sparse.csr_array(
-            (rows.data, position[rows.indices], rows.indptr), (len(nodes), len(nodes))
-        ),
-        mass[nodes],
-    )
+    weights = sparse.csr_array((rows.data, position[rows.indices], rows.indptr), (len(nodes),) * 2)
+    return Pencil(weights, whole.mass[nodes], whole.degrees[nodes])
 
 
 def _solve_components(

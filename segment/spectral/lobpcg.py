@@ -1,19 +1,22 @@
 """Block LOBPCG (Knyazev, 2001) for the lowest eigenpairs of a connected graph."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
-from segment.spectral import blocks
+from segment.spectral import blocks, products
 from segment.spectral.blocks import Array
 from segment.spectral.multigrid import Pencil
 
-Preconditioner = Callable[[Array, float], Array]  # about (L + shift M)⁻¹, given the shift
+# Takes a block, a shift and a pair of blocks, and puts about (L + shift M)⁻¹ of it in their first.
+Preconditioner = Callable[[Array, float, Array], object]
 
 LEAST_GAP = 0.02
 LEAST_SPREAD = 1e-3
 MOST_CLEANINGS = 2
+PAGE_BYTES, PAGES = 4096, 1024
 SHIFT_SHARE = 0.03  # of the block's highest value
 
 
@@ -24,15 +27,22 @@ class Lobpcg:
     Ritz vector is always the exact constant.
     """
 
-    def __init__(self, pencil: Pencil, start: Array) -> None:
-        self.pencil = pencil
-        self.width = start.shape[1]
-        self._basis = blocks.new_block(3, *start.shape, dtype=start.dtype)
-        self._image = blocks.new_block(*start.shape, dtype=start.dtype)
+    def __init__(self, pencil: Pencil, width: int) -> None:
+        self.pencil, self.width = pencil, width
+        self._memory = blocks.new_block(5, len(pencil), width, dtype=pencil.weights.dtype)
+        self._image, self._basis = self._memory[0], self._memory[1:]
         self._grams = np.zeros((2, 0, 0))
-        start[:, 0] = 1
-        self.extend(start)
-        self.values = np.zeros(self.width)
+        self.values = np.zeros(width)
+
+    def first_touches(self) -> list[Callable[[], None]]:
+        """Work for an idle thread: a page's first use costs more than a sweep over it."""
+        pages = self._memory.reshape(-1)[:: PAGE_BYTES // self._memory.itemsize]
+        return [partial(pages[at : at + PAGES].fill, 0) for at in range(0, len(pages), PAGES)]
+
+    @property
+    def vacancy(self) -> Array:
+        """Two blocks: the one that `extend` adds next, and a spare to make it with."""
+        return self._basis[self._grams.shape[1] // self.width :][:2]
 
     @property
     def vectors(self) -> Array:
@@ -43,15 +53,17 @@ class Lobpcg:
         blocks.laplace(self.pencil.weights, self.vectors, self._image)
         return self._image
 
-    def extend(self, block: Array) -> None:
-        """Add a block to the search space."""
+    def extend(self) -> None:
+        """Add the first block of `vacancy` to the search space."""
         known = self._grams.shape[1]
         basis = self._basis[: known // self.width + 1]
-        blocks.copy(block, basis[-1])
-        self._grams = np.pad(self._grams, ((0, 0), (0, self.width), (0, self.width)))
+        if not known:
+            basis[0, :, 0] = 1
+        earlier, self._grams = self._grams, np.empty((2, known + self.width, known + self.width))
+        self._grams[:, :known, :known] = earlier
         for attempt in range(MOST_CLEANINGS + 1):
             blocks.laplace(self.pencil.weights, basis[-1], self._image)
-            cross = blocks.inner_products(basis, basis[-1], self._image, self.pencil.mass)
+            cross = products.inner_products(basis, basis[-1], self._image, self.pencil.mass)
             self._grams[:, :, known:] = cross
             self._grams[:, known:, :] = cross.swapaxes(1, 2)
             self._grams[0, 0, :] = self._grams[0, :, 0] = 0
@@ -70,12 +82,12 @@ class Lobpcg:
         old = gram[:known, :known] + np.diag(1e-12 + (lengths[:known] == 0))
         shadow = np.linalg.solve(old, gram[:known, known:])
         new = gram[known:, known:] - gram[known:, :known] @ shadow + np.diag(lengths[known:] == 0)
-        spread, axes = linalg.eigh(new, driver="evd")
-        if spread[0] > LEAST_SPREAD:
+        if _exceeds(new, LEAST_SPREAD):
             return False
+        spread, axes = linalg.eigh(new, driver="evd")
         axes /= np.sqrt(np.maximum(spread, np.finfo(basis.dtype).eps))
         mix = scale[:, None] * np.vstack([-shadow @ axes, axes])
-        blocks.recombine(basis, mix, first_target=len(basis) - 1)
+        products.recombine(basis, mix, first_target=len(basis) - 1)
         return True
 
     def _energy(self) -> Array:
@@ -102,12 +114,12 @@ class Lobpcg:
             # Lehoucq, 2006), which keeps the basis well conditioned.
             step = rest @ np.linalg.qr(rest.T @ energy[:, 1 : self.width])[0]
             mix[:, self.width : self.width + step.shape[1]] = step
-        blocks.recombine(self._basis, mix)
+        products.recombine(self._basis, mix)
         self._grams = mix.T @ self._grams @ mix
         self.values = np.maximum(self._grams[0].diagonal()[: self.width], 0)
 
-    def search(self, precondition: Preconditioner, floor: float) -> tuple[Array, Array]:
-        """The preconditioned residuals, and the error that they imply in each value.
+    def search(self, precondition: Preconditioner, floor: float) -> Array:
+        """Put the preconditioned residuals in `vacancy`, and give the error that they imply.
 
         With T ≈ L⁻¹, rᵀTr over the relative gap to the end of the block estimates how far a Ritz
         value lies above its eigenvalue. The shift is at least `floor`.
@@ -115,10 +127,10 @@ class Lobpcg:
         blocks.residual(
             self.pencil.weights, self.pencil.mass, self.vectors, self.values, self._image
         )
-        directions = precondition(self._image, self._shift(floor))
-        energy = np.abs(blocks.column_products(self._image, directions))
+        precondition(self._image, self._shift(floor), self.vacancy)
+        energy = np.abs(products.column_products(self._image, self.vacancy[0]))
         gaps = np.maximum(1 - self.values / max(self.values[-1], floor), LEAST_GAP)
-        return directions, energy / gaps
+        return energy / gaps
 
     def _shift(self, floor: float) -> float:
         """Unshifted, L⁻¹ would swell a residual's rounding along the tiny eigenvalues' vectors
@@ -126,11 +138,19 @@ class Lobpcg:
         return float(4.0 ** np.floor(np.log2(max(SHIFT_SHARE * self.values[-1], floor)) / 2))
 
 
+def _exceeds(gram: Array, least: float) -> bool:
+    """Whether every eigenvalue is above `least`, which a Cholesky factor tells cheaply."""
+    return bool(linalg.lapack.dpotrf(gram - least * np.eye(len(gram)))[1] == 0)
+
+
 def _orthonormal_complement(gram: Array, resolution: float) -> Array:
     """Coefficients of an orthonormal basis of the space, less its first vector."""
     lengths = np.sqrt(np.abs(gram.diagonal()[1:]))
     basis = np.vstack([-gram[0, 1:] / gram[0, 0], np.eye(len(lengths))])
     basis = basis[:, lengths > 0] / lengths[lengths > 0]
-    spread, axes = linalg.eigh(basis.T @ gram @ basis, driver="evd")
+    gram = basis.T @ gram @ basis
+    if _exceeds(gram, resolution):
+        return linalg.blas.dtrsm(1.0, linalg.lapack.dpotrf(gram)[0], basis, side=1)
+    spread, axes = linalg.eigh(gram, driver="evd")
     resolved = spread > resolution
     return basis @ (axes[:, resolved] / np.sqrt(spread[resolved]))

@@ -1,7 +1,6 @@
 """The multigrid hierarchy of a connected graph, and its V-cycle."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
@@ -19,13 +18,14 @@ class Pencil:
 
     weights: sparse.csr_array
     mass: Array
+    degrees: Array
+
+    @classmethod
+    def of(cls, weights: sparse.csr_array, mass: Array) -> "Pencil":
+        return cls(weights, mass, weights @ np.ones(len(mass), weights.dtype))
 
     def __len__(self) -> int:
         return len(self.mass)
-
-    @cached_property
-    def degrees(self) -> Array:
-        return self.weights @ np.ones(len(self), self.weights.dtype)
 
     def dense_solve(self, count: int) -> tuple[Array, Array]:
         """The lowest eigenpairs, the exact constant one first."""
@@ -54,7 +54,7 @@ class Multigrid:
         while len(pencil) > COARSEST:
             prolong = prolongation(pencil.weights)
             restrict = prolong.T.tocsr()
-            pencil = Pencil(
+            pencil = Pencil.of(
                 coarse_weights(pencil.weights, prolong, restrict), restrict @ pencil.mass
             )
             self.levels.append(pencil)
@@ -63,48 +63,43 @@ class Multigrid:
         dtype = pencil.weights.dtype
         self._values, self.coarsest_vectors = pencil.dense_solve(len(pencil))
         self._modes, self._shift = self.coarsest_vectors[:, 1:], 0.0
+        # For each coarser level: a right-hand side, and the pair of blocks that solves for it.
         self._scratch = [
-            blocks.new_block((2 + bool(depth)) * len(level), width, dtype=dtype)
-            for depth, level in enumerate(self.levels)
+            blocks.new_block(3, len(level), width, dtype=dtype) for level in self.levels[1:]
         ]
+        self._sweeps: dict[int, tuple[Array, Array]] = {}
 
-    def cycle(self, rhs: Array, shift: float, depth: int = 0) -> Array:
-        """One V(1,1) cycle. The result is overwritten by the next."""
+    def cycle(self, rhs: Array, shift: float, pair: Array, depth: int = 0) -> Array:
+        """One V(1,1) cycle, into the first of a `pair` of blocks. The second is scratch."""
         if shift != self._shift:
-            self._shift, self._gains = shift, 1 / (self._values[1:, None] + shift)
-            self._excess = [
-                shift * each.mass - 2 * each.degrees.clip(max=0) for each in self.levels
-            ]
-            self._steps = [
-                1 / (each.degrees + excess)
-                for each, excess in zip(self.levels, self._excess, strict=True)
-            ]
-        level, n = self.levels[depth], len(rhs)
-        pair, defect = self._scratch[depth][: 2 * n], self._scratch[depth][:n]
+            self._shift, self._sweeps = shift, {}
         if depth == len(self.prolong):
-            pair[:n] = self._modes @ (self._gains * (self._modes.T @ rhs))
-            return pair[:n]
-        coarse_rhs = self._scratch[depth + 1][2 * len(self.levels[depth + 1]) :]
-        blocks.sweep_forward(
-            level.weights, self._steps[depth], self._excess[depth], rhs, pair[n:], defect
-        )
-        blocks.transfer(self._restrict[depth], defect, coarse_rhs)
-        blocks.transfer(
-            self.prolong[depth], self.cycle(coarse_rhs, shift, depth + 1), pair[n:], add=True
-        )
-        blocks.sweep_backward(level.weights, self._steps[depth], rhs, pair)
-        return pair[:n]
+            pair[0] = self._modes @ (self._modes.T @ rhs / (self._values[1:, None] + shift))
+            return pair[0]
+        weights, (steps, excess) = self.levels[depth].weights, self._sweep(depth)
+        coarse_rhs, coarse_pair = self._scratch[depth][0], self._scratch[depth][1:]
+        blocks.sweep_forward(weights, steps, excess, rhs, pair[1], defect=pair[0])
+        blocks.transfer(self._restrict[depth], pair[0], coarse_rhs)
+        correction = self.cycle(coarse_rhs, shift, coarse_pair, depth + 1)
+        blocks.transfer(self.prolong[depth], correction, pair[1], add=True)
+        blocks.sweep_backward(weights, steps, rhs, pair)
+        return pair[0]
 
-    def interpolate(self, vectors: Array, values: Array, depth: int) -> Array:
-        """The next level's vectors at `depth`. The result is overwritten by the next cycle.
+    def interpolate(self, vectors: Array, values: Array, pair: Array, depth: int) -> None:
+        """The next level's vectors at `depth`, into the first of `pair`.
 
-        Given their `values`, after a cycle, it smooths them by a sweep on L u = λ M u. That costs a
-        tenth of an iteration, and usually spares one.
+        Given their `values`, it smooths them by a sweep on L u = λ M u. That costs a tenth of an
+        iteration, and usually spares one.
         """
-        level, n = self.levels[depth], len(self.levels[depth])
-        pair = self._scratch[depth][: 2 * n]
-        blocks.transfer(self.prolong[depth], vectors, pair[n:])
-        if not len(values):
-            return pair[n:]
-        blocks.smooth(level.weights, self._steps[depth], level.mass, values, pair)
-        return pair[:n]
+        blocks.transfer(self.prolong[depth], vectors, pair[int(len(values) > 0)])
+        if len(values):
+            level = self.levels[depth]
+            blocks.smooth(level.weights, self._sweep(depth)[0], level.mass, values, pair)
+
+    def _sweep(self, depth: int) -> tuple[Array, Array]:
+        """Each node's step, and what its diagonal has beyond its degree."""
+        if depth not in self._sweeps:
+            level = self.levels[depth]
+            excess = self._shift * level.mass - 2 * level.degrees.clip(max=0)
+            self._sweeps[depth] = 1 / (level.degrees + excess), excess
+        return self._sweeps[depth]

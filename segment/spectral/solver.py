@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from segment.compute import map_rows
+from segment.compute import map_rows, meanwhile
 from segment.errors import ConvergenceError
 from segment.kernels.lanes import WIDTH
 from segment.spectral.blocks import Array
 from segment.spectral.direct import factorize
 from segment.spectral.lobpcg import Lobpcg, Preconditioner
 from segment.spectral.multigrid import COARSEST, Multigrid, Pencil
+from segment.spectral.products import mix_precisely, precise_products
 
 COARSE_TOLERANCE = 0.009
 COARSE_ITERATIONS = 4
@@ -146,14 +147,15 @@ def _attempt(
     weights = sparse.csr_array(
         (data, pencil.weights.indices, pencil.weights.indptr), pencil.weights.shape
     )
-    scaled = Pencil(weights, (pencil.mass / mass_unit).astype(effort.dtype))
+    mass, degrees = pencil.mass / mass_unit, pencil.degrees / (mass_unit * value_unit)
+    scaled = Pencil(weights, mass.astype(effort.dtype), degrees.astype(effort.dtype))
 
     multigrid = Multigrid(scaled, _width(count, effort))
     state = _coarse_start(multigrid, count, _width(count, effort), effort, seed)
     if guess is not None:  # beside the coarse start, so that a wrong one can do no harm
-        block = np.zeros_like(state.vectors)
+        (block := state.vacancy[0])[:] = 0
         block[:, : guess.shape[1]] = guess[:, : state.width] / (np.abs(guess).max() or 1)
-        state.extend(block)
+        state.extend()
         state.rayleigh_ritz(keep_step=False)
     precondition = _factorized(scaled) if effort.factorize else multigrid.cycle
     aim = tolerance / SMALL_MARGIN if len(pencil) <= SMALL else tolerance
@@ -163,10 +165,9 @@ def _attempt(
     if effort.dtype is np.float32 and state.values[1] < least:
         errors[:] = np.inf  # below what float32 resolves
 
-    values, vectors, misfit = _verify(state, count, pencil.mass / mass_unit)
+    values, vectors, misfit = _verify(state, count, mass, mass_unit)
     drift = np.abs(values - state.values[:count])
     errors = np.maximum(errors, drift / np.maximum(values, ROUNDING / tolerance))
-    vectors /= np.sqrt(mass_unit)
     return Solution(
         values * value_unit,
         vectors,
@@ -188,14 +189,14 @@ def _iterate(
     """The estimated relative errors, and how many steps were taken: a number in `steps`."""
     previous, is_calm = 0.0, not steps.start
     for taken in range(steps.stop):
-        directions, estimates = state.search(precondition, effort.shift)
+        estimates = state.search(precondition, effort.shift)
         before, scales = state.values, np.maximum(state.values, ROUNDING / tolerance)
         estimates = (estimates / scales)[:count]
         # The estimate trusts the preconditioner, and slow progress shows how far it falls short.
         doubt = min(max(1, (taken / 3) ** 2), MOST_DOUBT)
         if taken == steps[-1] or (is_calm and SAFETY * doubt * estimates.max() <= tolerance):
             break
-        state.extend(directions)
+        state.extend()
         state.rayleigh_ritz()
         falls = (before - state.values) / scales
         # A guard that is still falling fast may be a low eigenvector that multigrid had hidden.
@@ -213,40 +214,42 @@ def _coarse_start(
     multigrid: Multigrid, count: int, width: int, effort: Effort, seed: int
 ) -> Lobpcg:
     """Solve the coarsest level exactly, then interpolate up, improving at each level."""
-    rng = np.random.default_rng(seed)
-    exact = multigrid.coarsest_vectors[:, :width]
-    vectors: Array = np.zeros((len(exact), width), effort.dtype)
-    vectors[:, : exact.shape[1]] = exact
-    known, values = exact.shape[1], np.empty(0)
-    for depth in reversed(range(len(multigrid.prolong))):
-        level = multigrid.levels[depth]
-        vectors = start = multigrid.interpolate(vectors, values, depth)
-        if depth and len(level) < 4 * width:
-            continue
-        start[:, known:] = rng.standard_normal((len(level), width - known))
-        known = width
-        state = Lobpcg(level, start)
-        if depth:
-            state.extend(_loose_nodes(level, width))
-        state.rayleigh_ritz(keep_step=False)
-        if depth:
-            _iterate(
-                state,
-                partial(multigrid.cycle, depth=depth),
-                count,
-                COARSE_TOLERANCE,
-                effort,
-                range(COARSE_ITERATIONS + 1),
-            )
-            vectors, values = state.vectors, state.values
-    return state
+    rng, finest = np.random.default_rng(seed), Lobpcg(multigrid.levels[0], width)
+    known = min(len(multigrid.levels[-1]), width)
+
+    def begin(state: Lobpcg, vectors: Array, values: Array, depth: int) -> None:
+        multigrid.interpolate(vectors, values, state.vacancy, depth)
+        if not len(values):
+            state.vacancy[0, :, known:] = rng.standard_normal((len(state.pencil), width - known))
+        state.extend()
+
+    def climb() -> tuple[Array, Array]:
+        vectors: Array = np.zeros((len(multigrid.levels[-1]), width), effort.dtype)
+        vectors[:, :known], values = multigrid.coarsest_vectors[:, :known], np.empty(0)
+        for depth in reversed(range(1, len(multigrid.prolong))):
+            state = Lobpcg(multigrid.levels[depth], width)
+            if len(state.pencil) < 4 * width:
+                multigrid.interpolate(vectors, values, state.vacancy, depth)
+            else:
+                begin(state, vectors, values, depth)
+                _mark_loose_nodes(state.pencil, state.vacancy[0])
+                state.extend()
+                state.rayleigh_ritz(keep_step=False)
+                cycle, steps = partial(multigrid.cycle, depth=depth), range(COARSE_ITERATIONS + 1)
+                _iterate(state, cycle, count, COARSE_TOLERANCE, effort, steps)
+                values = state.values
+            vectors = state.vectors
+        return vectors, values
+
+    begin(finest, *meanwhile(climb, finest.first_touches()), 0)
+    finest.rayleigh_ritz(keep_step=False)
+    return finest
 
 
-def _loose_nodes(level: Pencil, width: int) -> Array:
+def _mark_loose_nodes(level: Pencil, block: Array) -> None:
     """Indicators of the most weakly held nodes: eigenvectors that the next level cannot see."""
-    block = np.zeros((len(level), width), level.weights.dtype)
+    block[:], width = 0, block.shape[1]
     block[np.argpartition(level.degrees / level.mass, width)[:width], np.arange(width)] = 1
-    return block
 
 
 def _factorized(pencil: Pencil) -> Preconditioner:
@@ -256,9 +259,9 @@ def _factorized(pencil: Pencil) -> Preconditioner:
     def factors(shift: float) -> Any:
         return factorize(sparse.diags_array(pencil.degrees + shift * pencil.mass) - pencil.weights)
 
-    def invert(rhs: Array, shift: float) -> Array:
+    def invert(rhs: Array, shift: float, pair: Array) -> None:
         solved = factors(shift).solve(rhs)
-        return np.ascontiguousarray(solved - pencil.mass @ solved / pencil.mass.sum())
+        pair[0] = solved - pencil.mass @ solved / pencil.mass.sum()
 
     return invert
 
@@ -268,27 +271,16 @@ def _misfit(mass: Array, vectors: Array, image: Array, values: Array) -> Array:
     return mass @ np.square(image / mass[:, None] - vectors * values)
 
 
-def _verify(state: Lobpcg, count: int, mass: Array) -> tuple[Array, Array, Array]:
-    """Values, orthonormal vectors and squared residuals, taken afresh in float64."""
+def _verify(state: Lobpcg, count: int, mass: Array, unit: float) -> tuple[Array, Array, Array]:
+    """Values, vectors and squared residuals, taken afresh in float64.
+
+    The vectors are orthonormal under `unit` × `mass`.
+    """
     image = state.image()
-    vectors = np.empty((len(mass), count))
-
-    def measure(start: int, stop: int) -> Array:
-        x, lx = (block[start:stop, :count].astype(float) for block in (state.vectors, image))
-        weight = mass[start:stop, None]
-        return np.stack([x.T @ lx, x.T @ (weight * x), lx.T @ (lx / weight)])
-
-    least = 50_000 // count
-    stiffness, overlap, squares = np.sum(map_rows(measure, len(mass), least), axis=0)
+    stiffness, overlap = precise_products(state.vectors, image, mass, count)
     stiffness[0] = stiffness[:, 0] = 0
     stiffness[0, 0] = -1  # keeps the constant apart from values that round to zero
     mix = linalg.eigh(stiffness + stiffness.T, overlap)[1]
     values = np.r_[0, np.maximum((mix.T @ stiffness @ mix).diagonal()[1:], 0)]
-    map_rows(
-        lambda start, stop: np.matmul(
-            state.vectors[start:stop, :count].astype(float), mix, out=vectors[start:stop]
-        ),
-        len(mass),
-        least,
-    )
-    return values, vectors, np.abs((mix.T @ squares @ mix).diagonal() - values**2)
+    vectors, misfit = mix_precisely(state.vectors, image, mass, mix / np.sqrt(unit), values)
+    return values, vectors, misfit * unit
