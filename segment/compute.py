@@ -103,10 +103,9 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     return results
 
 
-def meanwhile(main: Callable[[], Result], chores: Iterable[Callable[[], object]]) -> Result:
-    """The result of `main`. Other threads start on the `chores`, and this one joins them."""
-    tasks: list[Callable[[], Any]] = [main, *chores]
-    return map_threads(lambda task: task(), tasks)[0]
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """Each task's result. The calling thread starts on the first."""
+    return map_threads(lambda task: task(), tasks)
 
 
 def map_rows(function: Callable[[int, int], Result], rows: int, least: int) -> list[Result]:

@@ -19,7 +19,7 @@ def progress(items: Any, title: str) -> Any:
 
 
 class Block(nn.Module):
-    """The trainable form of `segment.cues.network.convolve`."""
+    """The trainable form of `segment.cues.convolution.layer`."""
 
     def __init__(
         self, inputs: int, outputs: int, stride: int = 1, padding: Any = "replicate"

@@ -3,7 +3,8 @@
 import numpy as np
 
 from segment.compute import map_threads
-from segment.cues.network import Weights, convolve, dense, sigmoid, u_net, unfold
+from segment.cues.convolution import layer, u_net
+from segment.cues.network import Weights, dense, sigmoid, unfold
 
 TEXTURE_STRIDE = 4
 
@@ -35,7 +36,8 @@ def contours(features: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.nda
 
 def run(values: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = values.shape[:2]
-    half, quarter, *_ = u_net(values, weights)
-    contour = sigmoid(unfold(convolve(half, weights, "contour", rectify=False), 2)[:rows, :columns])
-    quarter = quarter[: -(-rows // TEXTURE_STRIDE), : -(-columns // TEXTURE_STRIDE)]
-    return contour, dense(quarter, weights, "texture")
+    half, quarter, *_ = u_net(values[None], weights)
+    odds = layer(half, weights, "contour", rectify=False).values[0, ..., :4]
+    contour = sigmoid(unfold(odds, 2)[:rows, :columns])
+    seen = quarter.values[0, : -(-rows // TEXTURE_STRIDE), : -(-columns // TEXTURE_STRIDE)]
+    return contour, dense(seen, weights, "texture")

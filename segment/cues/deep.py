@@ -8,11 +8,11 @@ import numpy as np
 import PIL.Image
 
 from segment.cues.base import Cues, Maps
+from segment.cues.convolution import convolve
 from segment.cues.dino import class_token, patch_features
 from segment.cues.features import Features, fewer_channels
 from segment.cues.network import (
     Weights,
-    convolve,
     dense,
     fingerprint,
     load_weights,

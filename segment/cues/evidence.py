@@ -23,7 +23,7 @@ def evidence(regions: Regions, kway: KWay | None = None) -> dict[str, Array]:
     Where a measure belongs to one region, the smaller side's comes first.
     """
     inside, along, total = regions.inside, regions.along, regions.area.sum()
-    sides = regions.sides()
+    sides = regions.sides
     perimeter = regions.around(regions.length) + 1e-9
 
     def measures(of_borders: list[Array], of_regions: list[Array]) -> Array:

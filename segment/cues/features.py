@@ -75,7 +75,7 @@ class Features:
         unlike, seen = _unlikeness(regions), self.base.strength(regions, kway)
         both = (unlike + seen * np.maximum(np.sqrt(unlike), 0.3)) / 2
         # Features blur over their cells, so the image alone places a region thinner than one.
-        width = (4 * regions.area / (regions.around(regions.length) + 1e-9))[regions.sides()[0]]
+        width = (4 * regions.area / (regions.around(regions.length) + 1e-9))[regions.sides[0]]
         trust = width**2 / (width**2 + regions.inside["cell width"][0, 0] ** 2)
         return seen + trust * (both - seen)
 

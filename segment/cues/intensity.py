@@ -45,7 +45,7 @@ def roughness(slope: np.ndarray) -> np.ndarray:
 
 def starkness(regions: Regions) -> np.ndarray:
     """The step in colour across each border, against the grain of its larger side."""
-    grain = regions.inside["rough"][regions.sides()[1], 0]
+    grain = regions.inside["rough"][regions.sides[1], 0]
     return np.clip(
         regions.distance(regions.inside["colour"]) / (STARK + STARK_GRAIN * grain) - 1, 0, 1
     )

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment.cues.network import Weights, convolve, sigmoid, u_net
+from segment.cues.convolution import layer, u_net
+from segment.cues.network import Weights, sigmoid
 from segment.image.zoom import zoomed
 
 Array = np.ndarray
@@ -19,10 +20,20 @@ SECTION_STEP = 3  # of a volume's sections along each axis, the network sees one
 LEAST_SLICES = 12  # in a thinner volume, sections through its depth show nothing
 
 
+def middle_of(sample: Array) -> Array:
+    """The median of each channel of (pixels, channels). Sorting is quicker than `np.median`."""
+    ordered, count = np.sort(np.ascontiguousarray(sample.T)), len(sample)
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+
+
+def farthest(sample: Array, other: Array) -> Array:
+    """How far each of (pixels, channels) lies from `other`, in the channel where that is most."""
+    return np.abs(np.subtract(sample.T, np.atleast_2d(other).T, order="C")).max(axis=0)
+
+
 def levelled(sample: Array) -> tuple[Array, float]:
     """The middle value of each channel of (pixels, channels), and how far objects stand from it."""
-    middle = np.median(sample, axis=0)
-    apart = np.abs(sample - middle).max(axis=1)
+    apart = farthest(sample, middle := middle_of(sample))
     return middle, float(max(np.percentile(apart, 99.8), apart.max() / 4)) or 1.0
 
 
@@ -63,10 +74,10 @@ def _run(planes: Array, weights: Weights) -> Array:
         y, x = max(top - HALO, 0), max(left - HALO, 0)
         window = planes[first : first + step, y : top + high + HALO, x : left + wide + HALO]
         half = u_net(network_input(window), weights, edge=False)[0]
-        maps = convolve(half, head, "maps", rectify=False).reshape(*half.shape[:3], 3, 2, 2)
-        whole = np.empty((3, len(half), 2 * half.shape[1], 2 * half.shape[2]), np.float32)
+        maps = layer(half, head, "maps", rectify=False).values
+        whole = np.empty((3, len(maps), 2 * maps.shape[1], 2 * maps.shape[2]), np.float32)
         for down, right in itertools.product(range(2), repeat=2):
-            whole[..., down::2, right::2] = np.moveaxis(maps[..., down, right], -1, 0)
+            whole[..., down::2, right::2] = np.moveaxis(maps[..., 2 * down + right : 12 : 4], -1, 0)
         own = found[:, first : first + step, top : top + high, left : left + wide]
         own[:] = whole[:, :, top - y :, left - x :][:, :, : own.shape[2], : own.shape[3]]
     return found

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from segment.compute import map_threads
-from segment.cues.network import Weights, dense, sigmoid, u_net
-from segment.cues.objects import DIAMETER, levelled, network_input
+from segment.cues.convolution import u_net
+from segment.cues.network import Weights, dense, sigmoid
+from segment.cues.objects import DIAMETER, farthest, levelled, middle_of, network_input
 from segment.image.source import Image
 from segment.image.values import even_sample
 from segment.image.zoom import zoomed
@@ -46,13 +47,13 @@ class Levels:
         if image.mask is not None:
             patches = np.where(image.mask.take(patches), patches, picks)
         sample = flat.take(patches, axis=0).astype(np.result_type(flat, np.float32))
-        noise = np.median(np.abs(sample[0] - sample[1]).max(axis=1))
+        noise = np.median(farthest(sample[0], sample[1]))
         low, high = np.minimum(sample[0], sample[3]), np.maximum(sample[0], sample[3])
         sample = (
             np.maximum(low, np.minimum(sample[1], sample[2]))
             + np.minimum(high, np.maximum(sample[1], sample[2]))
         ) / 2
-        apart = np.abs(sample - np.median(sample, axis=0)).max(axis=1)
+        apart = farthest(sample, middle_of(sample))
         usual = np.percentile(apart, 98)
         if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
             return [
@@ -72,8 +73,13 @@ class Levels:
     def values(self, pixels: Array, mask: Array | None, colour: bool) -> Array:
         """As float32, in three channels for colour and else in one. Masked-out pixels are 0."""
         kind = np.result_type(pixels, np.float32)
-        values = np.subtract(pixels, np.array(self.middle, kind))
-        values /= np.array(self.reach, kind)
+        # Repeated along a row, as NumPy is slow over a short last axis.
+        middle, reach = (
+            np.tile(np.array(each, kind), (pixels.shape[-2], 1))
+            for each in (self.middle, self.reach)
+        )
+        values = np.subtract(pixels, middle)
+        values /= reach
         if mask is not None:
             values[~mask] = 0
         values = values.clip(-8, 8, out=values).astype(np.float32, copy=False)
@@ -188,7 +194,8 @@ def _look(
         top, left = (max(side - WINDOW // 2, 0) // 2 for side in windows.shape[1:3])
         middles = windows[: WINDOWS // 2, top : top + WINDOW // 2, left : left + WINDOW // 2]
         windows, scale = zoomed(middles, (1, 2, 2)), scale / 2
-    *_, eighth, coarsest = u_net(network_input(windows), weights, edge=False, finest=2)
+    found = u_net(network_input(windows), weights, edge=False, finest=2)
+    eighth, coarsest = (level.values for level in found[2:])
     rows, columns = (-(-side // 8) for side in windows.shape[1:3])
     cells = dense(eighth[:, :rows, :columns], weights, "survey").reshape(-1, 2).astype(float)
     inside, sizes = sigmoid(cells[:, 0]), cells[:, 1].clip(-3, 3)

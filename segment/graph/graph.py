@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from segment.arrays import as_numbers, count_labels, paint
-from segment.compute import map_threads
+from segment.compute import together
 from segment.errors import InputError
 
 
@@ -79,15 +79,12 @@ def as_graph(affinity: Any) -> Graph:
     weights = sparse.csr_array(matrix, dtype=float)
     # Rows and columns must agree on a random vector, which is far cheaper than a transpose.
     probe = np.random.default_rng(0).uniform(1, 2, weights.shape[0])
-    weights, rows, columns, least, tidy = map_threads(
-        lambda check: check(),
-        [
-            weights.copy,  # the caller may reuse theirs
-            lambda: weights @ probe,
-            lambda: weights.T @ probe,
-            lambda: weights.data.min(initial=1),
-            lambda: weights.has_canonical_format,
-        ],
+    weights, rows, columns, least, tidy = together(
+        weights.copy,  # the caller may reuse theirs
+        lambda: weights @ probe,
+        lambda: weights.T @ probe,
+        lambda: weights.data.min(initial=1),
+        lambda: weights.has_canonical_format,
     )
     if not np.isfinite(rows).all():
         raise InputError("the affinity holds NaN or infinite values")

@@ -72,7 +72,8 @@ def even_sample(shape: tuple[int, ...], mask: np.ndarray | None, most: int = SAM
     count = math.prod(shape) if inside is None else len(inside)
     picks = np.arange(min(count, most))
     if count > most:
-        picks = (picks * 0.6180339887498949 % 1 * count).astype(np.intp)
+        turns = picks * 0.6180339887498949
+        picks = ((turns - np.floor(turns)) * count).astype(np.intp)
     return picks if inside is None else inside[picks]
 
 
@@ -131,8 +132,10 @@ def neighbour_differences(values: np.ndarray, mask: np.ndarray | None) -> np.nda
         first = picks[picks // stride % side < side - 1]
         if mask is not None:
             first = first[mask.reshape(-1)[first + stride]]
-        steps = flat[first].astype(np.result_type(flat, np.float32)) - flat[first + stride]
-        found.append(np.hypot.reduce(np.abs(steps), axis=1))
+        here, there = (flat.take(each, axis=0).T for each in (first, first + stride))
+        steps = np.subtract(here, there, dtype=np.result_type(flat, np.float32), order="C")
+        most = np.abs(steps).max(axis=0)  # a unit in which no square overflows
+        found.append(np.sqrt(np.square(steps / np.where(most > 0, most, 1)).sum(axis=0)) * most)
     distances = np.concatenate(found)
     return distances if len(distances) else np.zeros(1, np.float32)
 

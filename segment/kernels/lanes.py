@@ -4,12 +4,21 @@ Numba vectorises a loop over a long axis, but keeps a short running sum in memor
 such sums in registers through these functions. This is what they mean; `intrinsics` compiles them.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 WIDTH, WIDE = 8, 16
 MANY_REGISTERS = False  # in a compiled kernel, whether the processor has 32 of WIDE floats
+
+
+def aligned(*shape: int, dtype: Any) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no load straddles two."""
+    size = math.prod(shape)
+    buffer = np.empty(size + 16, dtype)
+    offset = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[offset : offset + size].reshape(shape)
 
 
 def load(array: np.ndarray, row: Any, column: Any) -> Any:

@@ -55,7 +55,7 @@ def merge(
     leaf, height = np.arange(n_leaves), np.zeros(n_leaves)
     merged, altitudes = [np.empty((2, 0), int)], [np.empty(0)]
     while len(regions.length):
-        smaller, larger = regions.sides()
+        smaller, larger = regions.sides
         cost = np.maximum(strength(regions, kway), 1e-3)
         cost = np.maximum(cost, HOLD * kway.taken * (1 + cost))
         area = regions.area[smaller]

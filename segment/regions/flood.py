@@ -7,6 +7,7 @@ least as many as asked for.
 import numpy as np
 from scipy import ndimage
 
+from segment.compute import together
 from segment.image.values import neighbour_differences
 from segment.image.view import View
 from segment.kernels import kernel
@@ -27,17 +28,20 @@ def superpixels(view: View, relief: Array, count: int) -> Array:
     """Labels from 0, and −1 outside the mask."""
     inside = np.ones(view.shape, bool) if view.mask is None else view.mask
     cell = _cell_shape(view, np.count_nonzero(inside) / count)
-    grain = np.percentile(neighbour_differences(view.features, view.mask), 80)
-
+    margins = [(1, 1)] * inside.ndim
+    places, spots, grain, features = together(
+        lambda: _seeds(relief, inside, cell),
+        lambda: _spots(view.features, inside),
+        lambda: np.percentile(neighbour_differences(view.features, view.mask), 80),
+        lambda: np.pad(view.features, [*margins, (0, 0)]),
+    )
     labels = np.pad(np.where(inside, np.int32(UNCLAIMED), np.int32(WALL)), 1, constant_values=WALL)
     strides = np.array(labels.strides) // labels.itemsize
-    places = np.concatenate([_seeds(relief, inside, cell), _spots(view.features, inside)])
-    seeds = np.unique((places + 1) @ strides)
-    margins = [(1, 1)] * inside.ndim
+    seeds = np.unique((np.concatenate([places, spots]) + 1) @ strides)
     _flood(
         labels.reshape(-1),
         np.pad(relief.astype(np.float32), margins).reshape(-1),
-        np.pad(view.features, [*margins, (0, 0)]).reshape(labels.size, -1),
+        features.reshape(labels.size, -1),
         seeds,
         strides,
         (COMPACTNESS / cell) ** 2,
@@ -45,6 +49,7 @@ def superpixels(view: View, relief: Array, count: int) -> Array:
         np.full(labels.size, BUCKETS, np.int16),
         *_empty_queue(labels.size),
         np.empty(np.count_nonzero(inside), np.int32),
+        np.empty(inside.ndim),
     )
     return np.maximum(labels[(slice(1, -1),) * inside.ndim], -1)
 
@@ -141,6 +146,7 @@ def _flood(
     after: Array,
     before: Array,
     origins: Array,
+    offset: Array,
 ) -> None:
     size, axes = len(labels), len(strides)
     count, bucket, scan = 0, BUCKETS, 0
@@ -164,21 +170,27 @@ def _flood(
         costs[pixel] = -1
         label = labels[pixel]
         seed = np.uint32(origins[label])
+        squares, here, there = 0.0, np.uint32(pixel), seed
+        for axis in range(axes - 1):
+            stride = np.uint32(strides[axis])
+            offset[axis] = float(here // stride) - float(there // stride)
+            here, there = np.uint32(here % stride), np.uint32(there % stride)
+        offset[axes - 1] = float(here) - float(there)
+        for axis in range(axes):
+            squares += stretch[axis] * offset[axis] * offset[axis]
         for direction in range(2 * axes):
-            other = np.uint32(pixel + strides[direction >> 1] * (2 * (direction & 1) - 1))
+            axis, sign = direction >> 1, 2 * (direction & 1) - 1
+            other = np.uint32(pixel + strides[axis] * sign)
             if costs[other] < 0 or labels[other] == WALL or labels[other] == label:
                 continue
-            contrast, distance, here, there = 0.0, 0.0, other, seed
+            contrast, distance = 0.0, squares + stretch[axis] * (2 * sign * offset[axis] + 1)
             for channel in range(features.shape[1]):
                 change = features[other, channel] - features[seed, channel]
                 contrast += change * change
-            for axis in range(axes):
-                stride = np.uint32(strides[axis])
-                apart = float(here // stride) - float(there // stride)
-                distance += stretch[axis] * apart * apart
-                here, there = np.uint32(here % stride), np.uint32(there % stride)
             # Squared, so that colour settles a clean edge exactly but does not fray in texture.
-            total = relief[other] + (contrast / (contrast + colour_scale)) ** 2 + np.sqrt(distance)
+            total = (
+                relief[other] + (contrast / (contrast + colour_scale)) ** 2 + np.sqrt(abs(distance))
+            )
             cost = int(total * COST_UNIT) if total * COST_UNIT < BUCKETS else BUCKETS - 1
             if cost < costs[other]:
                 after[before[other]], before[after[other]] = after[other], before[other]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -101,6 +102,7 @@ class Regions:
         first, second = self.pairs
         return np.bincount(first, values, len(self)) + np.bincount(second, values, len(self))
 
+    @cached_property
     def sides(self) -> np.ndarray:
         """`pairs`, with the smaller region of each first."""
         swap = self.area[self.pairs[0]] > self.area[self.pairs[1]]

@@ -18,14 +18,6 @@ Array = np.ndarray
 CHUNK_ENTRIES = 150_000
 
 
-def new_block(*shape: int, dtype: np.dtype) -> Array:
-    """An empty array that starts on a cache line, so that no load straddles two."""
-    size = int(np.prod(shape))
-    buffer = np.empty(size + 16, dtype)
-    offset = -buffer.ctypes.data % 64 // buffer.itemsize
-    return buffer[offset : offset + size].reshape(shape)
-
-
 def chunk_rows(matrix: sparse.csr_array) -> int:
     """The fewest rows that are worth a thread."""
     return CHUNK_ENTRIES * matrix.shape[0] // (matrix.nnz + 4 * matrix.shape[0])

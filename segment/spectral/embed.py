@@ -8,7 +8,7 @@ from scipy import sparse
 
 from segment.blas import serial_blas
 from segment.choices import LAPLACIANS
-from segment.compute import map_threads
+from segment.compute import together
 from segment.errors import InputError, check_choice, check_count, check_positive
 from segment.graph.graph import as_graph, components
 from segment.memory import check_fits
@@ -64,9 +64,8 @@ def embed(
     tolerance = tolerance or (SMALL_TOLERANCE if graph.n_nodes <= SMALL_GRAPH else LARGE_TOLERANCE)
 
     weights = graph.weights
-    component, degrees, loops = map_threads(
-        lambda task: task(),
-        [lambda: components(weights), lambda: weights @ np.ones(graph.n_nodes), weights.diagonal],
+    component, degrees, loops = together(
+        lambda: components(weights), lambda: weights @ np.ones(graph.n_nodes), weights.diagonal
     )
     mass = np.where(degrees > 0, degrees, degrees.max() or 1)
     if laplacian == "unnormalized":

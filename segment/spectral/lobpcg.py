@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
+from segment.kernels.lanes import aligned
 from segment.spectral import blocks, products
 from segment.spectral.blocks import Array
 from segment.spectral.multigrid import Pencil
@@ -29,7 +30,7 @@ class Lobpcg:
 
     def __init__(self, pencil: Pencil, width: int) -> None:
         self.pencil, self.width = pencil, width
-        self._memory = blocks.new_block(5, len(pencil), width, dtype=pencil.weights.dtype)
+        self._memory = aligned(5, len(pencil), width, dtype=pencil.weights.dtype)
         self._image, self._basis = self._memory[0], self._memory[1:]
         self._grams = np.zeros((2, 0, 0))
         self.values = np.zeros(width)

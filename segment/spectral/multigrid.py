@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from segment.kernels.lanes import aligned
 from segment.spectral import blocks
 from segment.spectral.blocks import Array
 from segment.spectral.coarsening import coarse_weights, prolongation
@@ -64,9 +65,7 @@ class Multigrid:
         self._values, self.coarsest_vectors = pencil.dense_solve(len(pencil))
         self._modes, self._shift = self.coarsest_vectors[:, 1:], 0.0
         # For each coarser level: a right-hand side, and the pair of blocks that solves for it.
-        self._scratch = [
-            blocks.new_block(3, len(level), width, dtype=dtype) for level in self.levels[1:]
-        ]
+        self._scratch = [aligned(3, len(level), width, dtype=dtype) for level in self.levels[1:]]
         self._sweeps: dict[int, tuple[Array, Array]] = {}
 
     def cycle(self, rhs: Array, shift: float, pair: Array, depth: int = 0) -> Array:

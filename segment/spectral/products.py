@@ -4,8 +4,8 @@ import numpy as np
 
 from segment.compute import map_rows
 from segment.kernels import kernel
-from segment.kernels.lanes import WIDTH, add_product, like, load, store, subtract, zeros
-from segment.spectral.blocks import Array, lanes_for, new_block
+from segment.kernels.lanes import WIDTH, add_product, aligned, like, load, store, subtract, zeros
+from segment.spectral.blocks import Array, lanes_for
 
 DENSE_CHUNK = 2_000_000
 TILE_ROWS = 128
@@ -103,12 +103,12 @@ def _recombine(
 def recombine(basis: Array, coefficients: Array, first_target: int = 0) -> None:
     """Overwrite the blocks of `basis` from `first_target` on with S @ coefficients."""
     _, n, width = basis.shape
-    factors = new_block(*coefficients.shape, dtype=basis.dtype)
+    factors = aligned(*coefficients.shape, dtype=basis.dtype)
     factors[:] = coefficients
     rows = basis.reshape(-1, width)
 
     def fill(start: int, stop: int) -> None:
-        mixed = new_block(8, factors.shape[1], dtype=basis.dtype)
+        mixed = aligned(8, factors.shape[1], dtype=basis.dtype)
         _recombine(
             rows,
             rows.reshape(-1),

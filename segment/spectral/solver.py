@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from segment.compute import map_rows, meanwhile
+from segment.compute import map_rows, together
 from segment.errors import ConvergenceError
 from segment.kernels.lanes import WIDTH
 from segment.spectral.blocks import Array
@@ -241,7 +241,8 @@ def _coarse_start(
             vectors = state.vectors
         return vectors, values
 
-    begin(finest, *meanwhile(climb, finest.first_touches()), 0)
+    (vectors, values), *_ = together(climb, *finest.first_touches())
+    begin(finest, vectors, values, 0)
     finest.rayleigh_ritz(keep_step=False)
     return finest
 
