@@ -14,7 +14,6 @@ from segment.graph.superpixels import Superpixels, describe
 from segment.image.view import View, view_of
 from segment.io.read import read_image
 from segment.metrics.regions import table_scores
-from segment.partition.discretize import discretize
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.merging import Merging, k_way, merge
 from segment.partition.rotation import cluster_sums
@@ -58,8 +57,7 @@ def cut_regions(case: Case, cues: Photo) -> tuple[Regions, KWay]:
     area = case.regions.area
     scene = Superpixels(cues).join(np.arange(len(area)), area, case.regions, np.ones(2))
     spectrum = embed(scene.graph, min(Merging().pieces, len(area)), tolerance=LARGE_TOLERANCE)
-    pieces = discretize(spectrum, len(spectrum.values))
-    return scene.regions, k_way(scene.regions, spectrum, pieces)
+    return scene.regions, k_way(scene.regions, spectrum)
 
 
 def fit_judges(cases: Sequence[Case], weights: Arrays, steps: int, seed: int) -> Arrays:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from segment.compute import map_threads
-from segment.cues.convolution import layer, u_net
+from segment.cues.convolution import layer
 from segment.cues.network import Weights, dense, sigmoid, unfold
+from segment.cues.u_net import u_net
 
 TEXTURE_STRIDE = 4
 

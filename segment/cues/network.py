@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,18 @@ WEIGHTS_FOLDER = Path(__file__).with_name("weights")
 
 def load_weights(model: str, folder: Path | None = None) -> Weights:
     """The arrays of a model, as float32: the shipped one, or that in `folder`."""
-    path = Path(folder or WEIGHTS_FOLDER, f"{model}.npz")
+    if folder is None:
+        return _shipped(model)
+    path = Path(folder, f"{model}.npz")
     try:
         return _arrays_in(path, path.stat().st_mtime_ns)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} holds no weights from `python -m training`") from error
+
+
+@cache
+def _shipped(model: str) -> Weights:
+    return load_weights(model, WEIGHTS_FOLDER)
 
 
 @lru_cache(maxsize=12)

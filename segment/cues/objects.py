@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment.cues.convolution import layer, u_net
+from segment.cues.convolution import layer
 from segment.cues.network import Weights, sigmoid
+from segment.cues.u_net import u_net
 from segment.image.zoom import zoomed
 
 Array = np.ndarray

@@ -42,12 +42,13 @@ def judge(
 
     A cue that is absent adds nothing to the first layer, as in the training's cue dropout.
     """
-    hidden = weights[f"{name}.bias"]
-    for cue, measures in found.items():
-        if cue not in without and f"{name}.{cue}.weight" in weights:
-            hidden = hidden + dense(measures.T, weights, f"{name}.{cue}")
-    hidden = dense(np.maximum(hidden, 0), weights, f"{name}.hidden")
-    return sigmoid(dense(np.maximum(hidden, 0), weights, f"{name}.output"))[:, 0]
+    cues = [cue for cue in found if cue not in without and f"{name}.{cue}.weight" in weights]
+    measures = np.concatenate([found[cue] for cue in cues])
+    values = measures.T @ np.concatenate([weights[f"{name}.{cue}.weight"] for cue in cues])
+    values += sum((weights[f"{name}.{cue}.bias"] for cue in cues), weights[f"{name}.bias"])
+    for layer in ("hidden", "output"):
+        values = dense(np.maximum(values, 0, out=values), weights, f"{name}.{layer}")
+    return sigmoid(values[:, 0])
 
 
 def with_mixtures(regions: Regions, weights: Weights) -> Regions:

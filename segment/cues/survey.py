@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from segment.compute import map_threads
-from segment.cues.convolution import u_net
 from segment.cues.network import Weights, dense, sigmoid
 from segment.cues.objects import DIAMETER, farthest, levelled, middle_of, network_input
+from segment.cues.u_net import u_net
 from segment.image.source import Image
 from segment.image.values import even_sample
 from segment.image.zoom import zoomed

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from segment.arrays import count_labels
+from segment.compute import together
 from segment.cues.base import Cues, Maps
 from segment.cues.intensity import Intensity
 from segment.errors import check_count, check_positive
@@ -77,16 +78,18 @@ def describe(
     """The superpixel of every pixel of the image, their sizes, and the cues' means over them."""
     image = view.image
     labels = superpixels(view, maps.relief, count)
-    position, inside = region_means(labels, maps.inside)
+    coarse, origin = labels, np.arange(labels.max() + 1)
     if full.shape != view.levels.shape:
         mask = None if image.mask is None else image.mask[view.window]
         labels, origin = upsample(labels, view.levels, full, mask)
-        position = position[origin]
-        inside = {name: means[origin] for name, means in inside.items()}
     # Areas and lengths are in working pixels, so that a picture's size does not change its cut.
     scale = np.divide(view.shape, labels.shape)
-    sizes = count_labels(labels, labels.max() + 1)
-    pairs, length, along = border_means(labels, scale.prod() / scale / view.steps, maps.along)
+    (position, inside), (pairs, length, along), sizes = together(
+        lambda: region_means(coarse, maps.inside),
+        lambda: border_means(labels, scale.prod() / scale / view.steps, maps.along),
+        lambda: count_labels(labels, len(origin)),
+    )
+    position, inside = position[origin], {name: means[origin] for name, means in inside.items()}
     margins = [
         (span.start, side - span.stop) for span, side in zip(view.window, image.shape, strict=True)
     ]

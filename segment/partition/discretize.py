@@ -6,7 +6,15 @@ from segment.blas import serial_blas
 from segment.choices import METHODS
 from segment.errors import InputError, check_choice, check_count
 from segment.partition.recursive import Recursive
-from segment.partition.rotation import axis_align, kmeans, pivoted_qr, quick_kway, unit_rows
+from segment.partition.rotation import (
+    ALIGN_STARTS,
+    KMEANS_STARTS,
+    axis_align,
+    kmeans,
+    pivoted_qr,
+    quick_kway,
+    unit_rows,
+)
 from segment.seeds import Seed, as_seed
 from segment.spectral.eigengap import eigengap
 from segment.spectral.spectrum import Spectrum
@@ -26,6 +34,7 @@ def discretize(
     n_clusters: int | None = None,
     *,
     method: Method = "axis_align",
+    starts: int | None = None,
     rng: Seed = 0,
 ) -> np.ndarray:
     """One label per node, using each of 0..n_clusters−1.
@@ -35,6 +44,9 @@ def discretize(
     n_clusters : int, optional
         By default the eigengap's estimate, or where the recursive cut stops.
     method : "axis_align", "quick_kway", "kmeans", "qr", "recursive" or Recursive
+    starts : int, optional
+        For the methods that keep the best of several: by default 3 for "axis_align", and 5 for
+        "kmeans".
 
     Notes
     -----
@@ -45,6 +57,8 @@ def discretize(
     if not isinstance(spectrum, Spectrum):
         raise InputError("discretize takes the Spectrum that embed returns")
     method, seed, graph = as_method(method), as_seed(rng), spectrum.graph
+    if starts is not None:
+        check_count(starts, "starts")
     if n_clusters is not None:
         check_count(n_clusters, "n_clusters", graph.n_nodes, "nodes")
     if isinstance(method, Recursive):
@@ -60,14 +74,19 @@ def discretize(
         for part in spectrum.parts[:count]:
             vectors = part.vectors[:, : np.count_nonzero(part.columns < count)]
             labels[part.nodes] = used + _cluster(
-                vectors, graph.sizes[part.nodes], method, spectrum.laplacian, seed
+                vectors, graph.sizes[part.nodes], method, spectrum.laplacian, starts, seed
             )
             used += vectors.shape[1]
     return labels
 
 
 def _cluster(
-    vectors: np.ndarray, sizes: np.ndarray, method: str, laplacian: str, seed: int
+    vectors: np.ndarray,
+    sizes: np.ndarray,
+    method: str,
+    laplacian: str,
+    starts: int | None,
+    seed: int,
 ) -> np.ndarray:
     n, count = vectors.shape
     if count in (1, n):
@@ -75,7 +94,8 @@ def _cluster(
     if method == "qr":
         return pivoted_qr(unit_rows(vectors))
     if method == "kmeans":  # Ng, Jordan and Weiss normalise the rows; the other two do not
-        return kmeans(
-            unit_rows(vectors) if laplacian == "symmetric" else vectors, count, sizes, rng=seed
-        )
-    return (axis_align if method == "axis_align" else quick_kway)(vectors, sizes, rng=seed).labels
+        rows = unit_rows(vectors) if laplacian == "symmetric" else vectors
+        return kmeans(rows, count, sizes, starts=starts or KMEANS_STARTS, rng=seed)
+    if method == "quick_kway":
+        return quick_kway(vectors, sizes, rng=seed).labels
+    return axis_align(vectors, sizes, starts=starts or ALIGN_STARTS, rng=seed).labels

@@ -11,7 +11,7 @@ from segment.graph.graph import Graph, symmetric
 from segment.graph.neighbours import Neighbours
 from segment.graph.scene import SuperpixelScene
 from segment.partition.connect import share_labels
-from segment.partition.discretize import Method, discretize
+from segment.partition.discretize import Method
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.merging import k_way, merge
 from segment.partition.patch import Patch, within
@@ -39,9 +39,11 @@ class Nested:
         cls, scene: SuperpixelScene, spectrum: Spectrum, cues: Cues, method: Method, seed: int
     ) -> "Nested":
         """Cut into as many pieces as there are eigenvectors, and merge."""
-        pieces = discretize(spectrum, len(spectrum.values), method=method, rng=seed)
         hierarchy = merge(
-            scene.regions, k_way(scene.regions, spectrum, pieces), cues.strength, cues.starkness
+            scene.regions,
+            k_way(scene.regions, spectrum, method, seed),
+            cues.strength,
+            cues.starkness,
         )
         return cls(scene.bare(), hierarchy, cues.main_level(hierarchy.altitudes))
 

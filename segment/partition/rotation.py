@@ -14,6 +14,7 @@ Array = np.ndarray
 
 SAMPLE = 20_000  # the rows that competing starts are tried on
 MAX_ROUNDS = 100
+ALIGN_STARTS, KMEANS_STARTS = 3, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ def _alternate(rows: Array, sizes: Array, rotation: Array) -> Alignment:
 
 
 def axis_align(
-    vectors: Array, sizes: Array | None = None, *, starts: int = 3, rng: Seed = 0
+    vectors: Array, sizes: Array | None = None, *, starts: int = ALIGN_STARTS, rng: Seed = 0
 ) -> Alignment:
     """Yu and Shi's (2003) rotation of (nodes, k) eigenvectors onto the k axes.
 
@@ -140,7 +141,12 @@ def pivoted_qr(vectors: Array) -> Array:
 
 
 def kmeans(
-    points: Array, count: int, sizes: Array | None = None, *, starts: int = 5, rng: Seed = 0
+    points: Array,
+    count: int,
+    sizes: Array | None = None,
+    *,
+    starts: int = KMEANS_STARTS,
+    rng: Seed = 0,
 ) -> Array:
     """Exactly `count` labels by Lloyd's algorithm with k-means++ starts. Rows weigh as `sizes`."""
     points, sizes, sample, generator = _prepare(points, sizes, rng)
