@@ -1,6 +1,7 @@
 """The deep recipe, on the real model."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -10,7 +11,17 @@ import pytest
 import segment
 from segment.cues.deep import TRAINED_MODEL
 from segment.cues.dino import load_model
-from tests.pictures import ROOT, agreement, assert_connected_regions, discs, same_regions, sample
+from segment.cues.network import WEIGHTS_FOLDER
+from tests.pictures import (
+    DISC,
+    RED_ON_BLUE,
+    ROOT,
+    agreement,
+    assert_connected_regions,
+    discs,
+    same_regions,
+    sample,
+)
 
 torch = pytest.importorskip("torch", reason='needs the extra "deep"')
 transformers = pytest.importorskip("transformers", reason='needs the extra "deep"')
@@ -73,3 +84,13 @@ def test_a_missing_model_gives_one_line(tmp_path):
     )
     assert (run.returncode, run.stderr.count("\n")) == (1, 1)
     assert f"hf download {TRAINED_MODEL}" in run.stderr
+
+
+def test_a_head_that_was_trained_without_the_contours_still_runs(tmp_path):
+    newer = ("head.compare", "head.lift", "head.guide", "head.decode", "head.contour")
+    with np.load(WEIGHTS_FOLDER / "deep.npz") as shipped:
+        kept = [name for name in shipped if not name.startswith(newer) and ".deep " not in name]
+        np.savez(tmp_path / "deep.npz", **{name: shipped[name] for name in kept})
+    shutil.copy(WEIGHTS_FOLDER / "contour.npz", tmp_path)
+    recipe = segment.RECIPES["deep"].with_cues(segment.Deep(tmp_path))
+    assert same_regions(segment.ncut(RED_ON_BLUE, 2, recipe=recipe).labels, DISC)

@@ -13,40 +13,28 @@ from segment.cues.contour import TEXTURE_STRIDE, network_input
 from segment.image.lab import to_lab
 from segment.image.values import TOP_LEVEL
 from training.examples import Example, drawing
-from training.fitting import Block, export, fit, same_region_loss
+from training.fitting import export, fit, same_region_loss
+from training.u_net import WIDTHS, UNet
 
 Array = np.ndarray
 Rng = np.random.Generator
 
 BLUR = 0.6
-WIDTHS = (32, 48, 64, 96)
 CROP = 160
 BATCH = 8
 ZOOMS = (0.45, 1.3)
 DRAWN, PASTED = 0.04, 0.3  # the shares of crops that are drawings, and that get a pasted object
 
 
-class ContourNetwork(nn.Module):
+class ContourNetwork(UNet):
     def __init__(self) -> None:
-        super().__init__()
-        self.shrink = nn.ModuleList(map(Block, (3, *WIDTHS), WIDTHS, [2] * 4))
-        self.encode = nn.ModuleList(map(Block, WIDTHS, WIDTHS))
-        self.context = Block(WIDTHS[-1], WIDTHS[-1])
-        self.lift = nn.ModuleList(map(nn.Conv2d, WIDTHS[1:], WIDTHS, [1] * 3))
-        self.decode = nn.ModuleList(map(Block, WIDTHS[:-1], WIDTHS))
+        super().__init__(3, "replicate")
         self.contour = nn.Conv2d(WIDTHS[0], 4, 3, padding=1, padding_mode="replicate")
         self.texture = nn.Conv2d(WIDTHS[1], 12, 1)
 
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        skips = []
-        for shrink, encode in zip(self.shrink, self.encode, strict=True):
-            values = encode(shrink(values))
-            skips.append(values)
-        values = values + self.context(values)
-        for level in reversed(range(len(self.decode))):
-            coarse = functional.interpolate(self.lift[level](values), scale_factor=2)
-            values = skips[level] = self.decode[level](coarse + skips[level])
-        return functional.pixel_shuffle(self.contour(values), 2)[:, 0], self.texture(skips[1])
+        half, quarter, *_ = self.levels(values)
+        return functional.pixel_shuffle(self.contour(half), 2)[:, 0], self.texture(quarter)
 
 
 def _window(example: Example, borders: Array, rng: Rng, zoom: float) -> list[Array]:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from segment.blas import serial_blas
 from segment.cues.base import Maps
+from segment.cues.deep import Deep
 from segment.cues.intensity import starkness
 from segment.cues.photo import Photo, with_mixtures
 from segment.graph.superpixels import Superpixels, describe
@@ -34,6 +35,11 @@ class Draft(Photo):
     @property
     def weights(self) -> Arrays:
         return self.arrays
+
+
+@dataclass(frozen=True)
+class DeepDraft(Draft, Deep):
+    pass
 
 
 @dataclass(frozen=True)

@@ -1,104 +1,144 @@
-"""Fits the small head of `segment.cues.deep` on frozen DINOv2 features."""
+"""Fits `segment.cues.head` on frozen DINOv2 features."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import PIL.Image
 import torch
+from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segment.cues.deep import OUTLINE_FINENESS
+from segment.cues.base import Maps
+from segment.cues.head import (
+    BLOCKS,
+    CONTOUR_FINENESS,
+    GUIDE_FINENESS,
+    OUTLINE_FINENESS,
+    differences,
+    guide,
+)
 from segment.image.view import resize
+from training.contours import BLUR
 from training.examples import Example
 from training.fitting import Block, export, fit, same_region_loss
 
-WIDTH = 48
+WIDTH, FINE_WIDTH = 64, 32
 COMPONENTS = 48
 CROP = 24  # patches
 BATCH = 8
 DROPOUT = 0.3
+FINENESSES = (1, 1, GUIDE_FINENESS, CONTOUR_FINENESS, 1)  # of a lesson's parts
 
 
 class Head(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, tokens: int, differences: int, guides: int) -> None:
         super().__init__()
-        self.project = nn.Conv2d(channels, WIDTH, 1)
-        self.blocks = nn.ModuleList(Block(WIDTH, WIDTH) for _ in range(2))
-        self.outline = nn.Conv2d(WIDTH, OUTLINE_FINENESS**2, 3, padding=1, padding_mode="replicate")
-        self.objects = nn.Conv2d(WIDTH, 16, 1)
 
-    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        values = functional.relu(self.project(functional.dropout2d(tokens, DROPOUT, self.training)))
+        def planes(inputs: int, factor: int) -> nn.Conv2d:
+            return nn.Conv2d(inputs, factor**2, 3, padding=1, padding_mode="replicate")
+
+        self.project, self.compare = nn.Conv2d(tokens, WIDTH, 1), nn.Conv2d(differences, WIDTH, 1)
+        self.blocks = nn.ModuleList(Block(WIDTH, WIDTH) for _ in range(BLOCKS))
+        self.outline, self.objects = planes(WIDTH, OUTLINE_FINENESS), nn.Conv2d(WIDTH, 16, 1)
+        self.lift = nn.Conv2d(WIDTH, FINE_WIDTH * GUIDE_FINENESS**2, 1)
+        self.guide = Block(guides, FINE_WIDTH)
+        self.decode = nn.ModuleList(Block(FINE_WIDTH, FINE_WIDTH) for _ in range(BLOCKS))
+        self.contour = planes(FINE_WIDTH, CONTOUR_FINENESS // GUIDE_FINENESS)
+
+    def forward(self, tokens: Tensor, apart: Tensor, guides: Tensor) -> tuple[Tensor, ...]:
+        """The outline, the objects' vectors, and the contour."""
+        values = self.project(functional.dropout2d(tokens, DROPOUT, self.training))
+        values = functional.relu(values + self.compare(apart))
         for block in self.blocks:
             values = values + block(values)
-        return functional.pixel_shuffle(self.outline(values), OUTLINE_FINENESS)[:, 0], self.objects(
-            values
+        fine = functional.pixel_shuffle(self.lift(values), GUIDE_FINENESS) + self.guide(guides)
+        for block in self.decode:
+            fine = fine + block(fine)
+        return (
+            functional.pixel_shuffle(self.outline(values), OUTLINE_FINENESS),
+            self.objects(values),
+            functional.pixel_shuffle(self.contour(fine), CONTOUR_FINENESS // GUIDE_FINENESS),
         )
 
 
-def _targets(example: Example, grid: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The border map at the outline's fineness, and the true labels at the patches' centres."""
-    fine = tuple(side * OUTLINE_FINENESS for side in grid)
-    borders = resize(example.borders()[..., None], fine, PIL.Image.Resampling.BILINEAR)[..., 0]
-    labels = resize(np.moveaxis(example.truths, 0, -1), grid, PIL.Image.Resampling.NEAREST)
-    return np.minimum(2 * borders, 1), labels
+@dataclass(frozen=True)
+class Lesson:
+    """A picture's tokens, their differences, its guide, its borders and its label maps."""
+
+    parts: tuple[np.ndarray, ...]
+
+    @classmethod
+    def of(cls, example: Example, tokens: np.ndarray, maps: Maps) -> "Lesson":
+        grid = tokens.shape[:2]
+        borders = ndimage.gaussian_filter(example.borders(), BLUR)[..., None]
+        fine = tuple(side * CONTOUR_FINENESS for side in grid)
+        planes = (
+            tokens.reshape(*grid, -1),
+            differences(tokens.astype(np.float32)),
+            guide(maps, grid),
+            resize(borders, fine, PIL.Image.Resampling.BILINEAR),
+        )
+        labels = resize(np.moveaxis(example.truths, 0, -1), grid, PIL.Image.Resampling.NEAREST)
+        return cls((*(each.astype(np.float16, copy=False) for each in planes), labels))
+
+    def crop(self, rng: np.random.Generator) -> list[Tensor]:
+        """Of each part, with one of the label maps."""
+        top, left = (rng.integers(max(side - CROP, 0) + 1) for side in self.parts[0].shape[:2])
+        found = []
+        for part, scale in zip(self.parts, FINENESSES, strict=True):
+            part = part[top * scale : (top + CROP) * scale, left * scale : (left + CROP) * scale]
+            short = [(0, CROP * scale - side) for side in part.shape[:2]]
+            found.append(np.pad(part, [*short, (0, 0)], "edge") if np.any(short) else part)
+        found[-1] = found[-1][..., rng.integers(found[-1].shape[-1])]
+        return [torch.from_numpy(part) for part in found]
 
 
-def train_head(
-    examples: Sequence[Example], tokens: Sequence[np.ndarray], steps: int, seed: int
-) -> dict[str, np.ndarray]:
-    """The head's weights, from each example's (rows, columns, 3, channels) features."""
+def train_head(lessons: Sequence[Lesson], steps: int, seed: int) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    grids = [torch.from_numpy(each).flatten(2) for each in tokens]
-    targets = [
-        _targets(example, each.shape[:2]) for example, each in zip(examples, tokens, strict=True)
-    ]
-    mean, deviation = (value.numpy() for value in torch.std_mean(_sample(grids), 0)[::-1])
-    network = Head(len(mean)).to(memory_format=torch.channels_last)
-
-    def crop(index: int) -> tuple[Tensor, ...]:
-        shape = grids[index].shape[:2]
-        corner = [rng.integers(max(side - CROP, 0) + 1) for side in shape]
-        window, fine = (
-            np.ix_(
-                *(
-                    np.minimum(start * scale + np.arange(CROP * scale), side * scale - 1)
-                    for start, side in zip(corner, shape, strict=True)
-                )
-            )
-            for scale in (1, OUTLINE_FINENESS)
-        )
-        borders, labels = targets[index]
-        return (
-            grids[index][window],
-            torch.from_numpy(borders[fine]),
-            torch.from_numpy(labels[window][..., rng.integers(labels.shape[-1])]),
-        )
+    # Bfloat16, so that what is folded into the weights is what was trained with.
+    scalings = {}
+    for index, name in enumerate(("project", "compare")):
+        deviation, mean = torch.std_mean(_sample([each.parts[index] for each in lessons]), 0)
+        scalings[name] = mean.bfloat16(), (1 / (deviation + 1e-6)).bfloat16()
+    network = Head(*(part.shape[-1] for part in lessons[0].parts[:3]))
+    network.to(memory_format=torch.channels_last)
 
     def loss() -> Tensor:
-        crops = map(crop, rng.choice(len(grids), BATCH))
-        values, borders, truth = map(torch.stack, zip(*crops, strict=True))
-        values = values.float().sub_(torch.from_numpy(mean)).div_(torch.from_numpy(deviation))
+        crops = (lessons[index].crop(rng) for index in rng.choice(len(lessons), BATCH))
+        *inputs, borders, truth = map(torch.stack, zip(*crops, strict=True))
+        inputs = [each.bfloat16() for each in inputs]
+        for values, (mean, gain) in zip(inputs, scalings.values(), strict=False):
+            values.sub_(mean).mul_(gain)
         with torch.autocast("cpu", torch.bfloat16):
-            outline, objects = (each.float() for each in network(values.permute(0, 3, 1, 2)))
-        missed = functional.binary_cross_entropy_with_logits(outline, borders)
-        return missed + 0.4 * same_region_loss(objects, truth)
+            found = network(*(each.permute(0, 3, 1, 2) for each in inputs))
+        outline, objects, contour = (each.float() for each in found)
+        borders = borders.float().permute(0, 3, 1, 2)
+        coarse = 2 * functional.avg_pool2d(borders, CONTOUR_FINENESS // OUTLINE_FINENESS)
+        surprise = functional.binary_cross_entropy_with_logits
+        return (
+            surprise(outline, coarse.clamp(max=1))
+            + surprise(contour, borders, pos_weight=torch.tensor(3.0))
+            + 0.4 * same_region_loss(objects, truth)
+        )
 
-    fit(network, loss, steps, "head", rate=0.01, decay=0.5)
+    fit(network, loss, steps, "head", rate=0.01, decay=0.45)
     weights = export(network)
-    weights["project.weight"] = weights["project.weight"][0, 0] / deviation[:, None]
-    weights["project.bias"] = weights["project.bias"] - mean @ weights["project.weight"]
+    for name, (mean, gain) in scalings.items():
+        matrix = weights[f"{name}.weight"][0, 0] * gain.float().numpy()[:, None]
+        weights[f"{name}.weight"] = matrix
+        weights[f"{name}.bias"] = weights[f"{name}.bias"] - mean.float().numpy() @ matrix
     return {f"head.{name}": value for name, value in weights.items()}
 
 
-def _sample(grids: Sequence[Tensor]) -> Tensor:
-    return torch.cat([grid[::4, ::4].flatten(0, 1) for grid in grids]).float()
+def _sample(grids: Sequence[np.ndarray]) -> Tensor:
+    return torch.cat([torch.from_numpy(grid[::4, ::4]).flatten(0, 1) for grid in grids]).float()
 
 
 def principal_components(tokens: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """The layer that keeps the features' main directions of variation."""
-    sample = _sample([torch.from_numpy(each).flatten(2) for each in tokens]).numpy()
+    sample = _sample(tokens).flatten(1).numpy()
     axes = np.linalg.eigh(np.cov(sample.T))[1][:, : -COMPONENTS - 1 : -1].astype(np.float32)
     return {"head.tokens.weight": axes, "head.tokens.bias": -sample.mean(axis=0) @ axes}

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from segment.cues.base import Maps
-from segment.cues.deep import TRAINED_MODEL, head, with_head
+from segment.cues.deep import TRAINED_MODEL, with_features
 from segment.cues.dino import class_token, patch_features
 from segment.cues.intensity import starkness
 from segment.cues.network import fingerprint, load_weights
@@ -15,13 +15,22 @@ from segment.image.view import View, view_of
 from segment.io.read import read_image
 from segment.partition.merging import merge
 from training.contours import train_contours
-from training.cuts import LEVELS, Case, Draft, case_of, cut_regions, fit_judges, level_scores
+from training.cuts import (
+    LEVELS,
+    Case,
+    DeepDraft,
+    Draft,
+    case_of,
+    cut_regions,
+    fit_judges,
+    level_scores,
+)
 from training.examples import Example, drawing
 from training.fitting import progress, save
-from training.head import principal_components, train_head
+from training.head import Lesson, principal_components, train_head
 from training.merging import Arrays, mixtures
 
-STEPS = {"contours": 14_000, "head": 3000, "judges": 8000}
+STEPS = {"contours": 14_000, "head": 6000, "judges": 8000}
 PHOTO_MIXTURES = {"colour": (3, 12.0), "texture": (12, 2.0)}
 DEEP_MIXTURES = PHOTO_MIXTURES | {"objects": (16, 2.0), "tokens": (48, 0.6)}
 
@@ -59,21 +68,21 @@ def train_deep(
 ) -> tuple[Arrays, list[Case]]:
     """The same for `deep`, on top of the contour network already in `folder`."""
     examples = varied(train, seed)
-    tokens = [
-        patch_features(view_of(read_image(example.pixels))[0], TRAINED_MODEL).astype(np.float16)
-        for example in progress(examples + held, "features")
-    ]
-    seen = tokens[: len(examples)]
-    weights = train_head(examples, seen, steps["head"], seed) | principal_components(
-        seen[: len(train)]
-    )
+    tokens, lessons = [], []
+    for example in progress(examples + held, "features"):
+        view = view_of(read_image(example.pixels))[0]
+        tokens.append(patch_features(view, TRAINED_MODEL).astype(np.float16))
+        lessons.append(Lesson.of(example, tokens[-1], Photo(folder).measure(view)))
+    weights = train_head(lessons[: len(examples)], steps["head"], seed)
+    weights |= principal_components(tokens[: len(train)])
+    del lessons
 
     def measure(features: np.ndarray, view: View) -> Maps:
-        return with_head(Photo(folder).measure(view), head(features.astype(np.float32), weights))
+        return with_features(Photo(folder).measure(view), features.astype(np.float32), weights)
 
     cases = [
         case_of(example, partial(measure, features))
-        for example, features in zip(examples + held, tokens, strict=True)
+        for example, features in zip(progress(examples + held, "superpixels"), tokens, strict=True)
     ]
     weights |= mixtures(DEEP_MIXTURES, seed) | {
         "class_token": class_token(TRAINED_MODEL),
@@ -84,7 +93,7 @@ def train_deep(
 
 
 def report(cases: list[Case], weights: Arrays) -> None:
-    cues = Draft(arrays=weights)
+    cues = (DeepDraft if "class_token" in weights else Draft)(arrays=weights)
     starts = (cut_regions(case, cues) for case in cases)
     scores = np.mean(
         [

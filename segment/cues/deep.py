@@ -8,64 +8,50 @@ import numpy as np
 import PIL.Image
 
 from segment.cues.base import Cues, Maps
-from segment.cues.convolution import convolve
 from segment.cues.dino import class_token, patch_features
+from segment.cues.evidence import unlike_kinds
 from segment.cues.features import Features, fewer_channels
+from segment.cues.head import guide, head
 from segment.cues.network import (
     Weights,
-    dense,
     fingerprint,
     load_weights,
-    sigmoid,
-    unfold,
 )
 from segment.cues.photo import Photo, with_square
 from segment.errors import InputError
 from segment.image.source import Image
 from segment.image.view import View, resize
-from segment.regions.regions import Regions
+from segment.regions.regions import KWay, Regions
 
 Array = np.ndarray
 
 TRAINED_MODEL = "facebook/dinov2-small"
-OUTLINE_FINENESS = 4  # outline pixels per patch, each way
+# People divide by outline and by kind more than the labels that the judges learned from do.
+CONTOUR_SHARE = 0.45
+OTHER_KIND = 0.8  # the distance between the unit features of unrelated things
 
 
-def head(tokens: Array, weights: Weights) -> dict[str, Array]:
-    """Learned maps from (rows, columns, 3, channels) DINOv2 features.
-
-    "outline" is the chance of a border, "objects" lie close within one thing, and "tokens" are
-    the features' principal components.
-    """
-    flat = tokens.reshape(*tokens.shape[:2], -1)
-    values = np.maximum(dense(flat, weights, "head.project"), 0)
-    for layer in range(2):
-        values = values + convolve(values, weights, f"head.blocks.{layer}")
-    outline = sigmoid(
-        unfold(convolve(values, weights, "head.outline", rectify=False), OUTLINE_FINENESS)
+def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
+    """The photo's maps with those of DINOv2's (rows, columns, 3, channels) features."""
+    learned = head(tokens, guide(maps, tokens.shape[:2]), weights)
+    outline, contour = (
+        resize(values, maps.relief.shape, PIL.Image.Resampling.BILINEAR)
+        for values in (learned["outline"], learned.get("contour", maps.relief[..., None]))
     )
-    return {
-        "outline": outline[..., None],
-        "objects": dense(values, weights, "head.objects"),
-        "tokens": dense(flat, weights, "head.tokens"),
-    }
-
-
-def with_head(maps: Maps, learned: dict[str, Array]) -> Maps:
-    """The photo's maps with the head's. The coarse outline only scales the sharp contours."""
-    shape = maps.relief.shape
-    outline = resize(learned["outline"], shape, PIL.Image.Resampling.BILINEAR)
     inside = {
         "outline": outline,
+        "deep contour": contour,
         **with_square("objects", learned["objects"]),
         **with_square("tokens", learned["tokens"]),
+        # The last layer alone: earlier ones say more of where a patch lies than of what it shows.
+        "kind": fewer_channels(tokens[:, :, -1]),
     }
-    along = {"outline": np.dstack([outline, outline > 0.2])}
-    return Maps(
-        maps.relief * (0.6 + 0.8 * np.sqrt(outline[..., 0])),
-        {**maps.inside, **inside},
-        {**maps.along, **along},
-    )
+    along = {
+        "outline": np.dstack([outline, outline > 0.2]),
+        "deep contour": np.dstack([contour, contour > 0.1, contour > 0.5]),
+    }
+    relief = (maps.relief + contour[..., 0]) / 2
+    return Maps(relief, {**maps.inside, **inside}, {**maps.along, **along})
 
 
 @dataclass(frozen=True)
@@ -80,6 +66,7 @@ class Deep(Photo):
     model: str = TRAINED_MODEL
 
     CUES: ClassVar[tuple[str, ...]] = (*Photo.CUES, "deep")
+    GIVE: ClassVar[float] = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,10 +94,14 @@ class Deep(Photo):
         return Features(self.model, replace(plain, without=self.without))
 
     def measure(self, view: View) -> Maps:
-        tokens = patch_features(view, self.model)
-        maps = with_head(super().measure(view), head(tokens, self.weights))
-        # The last layer alone: earlier ones say more of where a patch lies than of what it shows.
-        return replace(maps, inside={**maps.inside, "kind": fewer_channels(tokens[:, :, -1])})
+        return with_features(super().measure(view), patch_features(view, self.model), self.weights)
+
+    def strength(self, regions: Regions, kway: KWay) -> Array:
+        judged = super().strength(regions, kway)
+        if "deep" in self.without:
+            return judged
+        judged += CONTOUR_SHARE * (regions.along["deep contour"][:, 0] - judged)
+        return judged * np.minimum(unlike_kinds(regions) / OTHER_KIND, 1)
 
     def appearance(self, regions: Regions) -> Array:
         return regions.inside["kind"]

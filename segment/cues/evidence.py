@@ -17,6 +17,12 @@ def _spread(regions: Regions, name: str) -> Array:
     return np.maximum(regions.inside[f"{name}²"][:, 0] - np.einsum("ij,ij->i", means, means), 0)
 
 
+def unlike_kinds(regions: Regions) -> Array:
+    """For each border, the distance between its sides' mean DINOv2 features, as unit vectors."""
+    kinds = regions.inside["kind"]
+    return regions.distance(kinds / (np.linalg.norm(kinds, axis=1, keepdims=True) + 1e-9))
+
+
 def evidence(regions: Regions, kway: KWay | None = None) -> dict[str, Array]:
     """A (measures, borders) array for each cue that the regions carry, and for the k-way cut.
 
@@ -45,7 +51,13 @@ def evidence(regions: Regions, kway: KWay | None = None) -> dict[str, Array]:
             [_log(spread, floor**2), _log(outline(distance), floor)],
         )
 
-    area, contour = regions.area, along["contour"]
+    def contours(name: str) -> Array:
+        return measures(
+            [_log(along[name][:, 0], 0.01), *along[name].T],
+            [_log(inside[name][:, 0], 0.01), outline(along[name][:, 0])],
+        )
+
+    area = regions.area
     offsets = np.abs(regions.difference(regions.position).T) / np.sqrt(total)
     on_frame = np.sqrt(inside["frame"][:, 0] * np.sqrt(area))
     steps = _log(np.abs(regions.difference(regions.inside["colour"]).T), 1)
@@ -61,10 +73,7 @@ def evidence(regions: Regions, kway: KWay | None = None) -> dict[str, Array]:
             ],
             [np.log(area / total), np.log(perimeter / np.sqrt(area) + 0.1), on_frame],
         ),
-        "contour": measures(
-            [_log(contour[:, 0], 0.01), *contour.T],
-            [_log(inside["contour"][:, 0], 0.01), outline(contour[:, 0])],
-        ),
+        "contour": contours("contour"),
         "colour": np.concatenate([likeness("colour", 1), shading]),
         "texture": likeness("texture", 0.1),
     }
@@ -78,6 +87,23 @@ def evidence(regions: Regions, kway: KWay | None = None) -> dict[str, Array]:
                     [_log(inside["outline"][:, 0], 0.01), outline(along["outline"][:, 0])],
                 ),
             ]
+        )
+        found["deep contour"] = contours("deep contour")
+        shares, unlike = area / total, unlike_kinds(regions)
+        centred = inside["kind"] - shares @ inside["kind"]
+        oddness = np.linalg.norm(centred, axis=1) + 1e-3
+        found["deep kind"] = measures(
+            [unlike, _log(unlike, 0.03), regions.distance(centred / oddness[:, None])],
+            [np.linalg.norm(inside["kind"], axis=1), oddness, outline(unlike)],
+        )
+        weakest = np.zeros(len(regions))
+        np.maximum.at(weakest, regions.pairs.ravel(), np.tile(1 - along["outline"][:, 0], 2))
+        overall = [*(shares @ inside[name][:, 0] for name in ("outline", "contour")), len(regions)]
+        found["deep setting"] = measures(
+            [np.full(len(unlike), np.log(value + 1e-3)) for value in overall], [weakest]
+        )
+        found["deep objects"] = measures(
+            [*np.abs(regions.difference(inside["objects"]).T)], [*inside["objects"].T]
         )
     if "chance" in along:
         found["chance"] = measures([*along["chance"].T], [outline(along["chance"][:, 0])])

@@ -26,7 +26,7 @@ from segment.image.view import View
 from segment.regions.regions import KWay, Regions
 
 LEAST_SIDE = 16  # below this there is no texture to see, and the network is all padding
-RANK, GIVE = 8, 0.3  # the main level follows the eighth strongest border by this share
+RANK = 8
 STEEPNESS = 10.0  # affinity = exp(−STEEPNESS × the chance of a border)
 
 
@@ -42,7 +42,8 @@ def judge(
 
     A cue that is absent adds nothing to the first layer, as in the training's cue dropout.
     """
-    cues = [cue for cue in found if cue not in without and f"{name}.{cue}.weight" in weights]
+    cues = [cue for cue in found if f"{name}.{cue}.weight" in weights]
+    cues = [cue for cue in cues if cue.split()[0] not in without]
     measures = np.concatenate([found[cue] for cue in cues])
     values = measures.T @ np.concatenate([weights[f"{name}.{cue}.weight"] for cue in cues])
     values += sum((weights[f"{name}.{cue}.bias"] for cue in cues), weights[f"{name}.bias"])
@@ -80,6 +81,7 @@ class Photo:
     level: float = 0.425
 
     CUES: ClassVar[tuple[str, ...]] = ("contour", "texture", "colour", "shape", "spectrum")
+    GIVE: ClassVar[float] = 0.3  # the share by which the main level follows the `RANK`th border
 
     def __post_init__(self) -> None:
         names = (self.without,) if isinstance(self.without, str) else tuple(self.without)
@@ -97,7 +99,7 @@ class Photo:
     def main_level(self, altitudes: np.ndarray) -> float:
         """Lower in a picture whose borders are all faint, as people still divide that."""
         strong = float(altitudes[-RANK]) if len(altitudes) >= RANK else 0
-        return self.level + GIVE * (strong - 0.5)
+        return self.level + self.GIVE * (strong - 0.5)
 
     def suited_to(self, image: Image) -> Cues:
         if not image.is_picture:

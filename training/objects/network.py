@@ -7,44 +7,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.fitting import Block, fit
+from training.fitting import fit
 from training.objects.crops import crop
 from training.objects.fields import Field
+from training.u_net import WIDTHS, UNet
 
-WIDTHS = (32, 48, 64, 96)
 MAPS = 5  # foreground, border and depth; and offsets to the middle, which only help it learn
 BATCH = 16
 
 
-class ObjectNetwork(nn.Module):
+class ObjectNetwork(UNet):
     def __init__(self) -> None:
-        super().__init__()
-
-        def blocks(inputs: Sequence[int], outputs: Sequence[int], stride: int = 1) -> nn.ModuleList:
-            pairs = zip(inputs, outputs, strict=False)
-            return nn.ModuleList(Block(*pair, stride, "zeros") for pair in pairs)
-
-        self.shrink = blocks((3, *WIDTHS), WIDTHS, 2)
-        self.encode = blocks(WIDTHS, WIDTHS)
-        self.context = Block(WIDTHS[-1], WIDTHS[-1], 1, "zeros")
-        self.lift = nn.ModuleList(map(nn.Conv2d, WIDTHS[1:], WIDTHS, [1] * 3))
-        self.decode = blocks(WIDTHS[:-1], WIDTHS)
+        super().__init__(3, "zeros")
         self.maps = nn.Conv2d(WIDTHS[0], 4 * MAPS, 1)
         self.survey = nn.Conv2d(WIDTHS[2], 2, 1)
         self.field = nn.Conv2d(WIDTHS[-1], 1, 1)
 
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The maps; foreground and log diameter at every eighth pixel; and the odds of a field."""
-        skips = []
-        for shrink, encode in zip(self.shrink, self.encode, strict=True):
-            values = encode(shrink(values))
-            skips.append(values)
-        values = values + self.context(values)
-        field = self.field(values).mean((1, 2, 3))
-        for level in reversed(range(len(self.decode))):
-            coarse = functional.interpolate(self.lift[level](values), scale_factor=2)
-            values = skips[level] = self.decode[level](coarse + skips[level])
-        return functional.pixel_shuffle(self.maps(values), 2), self.survey(skips[2]), field
+        half, _, eighth, coarsest = self.levels(values)
+        field = self.field(coarsest).mean((1, 2, 3))
+        return functional.pixel_shuffle(self.maps(half), 2), self.survey(eighth), field
 
 
 def _mean(losses: Tensor, weights: Tensor) -> Tensor:

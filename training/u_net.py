@@ -1,0 +1,36 @@
+"""The trainable form of `segment.cues.u_net`."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from training.fitting import Block
+
+WIDTHS = (32, 48, 64, 96)
+
+
+class UNet(nn.Module):
+    def __init__(self, channels: int, padding: str) -> None:
+        super().__init__()
+
+        def blocks(inputs: Sequence[int], outputs: Sequence[int], stride: int = 1) -> nn.ModuleList:
+            pairs = zip(inputs, outputs, strict=False)
+            return nn.ModuleList(Block(*pair, stride, padding) for pair in pairs)
+
+        self.shrink = blocks((channels, *WIDTHS), WIDTHS, 2)
+        self.encode = blocks(WIDTHS, WIDTHS)
+        self.context = Block(WIDTHS[-1], WIDTHS[-1], 1, padding)
+        self.lift = nn.ModuleList(map(nn.Conv2d, WIDTHS[1:], WIDTHS, [1] * 3))
+        self.decode = blocks(WIDTHS[:-1], WIDTHS)
+
+    def levels(self, values: Tensor) -> list[Tensor]:
+        """The features at a half, a quarter, an eighth and a sixteenth of the size."""
+        levels = []
+        for shrink, encode in zip(self.shrink, self.encode, strict=True):
+            levels.append(values := encode(shrink(values)))
+        levels[-1] = values + self.context(values)
+        for level in reversed(range(len(self.decode))):
+            coarse = functional.interpolate(self.lift[level](levels[level + 1]), scale_factor=2)
+            levels[level] = self.decode[level](coarse + levels[level])
+        return levels
