@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from segment.cues.photo import Photo
 from segment.errors import InputError
 from segment.graph.graph import Graph
 from segment.graph.objects import Objects
@@ -10,10 +11,10 @@ from segment.partition.flat import Flat
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.nested import Nested
 from segment.partition.scribbles import Spreader
-from segment.partition.subject import Finder
 from segment.recipes import Recipe
 from segment.selection import Count, Given, Level, Request, Scribbles
 from segment.spectral.spectrum import Spectrum
+from segment.subject.finder import Finder
 
 ANY_COUNT = 4  # for a request whose labels do not come from the cut
 NO_LEVELS = (
@@ -66,7 +67,9 @@ class Solved:
 
     @cached_property
     def spreader(self) -> Spreader:
-        return Spreader(self.partition.scene, self.partition.stroke_weights())
+        is_photo = isinstance(getattr(self.recipe.graph, "cues", None), Photo)
+        leaning = self.finder.leaning if is_photo and self.recipe.nests else None
+        return Spreader(self.partition.scene, self.partition.stroke_weights(), leaning)
 
     @cached_property
     def finder(self) -> Finder:

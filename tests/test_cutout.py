@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 from scipy import ndimage
 
 import segment
-from segment.cutout import layer, matting
+from segment.cutout import laplacian, layer
 from tests.pictures import DISC, RED_ON_BLUE, discs, iou, sample
 
 TWO = discs(160, 24)
@@ -112,18 +112,18 @@ def test_the_matting_laplacian_is_levins(rng):
     for row, column in np.ndindex(4, 5):
         window = index[row : row + 3, column : column + 3].ravel()
         values = colours.reshape(-1, 3)[window].astype(float)
-        spread = np.linalg.inv(np.cov(values.T, bias=True) + matting.SMOOTHNESS * np.eye(3))
+        spread = np.linalg.inv(np.cov(values.T, bias=True) + laplacian.SMOOTHNESS * np.eye(3))
         values -= values.mean(axis=0)
         dense[np.ix_(window, window)] += np.eye(9) - (1 + values @ spread @ values.T) / 9
-    stencil, neighbours = matting._laplacian(colours, band)
+    stencil, neighbours = laplacian.stencils(colours, band)
     alpha = rng.random((6, 7))
     found = (stencil * np.pad(alpha, 2).take(neighbours)).sum(axis=1)
     np.testing.assert_allclose(found, (dense @ alpha.ravel())[band.ravel()], atol=1e-4)
 
 
-@pytest.mark.parametrize("working_pixels", [800_000, 60_000])
-def test_fur_is_soft_and_loses_the_backgrounds_tint(working_pixels, monkeypatch):
-    monkeypatch.setattr(layer, "WORKING_PIXELS", working_pixels)
+@pytest.mark.parametrize("most_scale", [3.2, 0.7])
+def test_fur_is_soft_and_loses_the_backgrounds_tint(most_scale, monkeypatch):
+    monkeypatch.setattr(layer, "MOST_SCALE", most_scale)
     y, x = np.indices((400, 500)) - np.array([200, 250])[:, None, None]
     truth = np.clip((125 + 7 * np.sin(60 * np.arctan2(y, x)) - np.hypot(y, x)) / 8, 0, 1)
     fur, green = np.array([200, 90, 50]), np.array([20, 200, 40])
@@ -216,3 +216,33 @@ def test_a_subject_may_run_off_the_frame(name, inside, outside):
     pytest.importorskip("transformers", reason='needs the extra "deep"')
     mask = segment.ncut(sample(name), recipe="deep").cutout().mask
     assert all(mask[point] for point in inside) and not any(mask[point] for point in outside)
+
+
+def test_groups_join_where_the_hierarchy_joins_their_superpixels(coffee):
+    groups, tree = coffee.solved.finder.groups, coffee.solved.hierarchy
+    leaves = np.unique(groups.of, return_index=True)[1]
+    pairs = np.array(np.triu_indices(len(leaves), 1))
+    altitudes, areas = groups.joinings()
+    assert np.array_equal(altitudes[tuple(pairs)], tree.joining_altitude(leaves[pairs]))
+    assert areas.max() == pytest.approx(1) and np.all(areas >= groups.mass - 1e-12)
+
+
+def test_clicks_on_small_holes_do_not_cost_the_subject():
+    y, x = np.indices((240, 320))
+    ball = np.hypot(y - 120, x - 160) < 90
+    holes = [(80, 140), (120, 200), (150, 130), (110, 110), (170, 180)]
+    pixels = np.where(ball[..., None], np.uint8([200, 140, 60]), np.uint8([70, 80, 90]))
+    for row, column in holes:
+        pixels[np.hypot(y - row, x - column) < 2] = 70, 80, 90
+    assert iou(segment.ncut(pixels, recipe="photo").cutout(outside=holes).mask, ball) > 0.9
+
+
+def test_hairs_that_the_mask_lacks_come_back_and_a_far_twin_does_not():
+    y, x = np.indices((300, 400)) - np.array([150, 150])[:, None, None]
+    radius, twin = np.hypot(y, x), np.hypot(y, x - 190) < 25
+    hairs = (np.abs(np.sin(8 * np.arctan2(y, x))) * radius < 6) & (radius < 95)
+    truth = ndimage.gaussian_filter(((radius < 80) | hairs).astype(float), 0.6)
+    pixels = np.uint8(np.array([60, 120, 200]) + (truth + twin)[..., None] * [140, 30, -130])
+    alpha = layer.layer_of(pixels, radius < 80, np.empty(0, int))[0]
+    tips = hairs & (radius > 82)
+    assert np.abs(alpha - truth)[tips].sum() < 0.4 * truth[tips].sum() and not alpha[twin].any()

@@ -217,3 +217,11 @@ def test_255_is_void_as_a_ground_or_a_rim_and_else_a_label():
         assert np.array_equal(read_strokes(np.take([255, 1, 0], TRUTH), image), TRUTH)
     for names in ([0, 1, 255], [0, 128, 255]):
         assert np.array_equal(read_strokes(np.take(names, TRUTH), image), np.take(names, TRUTH))
+
+
+def test_two_labels_give_the_same_border_whichever_marks_the_subject(coffee):
+    strokes = np.zeros(coffee.labels.shape, int)
+    strokes[150, 220:360], strokes[10:390, 10], strokes[10:390, 590] = 1, 2, 2
+    plain = coffee.recut(scribbles=strokes).labels
+    assert np.array_equal(coffee.recut(scribbles=(3 - strokes) % 3).labels, 3 - plain)
+    assert plain[110, 290] == 1 and plain[380, 40] == 2

@@ -8,19 +8,19 @@ from skimage.morphology import disk
 import segment
 from segment.cues import contour
 from segment.cues.contour import network_input
-from segment.cues.deep import head
-from segment.cues.network import WEIGHTS_FOLDER
+from segment.cues.head import differences, head
+from segment.cues.network import WEIGHTS_FOLDER, load_weights
 from segment.cues.objects import object_maps
+from segment.cutout import matting
 from segment.metrics.objects import object_accuracy
-from tests.pictures import field, photographed, quadrants, same_regions
+from tests.pictures import field, photographed, quadrants, same_regions, sample
 
 torch = pytest.importorskip("torch", reason='needs the extra "train"')
 
 
-def test_numpy_runs_the_networks_as_pytorch_does(rng):
+def test_numpy_runs_the_contour_network_as_pytorch_does(rng):
     from training.contours import ContourNetwork
     from training.fitting import export
-    from training.head import Head
 
     def run(network, values):
         batch = torch.from_numpy(values).permute(2, 0, 1)[None]
@@ -38,14 +38,54 @@ def test_numpy_runs_the_networks_as_pytorch_does(rng):
     ):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
-    tokens, network = rng.normal(size=(5, 6, 3, 4)).astype(np.float32), Head(12)
-    outline, objects = run(network, tokens.reshape(5, 6, 12))
-    weights = {f"head.{name}": value for name, value in export(network).items()}
-    maps = head(
-        tokens, weights | {"head.tokens.weight": np.eye(12), "head.tokens.bias": np.zeros(12)}
+
+def as_batch(values):
+    return torch.from_numpy(values).permute(2, 0, 1)[None]
+
+
+def test_numpy_runs_the_head_as_pytorch_does(rng):
+    from training.fitting import export
+    from training.head import Head
+
+    tokens, guides = (
+        rng.normal(0, 0.5, size).astype("f4") for size in ((5, 6, 3, 4), (10, 12, 28))
     )
-    np.testing.assert_allclose(maps["outline"][..., 0], outline, atol=1e-4)
+    inputs = [as_batch(each) for each in (tokens.reshape(5, 6, 12), differences(tokens), guides)]
+    network = Head(12, 75, 28)
+    network.train()(*inputs)
+    with torch.no_grad():
+        outline, objects, sharp = (each[0].permute(1, 2, 0) for each in network.eval()(*inputs))
+    weights = {f"head.{name}": value for name, value in export(network).items()}
+    weights |= {"head.tokens.weight": np.eye(12), "head.tokens.bias": np.zeros(12)}
+    maps = head(tokens, guides, weights)
+    np.testing.assert_allclose(maps["outline"], outline.sigmoid(), atol=1e-4)
     np.testing.assert_allclose(maps["objects"], objects, atol=1e-4)
+    np.testing.assert_allclose(maps["contour"], sharp.sigmoid(), atol=1e-4)
+
+
+def test_numpy_runs_the_matting_network_as_pytorch_does(rng):
+    from training.fitting import restore
+    from training.matting.network import MattingNetwork
+
+    inputs, network = rng.normal(0, 0.5, (32, 48, matting.GUIDES)).astype("f4"), MattingNetwork()
+    restore(network, weights := load_weights("matting"))
+    with torch.no_grad():
+        expected = network.eval()(as_batch(inputs))[0]
+    np.testing.assert_allclose(matting.drawn(inputs, weights), expected, atol=0.02)
+
+
+def test_numpy_weighs_clicks_as_pytorch_does():
+    from training.clicks.network import ClickNetwork
+    from training.fitting import export
+
+    finder = segment.ncut(sample("coffee")[::3, ::3], recipe="photo").solved.finder
+    steering, mass = finder.steering, finder.groups.mass.astype("f4")
+    evidence = steering.evidence(finder.unaided, np.ones(len(mass)), np.array([3]), np.array([9]))
+    network = ClickNetwork(evidence.shape[1])
+    with torch.no_grad():
+        expected = network(*(torch.tensor(each)[None] for each in (evidence, steering.pools, mass)))
+    weights = {f"plain.{name}": value for name, value in export(network).items()}
+    np.testing.assert_allclose(steering.odds(evidence, weights), expected[0], atol=1e-4)
 
 
 def test_numpy_runs_the_objects_network_as_pytorch_does_and_tuning_starts_from_it(rng):
@@ -100,6 +140,18 @@ def test_photos_of_any_size_give_seeded_weights_only_where_asked(tmp_path, rng):
     with pytest.raises(segment.InputError, match="trained on another contour"):
         segment.ncut(pixels, 3, recipe=recipe)
     assert shipped == {path: path.read_bytes() for path in WEIGHTS_FOLDER.iterdir()}
+
+
+@pytest.mark.parametrize("model", ["clicks", "matting"])
+def test_the_cut_outs_models_train_to_the_shipped_shapes(tmp_path, model):
+    pixels = sample("coffee")[::3, ::3]
+    labels = segment.ncut(pixels, 8, recipe="photo").labels
+    data = labelled_folder(tmp_path / "data", {"a": (pixels, labels)})
+    train(data, "-o", tmp_path, "--model", model, "--effort", 0.0005)
+    found, shipped = load_weights(model, tmp_path), load_weights(model)
+    assert {name: each.shape for name, each in found.items() if np.isfinite(each).all()} == {
+        name: each.shape for name, each in shipped.items()
+    }
 
 
 def test_a_folder_laid_out_as_bsds_is_read(tmp_path, rng):

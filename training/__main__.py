@@ -1,4 +1,4 @@
-"""python -m training FOLDER... -o OUTPUT [--model photo|deep|objects]"""
+"""python -m training FOLDER... -o OUTPUT [--model photo|deep|clicks|matting|objects]"""
 
 import argparse
 import time
@@ -12,11 +12,13 @@ from segment.arrays import size_text
 from segment.cues.network import load_weights
 from segment.errors import InputError
 from segment.io.read import read_image
+from training.clicks.run import train_clicks
 from training.examples import as_photo, example_of
 from training.fitting import save
 from training.folders import image_files, paired, read_pair
+from training.matting.network import train_matting
 from training.objects.run import train_objects
-from training.photos import STEPS, report, train_deep, train_photo
+from training.photos import STEPS, report, train_deep, train_photo, varied
 
 Pairs = dict[Path, list[Path]]
 
@@ -34,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
         help="holds images/ and labels/, or the images themselves",
     )
     add("-o", "--output", type=Path, required=True, help="the folder for the weights")
-    add("--model", choices=("photo", "deep", "objects"), default="photo")
+    add("--model", choices=("photo", "deep", "clicks", "matting", "objects"), default="photo")
     add("--labels", type=Path, help="the label files, if they are not in FOLDER/labels")
     add(
         "--hold-out",
@@ -87,6 +89,15 @@ def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
     examples = [example_of(*read_pair(*pair)) for each in sets for pair in each.items()]
     train = [photo for index, photo in enumerate(examples) if index % 4 != options.fold]
     held = [] if options.fold is None else examples[options.fold :: 4]
+    if options.model == "matting":
+        save(options.output / "matting.npz", train_matting(train, options.effort, options.seed))
+        return
+    if options.model == "clicks":
+        pictures = varied(train, options.seed)
+        # The smaller copies and the drawings come last; the mirrored copies would add little.
+        pictures = train + pictures[2 * len(train) :: 2]
+        save(options.output / "clicks.npz", train_clicks(pictures, options.effort, options.seed))
+        return
     steps = {name: max(2, round(count * options.effort)) for name, count in STEPS.items()}
     trainer = train_deep if options.model == "deep" else train_photo
     weights, cases = trainer(train, held, options.output, steps, options.seed)
@@ -100,7 +111,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if options.model != "objects" and (options.from_scratch or options.photos):
         parser.error("--from-scratch and --photos are for --model objects")
-    if options.model == "objects" and options.fold is not None:
+    if options.model not in ("photo", "deep") and options.fold is not None:
         parser.error("--fold is for photo and deep; use --hold-out")
     if options.model == "deep" and not (options.output / "contour.npz").exists():
         parser.error(f"train --model photo into {options.output} first")

@@ -82,6 +82,9 @@ def _announce_compiling() -> None:
     def announce() -> None:
         before_compiling.remove(announce)
         start = "\r\x1b[K" if sys.stderr.isatty() else ""
-        print(f"{start}segment: compiling for this machine; later runs skip this", file=sys.stderr)
+        print(
+            f"{start}segment: compiling for this machine, once for each kind of job",
+            file=sys.stderr,
+        )
 
     before_compiling.append(announce)

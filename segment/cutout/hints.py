@@ -10,9 +10,9 @@ from segment.graph.graph import Graph
 from segment.image.source import Image
 from segment.io.strokes import read_strokes
 from segment.partition.labelling import Labelling
-from segment.partition.subject import Finder, Marks
 from segment.runs import Runs
 from segment.selection import Hints
+from segment.subject.finder import Finder, Marks
 
 Array = np.ndarray
 

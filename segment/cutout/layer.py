@@ -5,12 +5,14 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from segment.cutout.matting import BAND, GROWTH, ROUNDS, filled, soft_alpha
+from segment.cues.network import load_weights
+from segment.cutout.matting import OUTER_BAND, filled, soft_alpha
+from segment.image.view import WORKING_PIXELS
 from segment.image.zoom import zoomed
 
 Array = np.ndarray
 
-WORKING_PIXELS = 800_000
+MOST_SCALE = 3.2  # matting works this many times as finely as the cut did, each way
 CHUNK = 1 << 18
 LEAST_CONTRAST = 0.15  # between the two sides, for full-size detail to count
 
@@ -20,16 +22,15 @@ def layer_of(rgb: Array, mask: Array, pinned: Array) -> tuple[Array, Array]:
     alpha, front = mask.astype(np.float32), rgb.copy()
     if mask.all() or not mask.any() or min(mask.shape) < 3:
         return alpha, front
-    width = math.sqrt(mask.size)
-    margin = round((ROUNDS * GROWTH + 1) * max(BAND * width, 2))
+    scale = max(math.sqrt(mask.size / WORKING_PIXELS), 1)
+    zoom, margin = min(MOST_SCALE / scale, 1), round(1.5 * OUTER_BAND * scale)
     box = ndimage.find_objects(mask.view(np.uint8))[0]
     window = tuple(slice(max(span.start - margin, 0), span.stop + margin) for span in box)
     held = np.zeros(mask.shape, bool)
     held.flat[pinned] = True
-    zoom = min(math.sqrt(WORKING_PIXELS / mask[window].size), 1)
     colours, inside, fixed = (zoomed(each[window], (zoom, zoom)) for each in (rgb, mask, held))
     colours = colours / 255
-    soft = soft_alpha(colours, inside > 0.5, fixed > 0, width * zoom)
+    soft = soft_alpha(colours, inside > 0.5, fixed > 0, scale * zoom, load_weights("matting"))
     _draw_band(rgb[window], colours, soft, zoom, alpha[window], front[window])
     alpha.flat[pinned] = mask.flat[pinned]
     return alpha, front

@@ -1,5 +1,7 @@
 """Spreads the labels of a user's strokes over a graph."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage, sparse
 
@@ -11,6 +13,8 @@ from segment.runs import Runs
 from segment.spectral.harmonic import PENALTY, Harmonic
 
 Array = np.ndarray
+# Of the nodes that two labels mark, how far each node leans to the first: from −1 to 1.
+Leaning = Callable[[Array, Array], Array | float]
 
 COARSE_NODES = 4000
 NODES_PER_LABEL = 60
@@ -19,8 +23,10 @@ NODES_PER_LABEL = 60
 class Spreader:
     """Keeps what does not depend on the strokes, so that new ones cost little."""
 
-    def __init__(self, scene: Scene, weights: sparse.csr_array) -> None:
-        self._scene, self._weights = scene, weights
+    def __init__(
+        self, scene: Scene, weights: sparse.csr_array, leaning: Leaning | None = None
+    ) -> None:
+        self._scene, self._weights, self._leaning = scene, weights, leaning
         self._component = components(weights)
         self._solvers: dict[int, Harmonic] = {}
 
@@ -35,7 +41,10 @@ class Spreader:
         most = COARSE_NODES * (1 + NODES_PER_LABEL * len(names) // COARSE_NODES)
         if most not in self._solvers:
             self._solvers[most] = Harmonic(self._weights, most)
-        chosen = self._solvers[most].spread((marks + self._likeness(counts)).tocsr())
+        lean: Array | float = 0
+        if self._leaning and len(names) == 2:
+            lean = self._leaning(*map(np.flatnonzero, counts.T.toarray()))
+        chosen = self._solvers[most].spread((marks + self._likeness(counts)).tocsr(), lean)
         labelling = Labelling(graph, names[chosen])
         if len(disputed := np.flatnonzero(np.diff(counts.indptr) > 1)):
             labelling = labelling.with_pixels(*_divide(strokes.array(), graph.nodes, disputed))

@@ -28,11 +28,11 @@ class Harmonic:
             weights = coarse_weights(weights, prolong, prolong.T.tocsr())
         self._laplacian = sparse.diags_array(weights.sum(axis=1)) - weights
 
-    def spread(self, marks: sparse.csr_array) -> Array:
+    def spread(self, marks: sparse.csr_array, head_start: Array | float = 0) -> Array:
         """The label with the greatest value at each node.
 
         `marks` is (nodes, labels): how hard each node is pulled to each label, relative to its
-        degree. Every component needs some pull.
+        degree. Every component needs some pull. `head_start` is added to the first label.
         """
         nodes = np.flatnonzero(np.diff(marks.indptr))
         pulls = sparse.diags_array(self.degrees[nodes]) @ marks[nodes]
@@ -48,6 +48,7 @@ class Harmonic:
             for prolong in reversed(self._prolongs):
                 values = prolong @ values
             for label, column in enumerate(values.T, first):
+                column = column if label else column + head_start
                 labels[column > best] = label
                 np.maximum(best, column, out=best)
         return labels

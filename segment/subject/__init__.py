@@ -1,0 +1,1 @@
+"""Finds the subject of a picture among its superpixels, with or without hints."""

@@ -1,0 +1,1 @@
+"""Trains the model that weighs clicks, on a simulated user."""

@@ -1,0 +1,93 @@
+"""A simulated user, who marks the largest error each time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from segment.partition.nested import Nested
+from segment.subject.finder import Finder
+from segment.subject.guess import guess
+from training.clicks.targets import STRIDE, Array, Rng
+
+CLICKS = 6
+CORRECTED = 0.6  # the share of subjects on which the user starts from the guess
+BOXED, CARELESS, STROKED = 0.1, 0.25, 0.06  # shares of the tasks, and of the marks
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A cut, and its `targets`."""
+
+    cut: Nested
+    targets: list[tuple[Array, bool]]
+
+    def tasks(self) -> list["Task"]:
+        """Made when needed, as a finder is large."""
+        finder = Finder(self.cut)
+        cells = finder.groups.of[self.cut.scene.graph.nodes[::STRIDE, ::STRIDE]]
+        return [Task(finder, cells, *each) for each in self.targets]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """`cells` holds the group under each pixel of the `target`."""
+
+    finder: Finder
+    cells: Array
+    target: Array
+    is_subject: bool
+
+    def share(self, pixels: Array) -> Array:
+        count = len(self.finder.groups)
+        held = np.bincount(self.cells.ravel(), minlength=count)
+        return np.bincount(self.cells[pixels], minlength=count) / np.maximum(held, 1)
+
+
+def _box(task: Task, rng: Rng) -> Array:
+    box, slack = np.zeros_like(task.target), rng.uniform(0, 0.4) ** 2
+    spans = []
+    for span in ndimage.find_objects(task.target.view(np.uint8))[0]:
+        before, after = np.rint(rng.random(2) * slack * (span.stop - span.start)).astype(int)
+        spans.append(slice(max(span.start - before, 0), span.stop + after))
+    box[tuple(spans)] = True
+    return task.share(box)
+
+
+def _mark(task: Task, mask: Array, rng: Rng) -> tuple[int, Array]:
+    """0 for inside or 1 for outside, and the groups that a click or a stroke marks."""
+    errors = np.pad([task.target & ~mask, mask & ~task.target], ((0, 0), (1, 1), (1, 1)))
+    depths = np.array([ndimage.distance_transform_edt(each)[1:-1, 1:-1] for each in errors])
+    if rng.random() < CARELESS:
+        depths *= rng.random(depths.shape) ** 0.5
+        depths = np.minimum(depths, 0.5 * depths.max() * (1 + 0.1 * rng.random(depths.shape)))
+    side, *place = np.unravel_index(depths.argmax(), depths.shape)
+    path = np.array([place])
+    if rng.random() < STROKED:
+        angles = rng.uniform(0, 7) + rng.normal(0, 0.2, rng.integers(10, 120)).cumsum()
+        steps = np.c_[np.sin(angles), np.cos(angles)].cumsum(axis=0)
+        path = np.r_[path, (place + steps).astype(int).clip(0, np.subtract(mask.shape, 1))]
+    is_right = np.cumprod(task.target[tuple(path.T)] != side) > 0
+    return int(side), task.cells[tuple(path[is_right].T)]
+
+
+def attempts(task: Task, choose: Callable[[Array], Array], rng: Rng) -> Iterator[Array]:
+    """The evidence after each hint. `choose` turns evidence into the groups of a cut-out."""
+    finder, marked = task.finder, [np.empty(0, int), np.empty(0, int)]
+    boxed, first, mask = np.ones(len(finder.groups)), finder.unaided, np.zeros_like(task.target)
+    if rng.random() < BOXED:
+        first = guess(finder.groups, boxed := _box(task, rng))
+        yield (evidence := finder.steering.evidence(first, boxed, *marked))
+        mask = choose(evidence)[task.cells]
+    elif task.is_subject and rng.random() < CORRECTED:
+        mask = first[task.cells] > 0
+    for _ in range(CLICKS):
+        if np.count_nonzero(mask != task.target) < 0.02 * np.count_nonzero(task.target):
+            return
+        side, touched = _mark(task, mask, rng)
+        marked[side] = np.union1d(marked[side], touched)
+        yield (evidence := finder.steering.evidence(first, boxed, *marked))
+        chosen = choose(evidence)
+        chosen[marked[0]], chosen[marked[1]] = True, False
+        mask = chosen[task.cells]

@@ -1,0 +1,1 @@
+"""Trains the network that softens a cut-out's edge."""
