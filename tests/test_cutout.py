@@ -6,6 +6,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import PIL.Image
+import PIL.ImageDraw
 import pytest
 from PIL.PngImagePlugin import PngInfo
 from scipy import ndimage
@@ -246,3 +247,15 @@ def test_hairs_that_the_mask_lacks_come_back_and_a_far_twin_does_not():
     alpha = layer.layer_of(pixels, radius < 80, np.empty(0, int))[0]
     tips = hairs & (radius > 82)
     assert np.abs(alpha - truth)[tips].sum() < 0.4 * truth[tips].sum() and not alpha[twin].any()
+
+
+def test_print_in_the_backgrounds_colour_is_no_hole():
+    card = PIL.Image.new("RGB", (480, 320), (30, 25, 25))
+    pen = PIL.ImageDraw.Draw(card)
+    pen.rectangle((100, 70, 380, 250), (190, 170, 140))
+    for line in range(5):
+        pen.text((125, 90 + 28 * line), "The stroke of a pen", (30, 25, 25), font_size=22)
+    mask = np.zeros((320, 480), bool)
+    mask[70:251, 100:381] = True
+    alpha = layer.layer_of(np.asarray(card), mask, np.empty(0, int))[0]
+    assert alpha[75:246, 105:376].min() == 1
