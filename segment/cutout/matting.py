@@ -19,6 +19,7 @@ DOUBTFUL = 5.0  # the depth to which a side's colour is not trusted
 OUTER_BAND, INNER_BAND = 36.0, 60.0
 HELD = 4.0  # the radius that follows a click
 SURROUND, RAGGED = 50.0, 0.03  # a window, and the share of it that a ragged edge redraws
+HAZE = 0.12
 CLEAR = 0.03  # alpha this near to 0 or 1 is taken as that
 GUIDES, DETAILS = 17, 3
 
@@ -90,23 +91,26 @@ def soft_alpha(colours: Array, mask: Array, pinned: Array, scale: float, weights
     freedom = (4 * (1 - np.abs(depth) / band)).clip(0, 1)
     if pinned.any():
         freedom *= (ndimage.distance_transform_edt(~pinned) / (HELD * scale)).clip(0, 1) ** 2
-    alpha = _without_print(_cleared(mask + freedom * (alpha - mask)), mask, scale)
+    alpha = _plausible(_cleared(mask + freedom * (alpha - mask)), depth, scale)
     is_mixed = ndimage.maximum_filter(alpha, 3) > 0
     is_mixed &= (ndimage.minimum_filter(alpha, 3) < 1) & ~pinned
     return _cleared(refined(colours, alpha, is_mixed))
 
 
-def _without_print(alpha: Array, mask: Array, scale: float) -> Array:
-    """Enclosed holes stay only near a ragged edge, as in foliage.
+def _plausible(alpha: Array, depth: Array, scale: float) -> Array:
+    """Enclosed holes and faint haze stay only near a ragged edge, as of foliage or fur.
 
-    Elsewhere they are more likely lettering or a pattern that has the background's colour.
+    Elsewhere they are more likely print in the background's colour, and the background's grain.
     """
+    mask = depth > 0
     pieces, count = ndimage.label(alpha < 1)
-    is_open = np.zeros(count + 1, bool)
-    is_open[pieces[~mask]] = True
+    is_open = np.zeros(count + 1, np.float32)
+    is_open[pieces[~mask]] = 1
+    is_hazy = depth < -scale
     change = alpha - mask
-    redrawn = ndimage.uniform_filter(np.abs(change) * is_open[pieces], round(SURROUND * scale))
-    return mask + change * np.where(is_open[pieces], 1, (redrawn / RAGGED - 1).clip(0, 1))
+    belief = np.where(is_hazy, (alpha / HAZE - 1).clip(0, 1), is_open[pieces])
+    redrawn = ndimage.uniform_filter(np.abs(change) * belief, round(SURROUND * scale))
+    return mask + change * np.maximum(belief, (redrawn / RAGGED - 1).clip(0, 1))
 
 
 def _cleared(alpha: Array) -> Array:

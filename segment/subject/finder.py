@@ -78,7 +78,7 @@ class Finder:
         """For each group, from −1 to 1, given the superpixels that are marked."""
         marked = (np.unique(self.groups.of[each]) for each in (inside, outside))
         evidence = self.steering.evidence(first, boxed, *marked)
-        return np.tanh(self.steering.odds(evidence, load_weights("clicks")) / 2)
+        return self.steering.belief(evidence, load_weights("clicks"))
 
     def _cut(self, field: Array, sides: Array) -> Array:
         """The set that gains the most of `field` for the cost of its outline."""

@@ -13,6 +13,7 @@ Array = np.ndarray
 REACH, SPREAD = 8.0, 0.3  # the steepness and the far links of the graph that a click acts through
 LEAKS = (2.0, 40.0)  # one reaches far; the other lets opposite clicks in one thing settle there
 ROUNDS, POOLS = 3, 3
+BENT, BENT_WEIGHT = 1, 2.5  # the bent guess: its column in the evidence, and its say in log odds
 
 
 class Steering:
@@ -75,6 +76,11 @@ class Steering:
         return np.column_stack(
             [*found, *self._setting, np.broadcast_to(overall, (len(mass), len(overall)))]
         ).astype(np.float32)
+
+    def belief(self, evidence: Array, weights: Weights) -> Array:
+        """From −1 to 1. The bent guess steadies the model, as they seldom err together."""
+        odds = self.odds(evidence, weights) + BENT_WEIGHT * evidence[:, BENT].clip(-1, 1)
+        return np.tanh(odds / 2)
 
     def odds(self, evidence: Array, weights: Weights) -> Array:
         """The log odds that each group is the subject. In each round it hears from its pools."""

@@ -10,14 +10,13 @@ from torch.nn import functional
 
 from segment.blas import serial_blas
 from segment.subject.groups import GROUPS
-from segment.subject.steering import POOLS, ROUNDS
+from segment.subject.steering import BENT, POOLS, ROUNDS
 from training.clicks.targets import Array
 from training.clicks.user import Picture, Task, attempts
 from training.fitting import export, fit, progress
 
 HIDDEN, WORDS = 48, 12
 BATCH = 12
-BENT = 1  # the column of the evidence that serves before there is a model
 
 
 class ClickNetwork(nn.Module):
