@@ -14,6 +14,9 @@ from segment.compute import map_rows
 from segment.kernels import kernel
 from segment.spectral.blocks import Array, chunk_rows
 
+# A sparse matrix with gaps between its rows: their starts and stops, the columns, and the values.
+Rows = tuple[Array, Array, Array, Array]
+
 STRENGTH = 0.25  # an edge is strong if it has this share of its node's heaviest
 MUTUAL_STRENGTH = 0.2
 SMOOTHING = 0.85
@@ -112,23 +115,25 @@ def _multiply(
     indptr: Array,
     indices: Array,
     weights: Array,
-    b_indptr: Array,
+    b_starts: Array,
+    b_stops: Array,
     b_indices: Array,
     b_weights: Array,
     as_laplacian: bool,
     sums: Array,
     marks: Array,
-    counts: Array,
+    spans: Array,
     columns: Array,
     values: Array,
+    filled: int,
+    room: int,
     start: int,
     stop: int,
 ) -> int:
-    """Rows of −L B, or of A B less its diagonal. Returns their entries, or −1 if out of room."""
-    filled = 0
+    """Rows of −L B, or of A B less its diagonal, from `filled` on. Whether they fit in `room`."""
     for row in range(start, stop):
-        if filled + len(sums) >= len(columns):
-            return -1
+        if filled + len(sums) >= room:
+            return False
         first, degree, last = filled, 0.0, indptr[row + 1]
         for entry in range(indptr[row], last + as_laplacian):
             if entry < last:
@@ -139,7 +144,7 @@ def _multiply(
                 degree += weight
             else:
                 other, weight = np.int64(row), -degree
-            for inner in range(b_indptr[np.uint32(other)], b_indptr[np.uint32(other + 1)]):
+            for inner in range(b_starts[np.uint32(other)], b_stops[np.uint32(other)]):
                 column = np.uint32(b_indices[np.uint32(inner)])
                 columns[np.uint64(filled)] = column
                 filled += marks[column] != row + 1
@@ -151,43 +156,26 @@ def _multiply(
             columns[np.uint64(filled)], values[np.uint64(filled)] = column, sums[column]
             filled += as_laplacian or column != row
             sums[column] = 0
-        counts[row + 1] = filled - first
-    return filled
+        spans[0, row], spans[1, row] = first, filled
+    return True
 
 
-def _product(a: sparse.csr_array, b: sparse.csr_array, as_laplacian: bool) -> sparse.csr_array:
-    rows, width = a.shape[0], b.shape[1]
-    counts = np.zeros(rows + 1, np.int32)
+def _product(a: sparse.csr_array, b: Rows, width: int, as_laplacian: bool, length: int) -> Rows:
+    """Each chunk of rows fills its own stretch of one array. `length` guesses a row's entries."""
+    rows, least = a.shape[0], chunk_rows(a) // 4
+    chunks = {start: index for index, start in enumerate(map_rows(min, rows, least))}
+    spans, room = np.empty((2, rows), np.uint32), length * rows // len(chunks) + 2 * width
 
-    def part(start: int, stop: int) -> tuple[Array, Array]:
-        room = 2 * (int(a.indptr[stop] - a.indptr[start]) + width)
-        while True:
-            columns, values = np.empty(room, np.int32), np.empty(room, a.dtype)
-            filled = _multiply(
-                a.indptr,
-                a.indices,
-                a.data,
-                b.indptr,
-                b.indices,
-                b.data,
-                as_laplacian,
-                np.zeros(width),
-                np.zeros(width, np.int32),
-                counts,
-                columns,
-                values,
-                start,
-                stop,
-            )
-            if filled >= 0:
-                return columns[:filled], values[:filled]
-            room *= 4
+    def fill(start: int, stop: int) -> int:
+        scratch, first = (np.zeros(width), np.zeros(width, np.int32)), chunks[start] * room
+        arrays = a.indptr, a.indices, a.data, *b, as_laplacian, *scratch, spans, columns, values
+        return _multiply(*arrays, first, first + room, start, stop)
 
-    columns, values = zip(*map_rows(part, rows, chunk_rows(a) // 4), strict=True)
-    indptr = np.cumsum(counts, dtype=np.int32)
-    return sparse.csr_array(
-        (np.concatenate(values), np.concatenate(columns), indptr), (rows, width)
-    )
+    while True:
+        columns, values = (np.empty(room * len(chunks), kind) for kind in (np.int32, a.dtype))
+        if all(map_rows(fill, rows, least)):
+            return spans[0], spans[1], columns, values
+        room *= 3
 
 
 def _aggregates(weights: sparse.csr_array, heaviest: Array) -> Array:
@@ -253,6 +241,15 @@ def coarse_weights(
     weights: sparse.csr_array, prolong: sparse.csr_array, restrict: sparse.csr_array
 ) -> sparse.csr_array:
     """The edge weights of the Galerkin operator PᵀLP. Some are negative."""
-    coarse = _product(restrict, _product(weights, prolong, True), False)
+    count, usual = prolong.shape[1], weights.nnz // weights.shape[0]
+    bounds = prolong.indptr.astype(np.uint32)
+    rows = bounds[:-1], bounds[1:], prolong.indices, prolong.data
+    rows = _product(weights, rows, count, True, 7 + usual // 8)
+    starts, stops, columns, values = _product(restrict, rows, count, False, 30 + usual)
+    indptr = np.r_[0, (stops - starts).cumsum(dtype=int)]
+    kept = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], np.diff(indptr))
+    coarse = sparse.csr_array(
+        (values[kept], columns[kept], indptr.astype(np.int32)), (count, count)
+    )
     coarse.sort_indices()
     return coarse

@@ -87,7 +87,7 @@ def embed(
     columns = np.split(np.argsort(order), np.flatnonzero(within == 0)[1:])
     parts = []
     for nodes, column, solution in zip(members, columns, solutions, strict=True):
-        vectors = _fix_signs(solution.vectors[:, : np.count_nonzero(column < count)])
+        vectors = solution.vectors[:, : np.count_nonzero(column < count)]
         if laplacian == "symmetric":
             vectors *= np.sqrt(mass[nodes, None])
         parts.append(Part(nodes, np.sort(column[column < count]), vectors))
@@ -149,10 +149,3 @@ def _solve_components(
         pending = np.flatnonzero((wanted < most) & (highest < cutoff))
         wanted[pending] = np.minimum(most, 2 * wanted)[pending]
     return list(solutions.values())
-
-
-def _fix_signs(vectors: np.ndarray) -> np.ndarray:
-    """Make each vector's largest entry positive, so that pictures do not flip between runs."""
-    sample = vectors[:: 1 + len(vectors) // 4096]
-    vectors *= np.where(sample.max(axis=0) >= -sample.min(axis=0), 1, -1)
-    return vectors

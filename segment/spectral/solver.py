@@ -114,6 +114,7 @@ def _step_cost(pencil: Pencil, width: int) -> float:
 
 def _dense(pencil: Pencil, count: int, spent: int) -> Solution:
     values, vectors = pencil.dense_solve(count)
+    vectors *= _signs(vectors)
     image = pencil.degrees[:, None] * vectors - pencil.weights @ vectors
     misfit = _misfit(pencil.mass, vectors, image, values)
     return Solution(values, vectors, np.sqrt(misfit), np.zeros(count), "dense", spent)
@@ -267,6 +268,13 @@ def _factorized(pencil: Pencil) -> Preconditioner:
     return invert
 
 
+def _signs(vectors: Array, mix: Array | None = None) -> Array:
+    """What makes each one's largest entry positive, so that pictures do not flip between runs."""
+    sample = vectors[:: 1 + len(vectors) // 4096]
+    sample = sample if mix is None else sample[:, : len(mix)] @ mix
+    return np.where(sample.max(axis=0) >= -sample.min(axis=0), 1, -1)
+
+
 def _misfit(mass: Array, vectors: Array, image: Array, values: Array) -> Array:
     """The squared M⁻¹-norm of each L u − λ M u."""
     return mass @ np.square(image / mass[:, None] - vectors * values)
@@ -283,5 +291,6 @@ def _verify(state: Lobpcg, count: int, mass: Array, unit: float) -> tuple[Array,
     stiffness[0, 0] = -1  # keeps the constant apart from values that round to zero
     mix = linalg.eigh(stiffness + stiffness.T, overlap)[1]
     values = np.r_[0, np.maximum((mix.T @ stiffness @ mix).diagonal()[1:], 0)]
+    mix *= _signs(state.vectors, mix)  # here it costs no pass over the vectors
     vectors, misfit = mix_precisely(state.vectors, image, mass, mix / np.sqrt(unit), values)
     return values, vectors, misfit * unit
