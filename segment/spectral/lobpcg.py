@@ -17,7 +17,7 @@ Preconditioner = Callable[[Array, float, Array], object]
 LEAST_GAP = 0.02
 LEAST_SPREAD = 1e-3
 MOST_CLEANINGS = 2
-PAGE_BYTES, PAGES = 4096, 1024
+PAGE_BYTES, PAGES = 4096, 512
 SHIFT_SHARE = 0.03  # of the block's highest value
 
 

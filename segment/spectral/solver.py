@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from segment.compute import map_rows, together
+from segment.compute import map_rows, meanwhile
 from segment.errors import ConvergenceError
 from segment.kernels.lanes import WIDTH
 from segment.spectral.blocks import Array
@@ -151,8 +151,7 @@ def _attempt(
     mass, degrees = pencil.mass / mass_unit, pencil.degrees / (mass_unit * value_unit)
     scaled = Pencil(weights, mass.astype(effort.dtype), degrees.astype(effort.dtype))
 
-    multigrid = Multigrid(scaled, _width(count, effort))
-    state = _coarse_start(multigrid, count, _width(count, effort), effort, seed)
+    state, multigrid = _coarse_start(scaled, count, effort, seed)
     if guess is not None:  # beside the coarse start, so that a wrong one can do no harm
         (block := state.vacancy[0])[:] = 0
         block[:, : guess.shape[1]] = guess[:, : state.width] / (np.abs(guess).max() or 1)
@@ -166,6 +165,7 @@ def _attempt(
     if effort.dtype is np.float32 and state.values[1] < least:
         errors[:] = np.inf  # below what float32 resolves
 
+    del multigrid, precondition  # so that the result can take their memory
     values, vectors, misfit = _verify(state, count, mass, mass_unit)
     drift = np.abs(values - state.values[:count])
     errors = np.maximum(errors, drift / np.maximum(values, ROUNDING / tolerance))
@@ -212,27 +212,29 @@ def _iterate(
 
 
 def _coarse_start(
-    multigrid: Multigrid, count: int, width: int, effort: Effort, seed: int
-) -> Lobpcg:
+    pencil: Pencil, count: int, effort: Effort, seed: int
+) -> tuple[Lobpcg, Multigrid]:
     """Solve the coarsest level exactly, then interpolate up, improving at each level."""
-    rng, finest = np.random.default_rng(seed), Lobpcg(multigrid.levels[0], width)
-    known = min(len(multigrid.levels[-1]), width)
+    rng, width = np.random.default_rng(seed), _width(count, effort)
 
-    def begin(state: Lobpcg, vectors: Array, values: Array, depth: int) -> None:
+    def begin(state: Lobpcg, depth: int) -> None:
         multigrid.interpolate(vectors, values, state.vacancy, depth)
         if not len(values):
             state.vacancy[0, :, known:] = rng.standard_normal((len(state.pencil), width - known))
         state.extend()
 
-    def climb() -> tuple[Array, Array]:
+    finest = Lobpcg(pencil, width)
+    with meanwhile(finest.first_touches()):
+        multigrid = Multigrid(pencil, width)
+        known, values = min(len(multigrid.levels[-1]), width), np.empty(0)
         vectors: Array = np.zeros((len(multigrid.levels[-1]), width), effort.dtype)
-        vectors[:, :known], values = multigrid.coarsest_vectors[:, :known], np.empty(0)
+        vectors[:, :known] = multigrid.coarsest_vectors[:, :known]
         for depth in reversed(range(1, len(multigrid.prolong))):
             state = Lobpcg(multigrid.levels[depth], width)
             if len(state.pencil) < 4 * width:
                 multigrid.interpolate(vectors, values, state.vacancy, depth)
             else:
-                begin(state, vectors, values, depth)
+                begin(state, depth)
                 _mark_loose_nodes(state.pencil, state.vacancy[0])
                 state.extend()
                 state.rayleigh_ritz(keep_step=False)
@@ -240,12 +242,9 @@ def _coarse_start(
                 _iterate(state, cycle, count, COARSE_TOLERANCE, effort, steps)
                 values = state.values
             vectors = state.vectors
-        return vectors, values
-
-    (vectors, values), *_ = together(climb, *finest.first_touches())
-    begin(finest, vectors, values, 0)
+    begin(finest, 0)
     finest.rayleigh_ritz(keep_step=False)
-    return finest
+    return finest, multigrid
 
 
 def _mark_loose_nodes(level: Pencil, block: Array) -> None:
