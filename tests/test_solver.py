@@ -241,3 +241,11 @@ def test_a_graph_with_64_bit_indices_has_the_paths_spectrum():
     for graph in (path, segment.Graph(path, np.arange(n))):
         values = segment.embed(graph, 3, tolerance=1e-4).values
         assert np.allclose(values, 1 - np.cos(np.pi * np.arange(3) / (n - 1)), 1e-4, 1e-14)
+
+
+def test_a_spectrum_keeps_its_own_copy_of_the_matrix(monkeypatch):
+    monkeypatch.setattr("segment.graph.graph.COPIED", 50)
+    path = sparse.diags_array([np.arange(1.0, 400)] * 2, offsets=(1, -1), format="csr")
+    before, spectrum = path.toarray(), segment.embed(path, 3)
+    path.data[:] = path.indices[:] = 0
+    assert np.array_equal(spectrum.graph.weights.toarray(), before)

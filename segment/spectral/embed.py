@@ -8,9 +8,9 @@ from scipy import sparse
 
 from segment.blas import serial_blas
 from segment.choices import LAPLACIANS
-from segment.compute import together
+from segment.compute import meanwhile, together
 from segment.errors import InputError, check_choice, check_count, check_positive
-from segment.graph.graph import as_graph, components
+from segment.graph.graph import Graph, as_graph, components, later_copy
 from segment.memory import check_fits
 from segment.seeds import Seed, as_seed
 from segment.spectral.multigrid import Pencil
@@ -59,7 +59,7 @@ def embed(
     started = time.perf_counter()
     check_choice(laplacian, LAPLACIANS, "laplacian")
     check_positive(tolerance, "tolerance")
-    graph, seed = as_graph(graph), as_seed(rng)
+    is_ours, graph, seed = isinstance(graph, Graph), as_graph(graph, borrow=True), as_seed(rng)
     count = check_count(n_vectors, "n_vectors", graph.n_nodes, "nodes")
     tolerance = tolerance or (SMALL_TOLERANCE if graph.n_nodes <= SMALL_GRAPH else LARGE_TOLERANCE)
 
@@ -78,7 +78,8 @@ def embed(
     if start is not None and (np.ndim(start) != 2 or len(start) != graph.n_nodes):
         raise InputError(f"start has a row for each node, so not shape {np.shape(start)}")
     starts = [None if start is None else np.asarray(start)[nodes] for nodes in members]
-    with serial_blas():
+    graph, copying = (graph, []) if is_ours else later_copy(graph)
+    with serial_blas(), meanwhile(copying):
         solutions = _solve_components(pencils, starts, count, tolerance, seed)
 
     values = np.concatenate([solution.values for solution in solutions])
