@@ -19,9 +19,9 @@ from segment.spectral.spectrum import Spectrum
 
 Array = np.ndarray
 
-STEEPNESS = 9.0  # of the fall in a border's weight with its altitude
-SOFTENING = 0.7  # the power on the graph's own affinities
-LINKS, LINK_WEIGHT = 8, 1.5e-3
+STEEPNESS = 6.0  # of the fall in a border's weight with its altitude
+SOFTENING = 0.5  # the power on the graph's own affinities
+LINKS, LINK_WEIGHT = 8, 7e-4
 PLACE_WEIGHT = 0.3  # of position beside looks, in choosing the links
 SLIVER = 0.05  # the share of a region under which a stray part of it counts for less
 

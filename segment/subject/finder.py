@@ -60,17 +60,18 @@ class Finder:
         return chosen
 
     def leaning(self, first: Array, second: Array) -> Array | float:
-        """For strokes on these superpixels, 1 where the first's label is likely, and −1 elsewhere.
+        """For strokes on these superpixels, from −1 for the second's label to 1 for the first's.
 
-        It is 0 unless one label lies on the subject and the other off it.
+        It is 0 unless one label lies on the subject and the other off it. Then it speaks only for
+        the ground, as the strokes may mean one of several things that the subject holds.
         """
         is_subject = self.unaided[self.groups.of] > 0
         gap = is_subject[first].mean() - is_subject[second].mean()
         if abs(gap) <= CLEAR_SIDES:
             return 0
         sides = (first, second) if gap > 0 else (second, first)
-        field = np.sign(gap) * self._steered(self.unaided, np.ones(len(self.groups)), *sides)
-        field = field[self.groups.of]
+        field = self._steered(self.unaided, np.ones(len(self.groups)), *sides)
+        field = np.sign(gap) * np.minimum(field, 0)[self.groups.of]
         field[first] = field[second] = 0
         return field
 
