@@ -39,6 +39,6 @@ def run(values: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = values.shape[:2]
     half, quarter, *_ = u_net(values[None], weights)
     odds = layer(half, weights, "contour", rectify=False).values[0, ..., :4]
-    contour = sigmoid(unfold(odds, 2)[:rows, :columns])
+    contour = sigmoid(unfold(odds, 2)[:rows, :columns, 0])
     seen = quarter.values[0, : -(-rows // TEXTURE_STRIDE), : -(-columns // TEXTURE_STRIDE)]
     return contour, dense(seen, weights, "texture")

@@ -5,7 +5,7 @@ import PIL.Image
 
 from segment.cues.base import Maps
 from segment.cues.convolution import convolve
-from segment.cues.network import Weights, dense, sigmoid
+from segment.cues.network import Weights, dense, sigmoid, unfold
 from segment.image.view import resize
 
 Array = np.ndarray
@@ -20,12 +20,6 @@ def _folded(values: Array, factor: int) -> Array:
     """A (rows, columns) plane as factor² channels on a coarser grid."""
     blocks = values.reshape(len(values) // factor, factor, -1, factor).swapaxes(1, 2)
     return blocks.reshape(*blocks.shape[:2], -1)
-
-
-def _unfolded(values: Array, factor: int) -> Array:
-    rows, columns = values.shape[:2]
-    blocks = values.reshape(rows, columns, -1, factor, factor).transpose(0, 3, 1, 4, 2)
-    return blocks.reshape(rows * factor, columns * factor, -1)
 
 
 def differences(tokens: Array) -> Array:
@@ -68,7 +62,7 @@ def head(tokens: Array, guides: Array, weights: Weights) -> dict[str, Array]:
         return values
 
     def chance(values: Array, name: str, factor: int) -> Array:
-        return sigmoid(_unfolded(convolve(values, weights, f"head.{name}", rectify=False), factor))
+        return sigmoid(unfold(convolve(values, weights, f"head.{name}", rectify=False), factor))
 
     flat = tokens.reshape(*tokens.shape[:2], -1)
     values = dense(flat, weights, "head.project")
@@ -81,7 +75,7 @@ def head(tokens: Array, guides: Array, weights: Weights) -> dict[str, Array]:
         "tokens": dense(flat, weights, "head.tokens"),
     }
     if is_guided:
-        values = _unfolded(dense(values, weights, "head.lift"), GUIDE_FINENESS)
+        values = unfold(dense(values, weights, "head.lift"), GUIDE_FINENESS)
         values = deepened(values + convolve(guides, weights, "head.guide"), "decode")
         found["contour"] = chance(values, "contour", CONTOUR_FINENESS // GUIDE_FINENESS)
     return found

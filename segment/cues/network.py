@@ -52,10 +52,10 @@ def dense(values: Array, weights: Weights, name: str) -> Array:
 
 
 def unfold(values: Array, factor: int) -> Array:
-    """Spread factor² channels over a grid `factor` times as fine."""
+    """Spread each run of factor² channels over a grid `factor` times as fine, as one channel."""
     rows, columns = values.shape[:2]
-    blocks = values.reshape(rows, columns, factor, factor).swapaxes(1, 2)
-    return blocks.reshape(rows * factor, columns * factor)
+    blocks = values.reshape(rows, columns, -1, factor, factor).transpose(0, 3, 1, 4, 2)
+    return blocks.reshape(rows * factor, columns * factor, -1)
 
 
 def sigmoid(values: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from segment.cues.convolution import layer
-from segment.cues.network import Weights
+from segment.cues.network import Weights, unfold
 from segment.cues.u_net import u_net
 from segment.cutout.laplacian import refined
 from segment.image.zoom import zoomed
@@ -75,8 +75,7 @@ def drawn(inputs: Array, weights: Weights) -> Array:
     rows, columns = inputs.shape[:2]
     half = u_net(inputs[None], weights, edge=False)[0]
     terms = layer(half, weights, "alpha", rectify=False, edge=False).values[0]
-    terms = terms.reshape(*terms.shape[:2], 1 + DETAILS, 2, 2).transpose(0, 3, 1, 4, 2)
-    terms = terms.reshape(2 * len(terms), -1, 1 + DETAILS)[:rows, :columns]
+    terms = unfold(terms, 2)[:rows, :columns]
     gained = np.einsum("ijc,ijc->ij", terms[..., 1:], inputs[..., :DETAILS])
     return (inputs[..., DETAILS] > 0) + terms[..., 0] + gained
 

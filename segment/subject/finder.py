@@ -46,12 +46,11 @@ class Finder:
 
     def inside(self, marks: Marks) -> Array:
         """Which superpixels are the subject."""
-        groups, first = self.groups, self.unaided
-        boxed = np.ones(len(groups))
-        if marks.boxed.min() < 1:
-            first = guess(groups, boxed := groups.means(marks.boxed[:, None])[:, 0])
+        groups, has_box = self.groups, marks.boxed.min() < 1
+        boxed = groups.means(marks.boxed[:, None])[:, 0] if has_box else np.ones(len(groups))
+        first = guess(groups, boxed) if has_box else self.unaided
         field = UNAIDED_TRUST * first.clip(-1, 1)
-        if marks.sides.any() or marks.boxed.min() < 1:
+        if marks.sides.any() or has_box:
             field = self._steered(first, boxed, marks.sides > 0, marks.sides < 0)
         sides = np.where(marks.sides == 0, -1 * (marks.boxed < 0.5), marks.sides)
         chosen = self._cut(field[groups.of], sides)
