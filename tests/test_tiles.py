@@ -223,6 +223,16 @@ def test_what_is_too_large_for_memory_is_tiled_by_itself_and_read_by_window(
     assert object_accuracy(segment.ncut(image).labels, segment.ncut(NUCLEI).labels) >= 0.99
 
 
+@pytest.mark.parametrize(
+    "layout", [{"tile": (64, 64), "compression": "zlib"}, {"rowsperstrip": 50}]
+)
+def test_a_window_that_holds_part_of_a_tiffs_chunks_is_read(layout, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", NUCLEI, **layout)
+    window = np.s_[70:90, 10:200]
+    found = segment.read_image(tmp_path / "a.tif", tile=64).part(window)
+    assert np.array_equal(found.pixels[..., 0], NUCLEI[window])
+
+
 def test_the_limits_are_met_from_the_header(command):
     zarr.create_array("huge.zarr", shape=(2**18 + 1, 2**18), chunks=(4096, 4096), dtype="u1")
     assert "limit of 2^36" in command("huge.zarr")[1][0]

@@ -174,9 +174,15 @@ def _as_array(pages: Any) -> Any:
     from segment.io.formats.ome_zarr import library
 
     zarr = library()
-    return zarr.open_array(
-        pages.aszarr(**({"level": 0} if hasattr(pages, "levels") else {})), mode="r"
-    )
+
+    class WholeChunks(zarr.storage.WrapperStore):  # type: ignore[name-defined]
+        """tifffile refuses byte ranges. Zarr, which asks for them from 3.5, takes whole chunks."""
+
+        async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+            return await super().get(key, prototype)
+
+    store = pages.aszarr(**({"level": 0} if hasattr(pages, "levels") else {}))
+    return zarr.open_array(WholeChunks(store), mode="r")
 
 
 def _decode(stack: list[Any], layout: Layout) -> Array:
