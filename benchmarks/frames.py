@@ -10,7 +10,7 @@ import tifffile
 import segment
 from benchmarks.tools import arguments, command_cost, load, table, timed
 from segment.metrics import covering
-from segment.scale.links import by_overlap
+from segment.scale.tracks import by_overlap
 
 FRAMES, STEP = 24, 3
 

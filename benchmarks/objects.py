@@ -12,11 +12,11 @@ from skimage.segmentation import watershed
 
 import segment
 from benchmarks.tools import arguments, table, timed, val_paths
-from segment.cues.network import sigmoid
-from segment.graph.hills import SPECK, full_size, heights
 from segment.image.source import Image
 from segment.metrics.objects import object_accuracies
-from segment.partition.objects import LEAST_CERTAINTY
+from segment.models.network import sigmoid
+from segment.objects.basins import SPECK, full_size, heights
+from segment.objects.counting import LEAST_CERTAINTY
 from segment.recipes import default_recipe
 
 Array = np.ndarray

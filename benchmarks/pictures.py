@@ -11,10 +11,10 @@ from matplotlib import pyplot
 import segment
 from benchmarks.quality import cut_normalized
 from benchmarks.tools import load
-from segment.partition.labelling import Segments
+from segment.image.runs import Runs
+from segment.labels.nodes import Segments
 from segment.render.colours import apart, by_number
 from segment.render.overlay import overlay
-from segment.runs import Runs
 from tests.browser import User, chromium, exploring
 
 IMAGES = Path(__file__).parents[1] / "images"

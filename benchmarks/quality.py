@@ -12,12 +12,12 @@ from skimage import graph, measure, segmentation
 
 import segment
 from benchmarks.tools import arguments, load, table, timed, val_paths
-from segment.blas import serial_blas
-from segment.cues import dino
+from segment._runtime.blas import serial_blas
 from segment.metrics import covering, pool_scores, score
 from segment.metrics.regions import region_scores
+from segment.models import dino
 from segment.partition.merging import merge
-from segment.regions.regions import KWay
+from segment.superpixels.rag import KWay
 
 LEVELS = np.linspace(0.1, 0.9, 17)
 COUNTS = (2, 3, 4, 6, 8, 10, 12, 16)
@@ -66,7 +66,7 @@ class MergingAlone:
             no_cut = KWay(np.zeros((len(scene.regions), 1), np.float32), nothing, nothing)
             self.graph, self.tree = (
                 scene.graph,
-                merge(scene.regions, no_cut, cues.strength, cues.starkness),
+                merge(scene.regions, no_cut, cues.strength, cues.contrast_of),
             )
         self.labels = self.at(cues.main_level(self.tree.altitudes))
 

@@ -10,7 +10,7 @@ from .cues.deep import Deep as Deep
 from .cues.features import Features as Features
 from .cues.intensity import Intensity as Intensity
 from .cues.photo import Photo as Photo
-from .cutout.cutout import Cutout as Cutout
+from .cutout_result import Cutout as Cutout
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import SegmentWarning as SegmentWarning
@@ -18,7 +18,6 @@ from .estimator import NormalizedCut as NormalizedCut
 from .graph.alike import Alike as Alike
 from .graph.graph import Graph as Graph
 from .graph.nystrom import Nystrom as Nystrom
-from .graph.objects import Objects as Objects
 from .graph.pixels import Pixels as Pixels
 from .graph.points import Epsilon as Epsilon
 from .graph.points import Full as Full
@@ -27,6 +26,7 @@ from .graph.points import MutualKnn as MutualKnn
 from .graph.superpixels import Superpixels as Superpixels
 from .io.read import read_image as read_image
 from .io.read import read_labels as read_labels
+from .objects.builder import Objects as Objects
 from .partition.discretize import discretize as discretize
 from .partition.merging import Merging as Merging
 from .partition.objectives import cut_values as cut_values

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from segment import pipeline
-from segment.blas import serial_blas
+from segment._runtime.blas import serial_blas
+from segment._runtime.seeds import Seed, as_seed
 from segment.clustering import Clustering
 from segment.cues.features import Features
 from segment.cues.intensity import Intensity
@@ -15,7 +16,7 @@ from segment.graph.nystrom import Nystrom
 from segment.graph.pixels import Pixels
 from segment.graph.points import Similarity, is_affinity, join_nearest
 from segment.graph.superpixels import Superpixels
-from segment.image.source import ChannelAxis, Windowed
+from segment.image.source import ChannelAxis, LazyImage
 from segment.io.features import read_features
 from segment.io.read import is_file_or_picture, read_image
 from segment.io.strokes import read_strokes
@@ -23,7 +24,6 @@ from segment.partition.discretize import Method, discretize
 from segment.recipes import Recipe, as_recipe, as_similarity, default_recipe
 from segment.result import Segmentation
 from segment.scale.joint import Group
-from segment.seeds import Seed, as_seed
 from segment.selection import Count, Selection, as_request
 from segment.spectral.eigengap import eigengap_reach
 from segment.spectral.embed import LARGE_TOLERANCE, embed
@@ -94,7 +94,7 @@ def ncut(
         frames=frames,
         tile=tile,
     )
-    if isinstance(image, Windowed):
+    if isinstance(image, LazyImage):
         from segment.scale.windowed import cut_windowed
 
         return cut_windowed(image, n_segments, level, recipe, scribbles, features, as_seed(rng))

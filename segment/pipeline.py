@@ -5,20 +5,21 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from segment.blas import serial_blas
+from segment._runtime.blas import serial_blas
 from segment.errors import check_count
-from segment.graph.scene import ObjectScene, SuperpixelScene
+from segment.graph.image_graph import ObjectGraph, SuperpixelGraph
 from segment.graph.start import Start
 from segment.graph.superpixels import Superpixels
+from segment.image.runs import Runs
 from segment.image.source import Image
+from segment.labels.nodes import NodeLabels
+from segment.objects.counting import cut_objects
+from segment.objects.spectrum import embed_components
 from segment.partition.correct import correct
-from segment.partition.flat import Flat
-from segment.partition.labelling import Labelling
-from segment.partition.nested import Nested
-from segment.partition.objects import cut_objects
+from segment.partition.flat import FlatPartition
+from segment.partition.nested import NestedPartition
 from segment.partition.split import split
 from segment.recipes import RECIPES, Recipe
-from segment.runs import Runs
 from segment.selection import (
     Classify,
     Correct,
@@ -38,7 +39,6 @@ from segment.selection import (
 from segment.solved import Plan, Solved
 from segment.spectral.eigengap import eigengap_reach
 from segment.spectral.embed import LARGE_TOLERANCE, embed
-from segment.spectral.pieces import embed_pieces
 from segment.spectral.spectrum import Spectrum
 
 MOST_SPLIT_PIXELS = 20_000
@@ -57,11 +57,11 @@ def solve(
     asked = request.count if isinstance(request, Count) else 0
     builder, pieces = recipe.graph.suited_to(image), recipe.merging.pieces if recipe.merging else 0
     with serial_blas():
-        if earlier and not recipe.nests and earlier.plan.fineness == plan.fineness:
-            scene = earlier.partition.scene
+        if earlier and not recipe.nests and earlier.plan.min_nodes == plan.min_nodes:
+            image_graph = earlier.partition.image_graph
         else:
-            scene = builder.build(image, asked or 1)
-        graph = scene.graph
+            image_graph = builder.build(image, asked or 1)
+        graph = image_graph.graph
         if asked:
             check_count(asked, "k (n_segments)", graph.n_nodes, "places that can be told apart")
 
@@ -76,46 +76,48 @@ def solve(
                 rng=seed,
             )
 
-        partition: Nested | Flat
-        match scene, builder:
-            case ObjectScene() as field, _:
+        partition: NestedPartition | FlatPartition
+        match image_graph, builder:
+            case ObjectGraph() as field, _:
                 spectrum, partition = count_objects(field, recipe, asked, seed)
-            case SuperpixelScene() as regions, Superpixels(cues) if pieces:
+            case SuperpixelGraph() as regions, Superpixels(cues) if pieces:
                 spectrum = lowest(pieces)
-                partition = Nested.of(regions, spectrum, cues, recipe.method, seed)
+                partition = NestedPartition.of(regions, spectrum, cues, recipe.method, seed)
             case _:
                 spectrum = lowest(max(pieces, plan.count or eigengap_reach(graph)))
-                partition = Flat.of(scene, spectrum, plan.count, pieces, recipe.method, seed)
+                partition = FlatPartition.of(
+                    image_graph, spectrum, plan.count, pieces, recipe.method, seed
+                )
     return Solved(recipe, seed, plan, spectrum, partition)
 
 
 def count_objects(
-    field: ObjectScene, recipe: Recipe, count: int, seed: int
-) -> tuple[Spectrum, Flat]:
-    spectrum = embed_pieces(field.graph, field.ceiling, count, recipe.laplacian)
+    field: ObjectGraph, recipe: Recipe, count: int, seed: int
+) -> tuple[Spectrum, FlatPartition]:
+    spectrum = embed_components(field.graph, field.ceiling, count, recipe.laplacian)
     return spectrum, cut_objects(field, spectrum, bool(count), recipe.method, seed)
 
 
-def select(solved: Solved, selection: Selection) -> Labelling:
+def select(solved: Solved, selection: Selection) -> NodeLabels:
     """The labels that `selection` asks for, with its edits made."""
     with serial_blas():
         match selection.request:
             case Count(count):
                 clusters = solved.partition.clusters(count, solved.seed)
-                labelling = Labelling.by_size(solved.graph, clusters)
+                labelling = NodeLabels.by_size(solved.graph, clusters)
             case Level(level):
                 clusters = solved.hierarchy.cut(solved.hierarchy.count_at(level))
-                labelling = Labelling.by_size(solved.graph, clusters)
+                labelling = NodeLabels.by_size(solved.graph, clusters)
             case Scribbles(strokes):
-                labelling = solved.spreader.spread(strokes)
+                labelling = solved.random_walker.spread(strokes)
             case Given(labels):
-                labelling = Labelling.of(solved.graph, labels.array())
+                labelling = NodeLabels.of(solved.graph, labels.array())
     for edit in selection.edits:
         labelling = apply(solved, labelling, edit)
     return labelling
 
 
-def apply(solved: Solved, labelling: Labelling, edit: Edit) -> Labelling:
+def apply(solved: Solved, labelling: NodeLabels, edit: Edit) -> NodeLabels:
     with serial_blas():
         match edit:
             case Merge():

@@ -13,11 +13,11 @@ from segment.cues.photo import Photo
 from segment.errors import InputError, check_choice
 from segment.graph.alike import Alike
 from segment.graph.nystrom import Nystrom
-from segment.graph.objects import Objects
 from segment.graph.pixels import Pixels
 from segment.graph.points import Epsilon, Full, Knn, MutualKnn, Similarity
 from segment.graph.superpixels import Superpixels
 from segment.image.source import Image
+from segment.objects.builder import Objects
 from segment.partition.discretize import Method, as_method
 from segment.partition.merging import Merging
 from segment.partition.recursive import Recursive

@@ -9,17 +9,33 @@ from typing import Any
 
 import numpy as np
 
-from segment.arrays import read_only, size_text
+from segment._runtime.arrays import read_only, size_text
 from segment.cues.photo import Photo
 from segment.errors import InputError, warn
-from segment.image.source import Absent, Image, Origin, Source, Windowed, World, check_size
+from segment.image.runs import Runs
+from segment.image.source import (
+    Geometry,
+    Image,
+    LazyImage,
+    MissingImage,
+    Origin,
+    Source,
+    check_size,
+)
 from segment.io.formats import reading
 from segment.io.read import FilePath, read_image, read_labels
-from segment.io.store import account, state
-from segment.io.store.ownership import Holdings
-from segment.io.store.pending import pending_selection
-from segment.io.store.place import place_of
-from segment.io.store.record import (
+from segment.plain import from_plain
+from segment.result import Home, Segmentation
+from segment.selection import (
+    Count,
+    Given,
+    Repaint,
+    Selection,
+)
+from segment.store import account, state
+from segment.store.ownership import SavedResult
+from segment.store.pending import pending_selection
+from segment.store.record import (
     ARRAY,
     LABEL_PARTS,
     STATE_PART,
@@ -27,15 +43,7 @@ from segment.io.store.record import (
     source_path,
     why_unreadable,
 )
-from segment.plain import from_plain
-from segment.result import Home, Segmentation
-from segment.runs import Runs
-from segment.selection import (
-    Count,
-    Given,
-    Repaint,
-    Selection,
-)
+from segment.store.transaction import place_of
 from segment.unsolved import Unsolved
 
 Array = np.ndarray
@@ -62,34 +70,34 @@ def load(path: FilePath, image: Any = None) -> Segmentation:
     with ExitStack() as held:
         if os.access(place.base.parent, os.W_OK):
             held.enter_context(place.locked())
-        holdings = Holdings(place)
-        if holdings.record is None:
+        saved = SavedResult(place)
+        if saved.record is None:
             with reading(path), open(path, "rb") as file:
                 raise InputError(why_unreadable(file.read(1 << 20)))
-        if holdings.condition not in ("intact", "changed"):
+        if saved.condition not in ("intact", "changed"):
             warn(f"{place.path('json')} is damaged or gone; its copy in the state file is used")
         try:
-            return _open(holdings, holdings.record, image)
+            return _open(saved, saved.record, image)
         except (KeyError, TypeError, IndexError, ValueError) as error:
             cause = error if isinstance(error, InputError) else f"damaged ({error!r})"
             raise InputError(f"{os.fspath(path)}: {cause}") from error
 
 
-def _open(holdings: Holdings, record: Record, image: Any) -> Segmentation:
-    place, shape = holdings.place, tuple(record["shape"])
+def _open(saved: SavedResult, record: Record, image: Any) -> Segmentation:
+    place, shape = saved.place, tuple(record["shape"])
     if not record.get("pieces"):
         check_size(shape)
-    home = Home(place.base, holdings.edits, record["fingerprint"], record.get("title", ""))
+    home = Home(place.base, saved.edits, record["fingerprint"], record.get("title", ""))
     seed, findings = record["settings"]["seed"], {key: record.get(key) for key in FINDINGS}
     parts = [part for part in record["files"] if part in LABEL_PARTS]
     present = [part for part in parts if place.path(part).exists()] or parts
-    part = min(present, key=holdings.is_as_written)  # one that was corrected, if any was
-    arrays = _state_of(holdings, record)
+    part = min(present, key=saved.is_as_written)  # one that was corrected, if any was
+    arrays = _state_of(saved, record)
     if record.get("pieces"):
-        return _open_pieces(holdings, record, arrays, part, home, image)
+        return _open_pieces(saved, record, arrays, part, home, image)
     if not arrays:
         labels = _labels_in(place.path(part), shape)
-        mask = None if holdings.edits or labels.all() or not labels.any() else labels > 0
+        mask = None if saved.edits or labels.all() or not labels.any() else labels > 0
         source = _source(record, place.base.parent, arrays, mask, image)
         plain = _from_format_1(record["settings"]["recipe"])
         recipe, runs = account.recipe_in(plain, place.base.parent), Runs.of(labels)
@@ -106,9 +114,9 @@ def _open(holdings: Holdings, record: Record, image: Any) -> Segmentation:
         result = Segmentation(source, solved, selection, labelling, home)
     else:
         result = Unsolved(source, recipe, seed, selection, runs, home, findings)
-    if pending := pending_selection(holdings):
+    if pending := pending_selection(saved):
         result = result.at(pending)
-    if place.path(part).exists() and not holdings.is_as_written(part):
+    if place.path(part).exists() and not saved.is_as_written(part):
         labels = _labels_in(place.path(part), shape)
         if (differs := labels != runs.array()).any():
             result = result.edited(Repaint(Runs.of(np.where(differs, labels, -1))))
@@ -116,7 +124,7 @@ def _open(holdings: Holdings, record: Record, image: Any) -> Segmentation:
 
 
 def _open_pieces(
-    holdings: Holdings, record: Record, arrays: state.Arrays, part: str, home: Home, image: Any
+    saved: SavedResult, record: Record, arrays: state.Arrays, part: str, home: Home, image: Any
 ) -> Segmentation:
     """Tiles or frames. Their label file holds the edits, which can no longer be undone."""
     from segment.scale.film import Film
@@ -125,8 +133,8 @@ def _open_pieces(
     from segment.scale.tiled import Tiled
 
     folder, path, shape = (
-        holdings.place.base.parent,
-        holdings.place.path(part),
+        saved.place.base.parent,
+        saved.place.path(part),
         tuple(record["shape"]),
     )
     source = _source(record, folder, arrays, None, image)
@@ -134,7 +142,7 @@ def _open_pieces(
         labels = Saved.of(path, shape)
         if labels.shape != shape:
             raise InputError(f"it is {size_text(labels.shape)}, not {size_text(shape)}")
-    is_known = arrays and holdings.is_as_written(part)
+    is_known = arrays and saved.is_as_written(part)
     names = arrays["names"] if is_known else names_in(labels, pieces_of(source))
     selection = (
         from_plain(state.unpack("selection", arrays), state.SELECTION_KINDS)
@@ -147,16 +155,16 @@ def _open_pieces(
         Film if source.is_timed else Tiled,
     )
     result = kind(source, recipe, record["settings"]["seed"], selection, found, home)
-    pending = pending_selection(holdings)
+    pending = pending_selection(saved)
     return result.at(pending) if pending else result
 
 
-def _state_of(holdings: Holdings, record: Record) -> state.Arrays:
+def _state_of(saved: SavedResult, record: Record) -> state.Arrays:
     """The state file's arrays, or none if there is none or it cannot be trusted."""
     if record["format"] == 1:
         return {}
-    path = holdings.place.path(STATE_PART)
-    if holdings.copy and holdings.copy["digests"] == record["digests"]:
+    path = saved.place.path(STATE_PART)
+    if saved.copy and saved.copy["digests"] == record["digests"]:
         with suppress(InputError), reading(path):
             return state.read_arrays(path)
     warn(f"{path} is damaged or gone, so only the labels open, without their history")
@@ -181,7 +189,7 @@ def _source(
     read, shape = record.get("read", {}), tuple(record["shape"])
     spacing, unit = tuple(record["spacing"]), record["unit"]
     path = "" if record["source"].startswith(ARRAY) else source_path(record, folder)
-    world = World(**record.get("world", {}))
+    geometry = Geometry(**record.get("world", {}))
     if "pixels" in arrays and given is None:
         pixels = read_only(arrays["pixels"])
         return Image(
@@ -191,7 +199,7 @@ def _source(
             mask,
             unit,
             Origin(path),
-            world=world,
+            geometry=geometry,
             channels=tuple(arrays["channels"].tolist()),
         )
     origin = Origin(
@@ -202,8 +210,8 @@ def _source(
         if given is None and not path:
             raise InputError("the image was an array that was not saved")
         options: dict[str, Any] = {"tile": 0} if record.get("pieces") == "tiles" else {}
-        options = {} if isinstance(given, Image | Windowed) else options | dict(origin.options)
-        if not path and record.get("pieces") == "frames" and not isinstance(given, Windowed):
+        options = {} if isinstance(given, Image | LazyImage) else options | dict(origin.options)
+        if not path and record.get("pieces") == "frames" and not isinstance(given, LazyImage):
             options["frames"] = True
         image = read_image(path if given is None else given, **options)
         if not record.get("pieces"):
@@ -215,17 +223,19 @@ def _source(
         )
         if image.shape != shape or not is_same:
             raise InputError(f"{image.origin.path or 'the image'} has changed since it was cut")
-        image = replace(image, spacing=spacing, unit=unit, world=world)
+        image = replace(image, spacing=spacing, unit=unit, geometry=geometry)
         return replace(image, mask=mask) if isinstance(image, Image) else image
     except InputError as error:
         warn(f"{error}; the labels open without the image. To name it, pass image= to load")
         timing = record.get("pieces") == "frames", record.get("interval")
-        return Absent(shape, spacing, mask, unit, origin, world, digest, str(error), *timing)
+        return MissingImage(
+            shape, spacing, mask, unit, origin, geometry, digest, str(error), *timing
+        )
 
 
-def _whole(image: Image | Windowed, shape: tuple[int, ...]) -> Image:
+def _whole(image: Image | LazyImage, shape: tuple[int, ...]) -> Image:
     """Format 1 took a time-lapse as a volume, and of an animation the first frame."""
-    if not isinstance(image, Windowed) or not image.is_timed:
+    if not isinstance(image, LazyImage) or not image.is_timed:
         return image.read()
     first = replace(image.frame(0), origin=image.origin)
     return replace(first, pixels=image.pixels, mask=None) if image.shape == shape else first

@@ -12,33 +12,28 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from segment import export as exports
 from segment import pipeline
-from segment.blas import serial_blas
-from segment.cutout.cutout import Cutout
+from segment._runtime.blas import serial_blas
 from segment.cutout.hints import as_hints, subject_of
+from segment.cutout_result import Cutout
 from segment.errors import InputError, needs, warn
+from segment.export.labelled import Labelled
+from segment.export.table import columns_of
 from segment.graph.graph import Graph
-from segment.graph.objects import Objects
+from segment.image.runs import Runs
 from segment.image.source import Image, Source, stand_in
-from segment.io import exports, write
-from segment.io.exports.labelled import Labelled
-from segment.io.exports.table import columns_of
+from segment.io import write
 from segment.io.read import FilePath
-from segment.io.store import account, state
-from segment.io.store.naming import Claim, names_for
-from segment.io.store.ownership import Holdings
-from segment.io.store.place import Stage
-from segment.io.store.record import Record
 from segment.io.strokes import read_strokes
-from segment.partition.labelling import Labelling, Segments
-from segment.partition.nested import Nested
+from segment.labels.nodes import NodeLabels, Segments
+from segment.objects.builder import Objects
+from segment.partition.nested import NestedPartition
 from segment.partition.objectives import cut_values
 from segment.recipes import as_recipe, default_recipe
-from segment.regions.borders import faces
 from segment.render import colours as palette
 from segment.render.colours import choose_colours
 from segment.render.overlay import overlay
-from segment.runs import Runs
 from segment.selection import (
     Classify,
     Correct,
@@ -56,6 +51,12 @@ from segment.selection import (
 )
 from segment.solved import NO_LEVELS, Solved
 from segment.spectral.spectrum import Spectrum
+from segment.store import account, state
+from segment.store.naming import OverwritePolicy, names_for
+from segment.store.ownership import SavedResult
+from segment.store.record import Record
+from segment.store.transaction import StagedPath
+from segment.superpixels.borders import faces
 
 Array = np.ndarray
 
@@ -81,7 +82,7 @@ class Segmentation:
         source: Source,
         solved: Solved,
         selection: Selection,
-        labelling: Labelling | None = None,
+        labelling: NodeLabels | None = None,
         home: Home | None = None,
     ) -> None:
         self.source, self.selection, self.home = source, selection, home or Home()
@@ -93,7 +94,7 @@ class Segmentation:
         return self._solution[0]
 
     @property
-    def labelling(self) -> Labelling:
+    def labelling(self) -> NodeLabels:
         return self._solution[1]
 
     @cached_property
@@ -234,7 +235,7 @@ class Segmentation:
         if any(each is not None for each in (inside, outside, box, strokes)):
             hints = as_hints(self.image, inside, outside, box, strokes)
         with serial_blas():
-            subject = subject_of(self._nested.finder, self._nested.graph, hints)
+            subject = subject_of(self._nested.segmenter, self._nested.graph, hints)
         return Cutout(self.image, subject, hints)
 
     def explore(self, folder: FilePath | None = None) -> Any:
@@ -345,26 +346,26 @@ class Segmentation:
         names = names_for(
             account.source_of(self.source), where, name or (home.name if home else "")
         )
-        with names.claimed(self.claim(any_source=bool(name))) as (_, (holdings,)):
-            return self.write(holdings, style, export, self.home.fingerprint, self.home.title)
+        with names.claimed(self.claim(any_source=bool(name))) as (_, (saved,)):
+            return self.write(saved, style, export, self.home.fingerprint, self.home.title)
 
-    def claim(self, any_source: bool = False) -> Claim:
+    def claim(self, any_source: bool = False) -> OverwritePolicy:
         """It may replace edits that it was loaded with, or that its own go on from."""
 
-        def continues(holdings: Holdings) -> bool:
-            ours, theirs = self.record(holdings.place.base.parent), holdings.record or {}
-            if holdings.edits == list(self.home.edits) and self.home.base:
-                return os.path.realpath(holdings.place.base) == os.path.realpath(self.home.base)
-            edits = ours["edits"][: len(holdings.edits)]
-            return bool(edits == holdings.edits and ours["settings"] == theirs["settings"])
+        def continues(saved: SavedResult) -> bool:
+            ours, theirs = self.record(saved.place.base.parent), saved.record or {}
+            if saved.edits == list(self.home.edits) and self.home.base:
+                return os.path.realpath(saved.place.base) == os.path.realpath(self.home.base)
+            edits = ours["edits"][: len(saved.edits)]
+            return bool(edits == saved.edits and ours["settings"] == theirs["settings"])
 
-        return Claim(
+        return OverwritePolicy(
             account.source_of(self.source), self.source.origin.digest, any_source, continues
         )
 
     def write(
         self,
-        holdings: Holdings,
+        saved: SavedResult,
         style: str,
         export: Sequence[str],
         fingerprint: str | None,
@@ -372,9 +373,9 @@ class Segmentation:
     ) -> list[Path]:
         """Write all of the files or none, at a place that is locked and free."""
         exports.check(export, self.source)
-        folder, title = holdings.place.base.parent, self._title(title)
+        folder, title = saved.place.base.parent, self._title(title)
 
-        def fill(stage: Stage) -> state.Arrays:
+        def fill(stage: StagedPath) -> state.Arrays:
             request = state.pack_request(self.source, self.recipe, self.selection, folder)
             return request | self.write_parts(stage, ["labels", "overlay", *export], style, title)
 
@@ -383,10 +384,10 @@ class Segmentation:
             "fingerprint": fingerprint,
             "outputs": {"style": style, "export": sorted(set(export))},
         }
-        return state.write_result(holdings, fill, record)
+        return state.write_result(saved, fill, record)
 
     def write_parts(
-        self, stage: Stage, kinds: Sequence[str], style: str, title: str
+        self, stage: StagedPath, kinds: Sequence[str], style: str, title: str
     ) -> state.Arrays:
         """Write "labels", "overlay" and exports. Gives the arrays that the state file needs."""
         labelled = self.labelled(title)
@@ -419,7 +420,7 @@ class Segmentation:
     def _names(self) -> Array:
         return self.labelling.areas[0]
 
-    def _with(self, selection: Selection, labelling: Labelling) -> "Segmentation":
+    def _with(self, selection: Selection, labelling: NodeLabels) -> "Segmentation":
         return Segmentation(self.source, self.solved, selection, labelling, self.home)
 
     @property
@@ -448,14 +449,14 @@ class Segmentation:
     def _inherited_colours(self) -> Array:
         """For labels 1, 2, … as they were before any edit, if they come from a hierarchy."""
         nested, request = self.solved.partition, self.selection.request
-        if not isinstance(nested, Nested) or not isinstance(request, Count | Level):
+        if not isinstance(nested, NestedPartition) or not isinstance(request, Count | Level):
             return palette.PALETTE[:0]
         recuts = [edit for edit in self.selection.edits if isinstance(edit, Recut)]
         first = pipeline.select(
             self.solved, Selection(Count(recuts[-1].count) if recuts else request)
         ).of_nodes
         inherited = np.zeros((first.max(), 3), np.uint8)
-        pairs, sizes = nested.scene.regions.pairs, self.graph.sizes
+        pairs, sizes = nested.image_graph.rag.pairs, self.graph.sizes
         places = palette.descent(nested.hierarchy, pairs, sizes, len(inherited))
         inherited[first - 1] = palette.PALETTE[places]
         return inherited

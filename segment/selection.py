@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 
 from segment.errors import InputError, check_count
-from segment.runs import Runs
+from segment.image.runs import Runs
 
 
 @dataclass(frozen=True)

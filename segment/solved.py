@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from segment.cues.photo import Photo
+from segment.cutout.subject import SubjectSegmenter
 from segment.errors import InputError
 from segment.graph.graph import Graph
-from segment.graph.objects import Objects
-from segment.partition.flat import Flat
+from segment.objects.builder import Objects
+from segment.partition.flat import FlatPartition
 from segment.partition.hierarchy import Hierarchy
-from segment.partition.nested import Nested
-from segment.partition.scribbles import Spreader
+from segment.partition.nested import NestedPartition
+from segment.partition.scribbles import RandomWalker
 from segment.recipes import Recipe
 from segment.selection import Count, Given, Level, Request, Scribbles
 from segment.spectral.spectrum import Spectrum
-from segment.subject.finder import Finder
 
 ANY_COUNT = 4  # for a request whose labels do not come from the cut
 NO_LEVELS = (
@@ -27,10 +27,10 @@ NO_LEVELS = (
 class Plan:
     """All that a request decides about a solve, so that equal plans give equal results.
 
-    `fineness` is the least number of nodes. `count` is that of a straight cut, or 0 to choose.
+    `min_nodes` is the least number of nodes. `count` is that of a straight cut, or 0 to choose.
     """
 
-    fineness: int
+    min_nodes: int
     count: int
 
     @classmethod
@@ -41,8 +41,8 @@ class Plan:
             raise InputError('the "objects" recipe takes no scribbles; correct its result instead')
         is_count = isinstance(request, Count)
         count = request.count if isinstance(request, Count) else ANY_COUNT
-        fineness = recipe.graph.fineness(axes, n_pixels, count if is_count else 1)
-        return cls(fineness, 0 if recipe.nests else count)
+        min_nodes = recipe.graph.min_nodes(axes, n_pixels, count if is_count else 1)
+        return cls(min_nodes, 0 if recipe.nests else count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Solved:
     seed: int
     plan: Plan
     spectrum: Spectrum
-    partition: Nested | Flat
+    partition: NestedPartition | FlatPartition
 
     @property
     def graph(self) -> Graph:
@@ -61,21 +61,21 @@ class Solved:
 
     @property
     def hierarchy(self) -> Hierarchy:
-        if not isinstance(self.partition, Nested):
+        if not isinstance(self.partition, NestedPartition):
             raise InputError(NO_LEVELS)
         return self.partition.hierarchy
 
     @cached_property
-    def spreader(self) -> Spreader:
+    def random_walker(self) -> RandomWalker:
         is_photo = isinstance(getattr(self.recipe.graph, "cues", None), Photo)
-        leaning = self.finder.leaning if is_photo and self.recipe.nests else None
-        return Spreader(self.partition.scene, self.partition.stroke_weights(), leaning)
+        leaning = self.segmenter.leaning if is_photo and self.recipe.nests else None
+        return RandomWalker(self.partition.image_graph, self.partition.stroke_weights(), leaning)
 
     @cached_property
-    def finder(self) -> Finder:
-        if not isinstance(self.partition, Nested):
+    def segmenter(self) -> SubjectSegmenter:
+        if not isinstance(self.partition, NestedPartition):
             raise InputError(NO_LEVELS)
-        return Finder(self.partition)
+        return SubjectSegmenter(self.partition)
 
     def plan_for(self, request: Request) -> Plan:
         return Plan.of(self.recipe, request, self.graph.nodes.ndim, int(self.graph.sizes.sum()))
@@ -84,5 +84,5 @@ class Solved:
         """Whether a new solve would give the same labels. Strokes need only the graph."""
         plan = self.plan_for(request)
         if isinstance(request, Scribbles | Given):
-            return plan.fineness == self.plan.fineness
+            return plan.min_nodes == self.plan.min_nodes
         return plan == self.plan

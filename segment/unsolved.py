@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from segment import pipeline
+from segment.image.runs import Runs
 from segment.image.source import Source
-from segment.io.store import state
-from segment.io.store.record import Record
-from segment.partition.labelling import Labelling, Segments
+from segment.labels.nodes import NodeLabels, Segments
 from segment.recipes import Recipe
 from segment.render.colours import PALETTE
 from segment.result import Home, Segmentation
-from segment.runs import Runs
 from segment.selection import Classify, Edit, Hints, Merge, Repaint, Request, Selection
 from segment.solved import Solved
+from segment.store import state
+from segment.store.record import Record
 
 Array = np.ndarray
 
@@ -37,9 +37,9 @@ class Unsolved(Segmentation):
         self.home, self._labels, self._saved_findings = home, labels, findings
 
     @cached_property
-    def _solution(self) -> tuple[Solved, Labelling]:  # type: ignore[override]
+    def _solution(self) -> tuple[Solved, NodeLabels]:  # type: ignore[override]
         solved = self._solved_for(self.selection.request)
-        return solved, Labelling.of(solved.graph, self._labels.array())
+        return solved, NodeLabels.of(solved.graph, self._labels.array())
 
     @cached_property
     def labels(self) -> Array:

@@ -43,7 +43,7 @@ def test_help_loads_no_numeric_library():
 
 
 def test_the_choices_in_help_are_the_librarys():
-    from segment.io.exports import WRITERS
+    from segment.export import WRITERS
     from segment.recipes import SIMILARITIES
 
     assert set(choices.RECIPE_NAMES) == set(segment.RECIPES)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from segment.cues.convolution import Framed, layer
+from segment.models.convolution import PaddedTensor, layer
 
 
 @pytest.mark.parametrize("edge", [True, False])
@@ -27,5 +27,5 @@ def test_a_layer_is_scipys_correlation(rng, shape, outputs, edge):
             taps[None, ..., source, target],
             mode="nearest" if edge else "constant",
         )
-    found = layer(Framed.of(values), {"a.weight": taps, "a.bias": bias}, "a", edge=edge)
+    found = layer(PaddedTensor.of(values), {"a.weight": taps, "a.bias": bias}, "a", edge=edge)
     assert found.values[..., :outputs] == pytest.approx(expected.clip(0), abs=2e-4)

@@ -220,7 +220,7 @@ def test_a_subject_may_run_off_the_frame(name, inside, outside):
 
 
 def test_groups_join_where_the_hierarchy_joins_their_superpixels(coffee):
-    groups, tree = coffee.solved.finder.groups, coffee.solved.hierarchy
+    groups, tree = coffee.solved.segmenter.groups, coffee.solved.hierarchy
     leaves = np.unique(groups.of, return_index=True)[1]
     pairs = np.array(np.triu_indices(len(leaves), 1))
     altitudes, areas = groups.joinings()

@@ -10,8 +10,8 @@ import pytest
 
 import segment
 from segment.cues.deep import TRAINED_MODEL
-from segment.cues.dino import load_model
-from segment.cues.network import WEIGHTS_FOLDER
+from segment.models.dino import load_model
+from segment.models.network import WEIGHTS_FOLDER
 from tests.pictures import (
     DISC,
     RED_ON_BLUE,

@@ -16,12 +16,12 @@ import pytest
 
 import segment
 from segment.batch.settings import Settings
-from segment.explorer import keeper
+from segment.explorer import autosaver
 from segment.explorer.actions import stroke_pixels
 from segment.explorer.core import Explorer
 from segment.explorer.items import items_in
 from segment.explorer.uploads import MOST_BYTES
-from segment.runs import Runs
+from segment.image.runs import Runs
 from tests.browser import exploring
 from tests.pictures import quadrants, same_regions, sample
 
@@ -60,8 +60,8 @@ class Tab:
 @pytest.fixture
 def all_are_large(monkeypatch):
     """Edits stay pending, as they do for a while in a large image."""
-    monkeypatch.setattr(keeper, "LARGE", 0)
-    monkeypatch.setattr(keeper, "QUIET_SECONDS", 1e4)
+    monkeypatch.setattr(autosaver, "LARGE", 0)
+    monkeypatch.setattr(autosaver, "QUIET_SECONDS", 1e4)
 
 
 @pytest.mark.parametrize("recipe", ["photo", "shi-malik", "objects"])

@@ -17,7 +17,7 @@ from scipy import ndimage
 from skimage.measure import regionprops
 
 import segment
-from segment.io.exports.outlines import polygons, through_pixels
+from segment.export.outlines import polygons, through_pixels
 from tests.pictures import discs, iou, quadrants, sample
 
 pytestmark = pytest.mark.usefixtures("scratch")

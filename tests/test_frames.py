@@ -13,7 +13,7 @@ import tifffile
 
 import segment
 from segment.metrics import covering
-from segment.scale.links import Sightings
+from segment.scale.tracks import Tracks
 from tests.pictures import field, iou, photographed, sample
 
 Y, X = np.indices((96, 160))
@@ -164,7 +164,7 @@ def test_objects_in_depth_and_time_with_a_missed_and_a_new_one(command):
 
 def test_objects_are_followed_through_a_jump_of_the_stage(rng):
     def seen(places):
-        return Sightings(np.arange(1, 61), places, np.full(60, 10.0), 0 * places, np.zeros(60, int))
+        return Tracks(np.arange(1, 61), places, np.full(60, 10.0), 0 * places, np.zeros(60, int))
 
     places, order = rng.uniform(0, 300, (60, 2)), rng.permutation(60)
     moved = places + np.array([14, -9]) + rng.normal(0, 0.5, (60, 2))

@@ -5,9 +5,9 @@ from skimage.color import rgb2lab
 from skimage.measure import label
 
 import segment
-from segment import memory
+from segment._runtime import memory
 from segment.image.lab import to_lab
-from segment.regions.borders import border_means, region_means
+from segment.superpixels.borders import border_means, region_means
 from tests.pictures import sample
 
 

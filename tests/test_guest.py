@@ -15,9 +15,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import segment
-from segment import memory
-from segment.blas import serial_blas
-from segment.kernels import kernel
+from segment._runtime import memory
+from segment._runtime.blas import serial_blas
+from segment._runtime.kernels import kernel
 from tests.pictures import ROOT, sample
 
 needs_deep = pytest.mark.skipif(not find_spec("transformers"), reason='needs the extra "deep"')
@@ -166,7 +166,7 @@ def _doubled(values, out):
 
 
 def test_every_chore_is_done_once_and_none_after_an_error():
-    from segment.compute import meanwhile
+    from segment._runtime.threads import meanwhile
 
     done = []
     with meanwhile(partial(done.append, number) for number in range(500)):

@@ -15,8 +15,8 @@ import segment
 from segment.graph.graph import as_graph
 from segment.metrics import object_accuracy
 from segment.metrics.objects import object_accuracies
-from segment.regions.basins import basins
-from segment.spectral.pieces import embed_pieces
+from segment.objects.ascent import basins
+from segment.objects.spectrum import embed_components
 from tests.pictures import field, photographed, same_regions, sample, sky_with_discs
 
 
@@ -217,7 +217,7 @@ def test_each_piece_has_the_eigenvalues_of_a_dense_solve(rng):
     degrees = np.diag(weights.sum(axis=1))
     expected = scipy.linalg.eigh(degrees - weights, degrees, eigvals_only=True)
     graph = replace(as_graph(sparse.csr_array(weights)), weights=sparse.csr_array(weights))
-    found = embed_pieces(graph, 0.6, 0, "random_walk")
+    found = embed_components(graph, 0.6, 0, "random_walk")
     np.testing.assert_allclose(found.values, expected[expected < 0.6], atol=1e-9)
     vectors = found.vectors
     np.testing.assert_allclose(

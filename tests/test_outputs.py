@@ -15,9 +15,9 @@ from skimage.color import rgb2lab
 from skimage.measure import regionprops
 
 import segment
+from segment.image.runs import Runs
 from segment.io import png, write
-from segment.partition.labelling import Segments
-from segment.runs import Runs
+from segment.labels.nodes import Segments
 from tests.pictures import bands, border_of, quadrants, sample
 
 

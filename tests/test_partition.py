@@ -8,7 +8,7 @@ import segment
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.merging import merge
 from segment.partition.rotation import kmeans
-from segment.regions.regions import KWay, Regions
+from segment.superpixels.rag import RAG, KWay
 from tests.pictures import same_regions
 
 
@@ -99,7 +99,7 @@ def test_a_hand_worked_hierarchy():
 def test_merging_crosses_the_weakest_border_first_and_the_k_way_cut_last():
     edges = {"edge": np.array([[0.03], [0.01], [0.02]])}
     pairs = np.array([[0, 1, 2], [1, 2, 3]])
-    regions = Regions(np.ones(4), pairs, np.ones(3), np.zeros((4, 1)), along=edges)
+    regions = RAG(np.ones(4), pairs, np.ones(3), np.zeros((4, 1)), along=edges)
 
     def halves(taken):
         kway = KWay(np.zeros((4, 1)), np.array(taken, float), np.zeros(3))

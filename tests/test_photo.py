@@ -9,7 +9,7 @@ import pytest
 from scipy import ndimage
 
 import segment
-from segment.cues.network import WEIGHTS_FOLDER
+from segment.models.network import WEIGHTS_FOLDER
 from tests.pictures import (
     agreement,
     assert_connected_regions,

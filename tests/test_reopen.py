@@ -94,7 +94,7 @@ def test_features_and_reading_options_are_kept(tmp_path):
 
 
 def test_a_moved_folder_opens_and_names_no_absolute_path(picture_file, tmp_path):
-    shutil.copytree(ROOT / "segment/cues/weights", tmp_path / "before/weights")
+    shutil.copytree(ROOT / "segment/models/weights", tmp_path / "before/weights")
     recipe = segment.RECIPES["photo"].with_cues(segment.Photo(tmp_path / "before/weights"))
     result = segment.ncut(picture_file("before/a.png", SMALL), 3, recipe=recipe)
     written = result.save(tmp_path / "before/out")

@@ -161,12 +161,12 @@ def test_stored_zeros_are_not_edges_and_the_callers_matrix_is_kept():
 
 def test_the_solver_works_harder_before_it_gives_up(monkeypatch, rng, never_dense):
     weights = random_graph(500, rng)
-    starved = [replace(effort, iterations=1) for effort in solver.EFFORTS]
-    monkeypatch.setattr(solver, "EFFORTS", [*starved[:2], solver.EFFORTS[2]])
+    starved = [replace(effort, iterations=1) for effort in solver.SOLVER_CONFIGS]
+    monkeypatch.setattr(solver, "SOLVER_CONFIGS", [*starved[:2], solver.SOLVER_CONFIGS[2]])
     spectrum = segment.embed(weights, 4)
     assert spectrum.report.solver == "lobpcg+lu"
     assert_values(spectrum.values, dense_values(weights, 4))
-    monkeypatch.setattr(solver, "EFFORTS", starved)
+    monkeypatch.setattr(solver, "SOLVER_CONFIGS", starved)
     with pytest.raises(segment.ConvergenceError, match="did not converge"):
         segment.embed(weights, 4)
 

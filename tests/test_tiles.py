@@ -25,10 +25,11 @@ from skimage.measure import label
 
 import segment
 from segment.batch import crews
-from segment.image import specimen, windows
+from segment.image import mosaic as specimen
+from segment.image import windows
 from segment.io.windowed import Opener
+from segment.measure.table import measure_regions
 from segment.metrics import object_accuracy
-from segment.metrics.measures import measure_regions
 from segment.metrics.objects import object_accuracies
 from segment.scale import overview, tiled_objects
 from tests.pictures import discs, field, photographed, same_regions, sample

@@ -6,13 +6,13 @@ from scipy.io import savemat
 from skimage.morphology import disk
 
 import segment
-from segment.cues import contour
-from segment.cues.contour import network_input
-from segment.cues.head import differences, head
-from segment.cues.network import WEIGHTS_FOLDER, load_weights
-from segment.cues.objects import object_maps
 from segment.cutout import matting
 from segment.metrics.objects import object_accuracy
+from segment.models import contour
+from segment.models.contour import network_input
+from segment.models.head import differences, head
+from segment.models.network import WEIGHTS_FOLDER, load_weights
+from segment.objects.maps import object_maps
 from tests.pictures import field, photographed, quadrants, same_regions, sample
 
 torch = pytest.importorskip("torch", reason='needs the extra "train"')
@@ -78,14 +78,18 @@ def test_numpy_weighs_clicks_as_pytorch_does():
     from training.clicks.network import ClickNetwork
     from training.fitting import export
 
-    finder = segment.ncut(sample("coffee")[::3, ::3], recipe="photo").solved.finder
-    steering, mass = finder.steering, finder.groups.mass.astype("f4")
-    evidence = steering.evidence(finder.unaided, np.ones(len(mass)), np.array([3]), np.array([9]))
+    segmenter = segment.ncut(sample("coffee")[::3, ::3], recipe="photo").solved.segmenter
+    click_model, mass = segmenter.click_model, segmenter.groups.mass.astype("f4")
+    evidence = click_model.evidence(
+        segmenter.unaided, np.ones(len(mass)), np.array([3]), np.array([9])
+    )
     network = ClickNetwork(evidence.shape[1])
     with torch.no_grad():
-        expected = network(*(torch.tensor(each)[None] for each in (evidence, steering.pools, mass)))
+        expected = network(
+            *(torch.tensor(each)[None] for each in (evidence, click_model.pools, mass))
+        )
     weights = {f"plain.{name}": value for name, value in export(network).items()}
-    np.testing.assert_allclose(steering.odds(evidence, weights), expected[0], atol=1e-4)
+    np.testing.assert_allclose(click_model.odds(evidence, weights), expected[0], atol=1e-4)
 
 
 def test_numpy_runs_the_objects_network_as_pytorch_does_and_tuning_starts_from_it(rng):

@@ -1,1 +1,1 @@
-"""Fits the weights that ship in `segment/cues/weights`. Run `python -m training --help`."""
+"""Fits the weights that ship in `segment/models/weights`. Run `python -m training --help`."""

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from segment.arrays import size_text
-from segment.cues.network import load_weights
+from segment._runtime.arrays import size_text
 from segment.errors import InputError
 from segment.io.read import read_image
+from segment.models.network import load_weights
 from training.clicks.run import train_clicks
 from training.examples import as_photo, example_of
 from training.fitting import save

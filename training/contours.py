@@ -1,4 +1,4 @@
-"""Fits the contour and texture network of `segment.cues.contour`."""
+"""Fits the contour and texture network of `segment.models.contour`."""
 
 from typing import Any
 
@@ -9,9 +9,9 @@ from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segment.cues.contour import TEXTURE_STRIDE, network_input
 from segment.image.lab import to_lab
 from segment.image.values import TOP_LEVEL
+from segment.models.contour import TEXTURE_STRIDE, network_input
 from training.examples import Example, drawing
 from training.fitting import export, fit, same_region_loss
 from training.u_net import WIDTHS, UNet

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
-from segment.blas import serial_blas
+from segment._runtime.blas import serial_blas
 from segment.cues.base import Maps
 from segment.cues.deep import Deep
-from segment.cues.intensity import starkness
+from segment.cues.intensity import contrast_of
 from segment.cues.photo import Photo, with_mixtures
 from segment.graph.superpixels import Superpixels, describe
 from segment.image.view import View, view_of
@@ -18,8 +18,8 @@ from segment.metrics.regions import table_scores
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.merging import Merging, k_way, merge
 from segment.partition.rotation import cluster_sums
-from segment.regions.regions import KWay, Regions
 from segment.spectral.embed import LARGE_TOLERANCE, embed
+from segment.superpixels.rag import RAG, KWay
 from training.examples import Example
 from training.merging import Arrays, Recorder, fit_judge, rows_of, stacked, with_truth
 
@@ -46,7 +46,7 @@ class DeepDraft(Draft, Deep):
 class Case:
     """A picture's superpixels, with the true regions among their means."""
 
-    regions: Regions
+    regions: RAG
 
 
 def case_of(example: Example, measure: Callable[[View], Maps]) -> Case:
@@ -58,7 +58,7 @@ def case_of(example: Example, measure: Callable[[View], Maps]) -> Case:
     return Case(with_truth(regions, nodes, example.truths))
 
 
-def cut_regions(case: Case, cues: Photo) -> tuple[Regions, KWay]:
+def cut_regions(case: Case, cues: Photo) -> tuple[RAG, KWay]:
     """The superpixels once the k-way cut is made, ready to merge."""
     area = case.regions.area
     scene = Superpixels(cues).join(np.arange(len(area)), area, case.regions, np.ones(2))
@@ -83,7 +83,7 @@ def fit_judges(cases: Sequence[Case], weights: Arrays, steps: int, seed: int) ->
     for stage, share in enumerate((2, 1)):
         with serial_blas():
             for start in starts[::share]:
-                merge(*start, recorder, starkness)
+                merge(*start, recorder, contrast_of)
         weights = weights | fit_judge(
             stacked(recorder.rows), "strength", steps // share, seed + stage
         )
@@ -91,7 +91,7 @@ def fit_judges(cases: Sequence[Case], weights: Arrays, steps: int, seed: int) ->
     return weights
 
 
-def level_scores(regions: Regions, hierarchy: Hierarchy, levels: np.ndarray = LEVELS) -> np.ndarray:
+def level_scores(regions: RAG, hierarchy: Hierarchy, levels: np.ndarray = LEVELS) -> np.ndarray:
     """(levels, 3): covering, PRI and VI against the truth that the superpixels carry."""
     truths = [shares for name, shares in regions.inside.items() if name.startswith("truth")]
     scores = []

@@ -9,7 +9,7 @@ import PIL.ImageDraw
 from scipy import ndimage
 from skimage.measure import label
 
-from segment.arrays import size_text
+from segment._runtime.arrays import size_text
 from segment.errors import InputError
 from segment.image.source import Image
 from segment.render.display import to_rgb

@@ -1,4 +1,4 @@
-"""Fits `segment.cues.head` on frozen DINOv2 features."""
+"""Fits `segment.models.head` on frozen DINOv2 features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from segment.cues.base import Maps
-from segment.cues.head import (
+from segment.image.view import resize
+from segment.models.head import (
     BLOCKS,
     CONTOUR_FINENESS,
     GUIDE_FINENESS,
@@ -19,7 +20,6 @@ from segment.cues.head import (
     differences,
     guide,
 )
-from segment.image.view import resize
 from training.contours import BLUR
 from training.examples import Example
 from training.fitting import Block, export, fit, same_region_loss

@@ -9,8 +9,8 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segment.cues.evidence import evidence
-from segment.regions.regions import KWay, Regions
+from segment.cues.edge_features import evidence
+from segment.superpixels.rag import RAG, KWay
 from training.fitting import export, fit
 
 Array = np.ndarray
@@ -22,7 +22,7 @@ CUE_DROPOUT = 0.08
 ROWS_PER_ROUND = 120
 
 
-def with_truth(regions: Regions, nodes: Array, truths: Array) -> Regions:
+def with_truth(regions: RAG, nodes: Array, truths: Array) -> RAG:
     """Add the share of each region that lies in each label map's segments."""
     tables = {
         f"truth {person}": sparse.coo_array(
@@ -35,7 +35,7 @@ def with_truth(regions: Regions, nodes: Array, truths: Array) -> Regions:
     )
 
 
-def border_truth(regions: Regions) -> Array:
+def border_truth(regions: RAG) -> Array:
     """How far people divide the two sides: one less the cosine of their shares, on average."""
     cosines = []
     for name, shares in regions.inside.items():
@@ -45,7 +45,7 @@ def border_truth(regions: Regions) -> Array:
     return 1 - np.mean(cosines, axis=0, dtype=np.float32).clip(0, 1)
 
 
-def rows_of(regions: Regions, kway: KWay | None, rng: np.random.Generator, most: int) -> Arrays:
+def rows_of(regions: RAG, kway: KWay | None, rng: np.random.Generator, most: int) -> Arrays:
     """Training rows for some of the borders, those of larger regions more often."""
     importance = np.sqrt(regions.area[regions.pairs].min(axis=0) / regions.area.sum())
     odds = np.minimum(1, most * importance / importance.sum())
@@ -61,11 +61,11 @@ def rows_of(regions: Regions, kway: KWay | None, rng: np.random.Generator, most:
 class Recorder:
     """A border strength that notes training rows from every round of merging."""
 
-    strength: Callable[[Regions, KWay], Array]
+    strength: Callable[[RAG, KWay], Array]
     rng: np.random.Generator
     rows: list[Arrays]
 
-    def __call__(self, regions: Regions, kway: KWay) -> Array:
+    def __call__(self, regions: RAG, kway: KWay) -> Array:
         self.rows.append(rows_of(regions, kway, self.rng, ROWS_PER_ROUND))
         return self.strength(regions, kway)
 

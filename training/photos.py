@@ -7,12 +7,12 @@ import numpy as np
 
 from segment.cues.base import Maps
 from segment.cues.deep import TRAINED_MODEL, with_features
-from segment.cues.dino import class_token, patch_features
-from segment.cues.intensity import starkness
-from segment.cues.network import fingerprint, load_weights
+from segment.cues.intensity import contrast_of
 from segment.cues.photo import Photo
 from segment.image.view import View, view_of
 from segment.io.read import read_image
+from segment.models.dino import class_token, patch_features
+from segment.models.network import fingerprint, load_weights
 from segment.partition.merging import merge
 from training.contours import train_contours
 from training.cuts import (
@@ -97,7 +97,7 @@ def report(cases: list[Case], weights: Arrays) -> None:
     starts = (cut_regions(case, cues) for case in cases)
     scores = np.mean(
         [
-            level_scores(regions, merge(regions, kway, cues.strength, starkness))
+            level_scores(regions, merge(regions, kway, cues.strength, contrast_of))
             for regions, kway in starts
         ],
         axis=0,

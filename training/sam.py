@@ -10,7 +10,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
-from segment.cues.dino import DEVIATION, MEAN
+from segment.models.dino import DEVIATION, MEAN
 
 MODEL = "facebook/sam2.1-hiera-tiny"
 SIDE = 1024

@@ -1,4 +1,4 @@
-"""The trainable form of `segment.cues.u_net`."""
+"""The trainable form of `segment.models.u_net`."""
 
 from collections.abc import Sequence
 

@@ -8,10 +8,10 @@ from importlib import import_module
 from itertools import islice
 from typing import Any
 
+from segment._runtime.threads import one_thread
 from segment.batch.executors import DIED, THREAD_SETTINGS, connected
-from segment.compute import one_thread
 from segment.errors import InputError, needs
-from segment.scale.crew import Crew
+from segment.scale.executor import Executor
 
 Progress = Callable[[int, str], AbstractContextManager[Callable[[], object]]]
 
@@ -30,7 +30,7 @@ def _alone(task: Callable[[Any], Any], item: Any) -> Any:
         return task(item)
 
 
-class Workers(Crew):
+class Workers(Executor):
     """Each uses one core. Dask gives a dead worker's tile to another."""
 
     def __init__(

@@ -10,7 +10,7 @@ from segment.errors import gathered_notes
 
 
 @dataclass(frozen=True)
-class Wishes:
+class CutoutOptions:
     """As for `Segmentation.cutout` and `Cutout.save`. `file` is a name that the user chose."""
 
     inside: Sequence[tuple[float, ...]]
@@ -21,7 +21,7 @@ class Wishes:
     file: Path | None = None
 
 
-def cut_out(wishes: Wishes, job: Job) -> list[Outcome]:
+def cut_out(wishes: CutoutOptions, job: Job) -> list[Outcome]:
     from segment.api import ncut
     from segment.batch import work
 

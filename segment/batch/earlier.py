@@ -7,10 +7,10 @@ from typing import Any
 
 from segment.about import VERSION
 from segment.batch.jobs import Job, Outcome
-from segment.io.store.naming import Claim
-from segment.io.store.ownership import Holdings
-from segment.io.store.place import Place
-from segment.io.store.record import file_digest
+from segment.store.naming import OverwritePolicy
+from segment.store.ownership import SavedResult
+from segment.store.record import file_digest
+from segment.store.transaction import ResultPaths
 
 
 def summary(records: Sequence[Mapping[str, Any]]) -> str:
@@ -22,7 +22,7 @@ def summary(records: Sequence[Mapping[str, Any]]) -> str:
     return f"{counts} {noun}{'' if counts == '1' else 's'}{frames} by the {recipe} recipe"
 
 
-def same_cut(job: Job, source: Path) -> Iterator[tuple[str, list[Holdings]]]:
+def same_cut(job: Job, source: Path) -> Iterator[tuple[str, list[SavedResult]]]:
     """The names that hold this job's labels, perhaps with edits or with other exports."""
     for name, found in job.targets[source].names.in_use() if not job.force else ():
         if all(
@@ -42,10 +42,10 @@ def _has_same_companions(record: Mapping[str, Any], source: Path) -> bool:
     return all(path.is_file() and file_digest(path) == digest for path, digest in paths.items())
 
 
-def is_worked_on(holdings: Holdings) -> bool:
+def is_worked_on(saved: SavedResult) -> bool:
     """Whether the labels hold a person's corrections, made here or in another program."""
-    return bool(holdings.edits) or any(
-        part.startswith("labels.") and not holdings.is_as_written(part) for part in holdings.parts
+    return bool(saved.edits) or any(
+        part.startswith("labels.") and not saved.is_as_written(part) for part in saved.parts
     )
 
 
@@ -68,10 +68,10 @@ def finished(job: Job, source: Path) -> Outcome | None:
     return None
 
 
-def _siblings(job: Job, source: Path, name: str) -> list[Place]:
+def _siblings(job: Job, source: Path, name: str) -> list[ResultPaths]:
     target = job.targets[source]
     return [
-        Place(target.names.folder / base)
+        ResultPaths(target.names.folder / base)
         for base in target.siblings
         if re.fullmatch(rf"{re.escape(name)}(\.k\d+)?", base)
         and base.removeprefix(name) not in target.names.suffixes
@@ -82,10 +82,10 @@ def clear_stale(job: Job, source: Path, name: str) -> None:
     """Remove what the command wrote for this image at other counts. The lock must be held."""
     for place in _siblings(job, source, name):
         place.settle()
-        holdings = Holdings(place)
+        saved = SavedResult(place)
         if (
-            holdings.record
-            and holdings.record["fingerprint"]
-            and not Claim(str(source), job.digests[source]).objection(holdings)
+            saved.record
+            and saved.record["fingerprint"]
+            and not OverwritePolicy(str(source), job.digests[source]).conflict(saved)
         ):
-            holdings.replace(lambda stage: None)
+            saved.replace(lambda stage: None)

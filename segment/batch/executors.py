@@ -11,9 +11,9 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from segment._runtime.threads import thread_count
 from segment.batch.jobs import Job, Outcome, Task
 from segment.batch.run import run
-from segment.compute import thread_count
 from segment.errors import InputError, needs
 
 THREAD_SETTINGS = (
@@ -88,13 +88,13 @@ def _interrupts_held() -> Iterator[None]:
 
 def on_processes(jobs: Sequence[Job], workers: int, task: Task = run) -> Iterator[Outcome]:
     waiting, workers = deque(jobs), min(workers, len(jobs))
-    threads, crew = max(1, thread_count() // workers), list[_Worker]()
+    threads, executor = max(1, thread_count() // workers), list[_Worker]()
     busy: dict[Any, tuple[_Worker, Job]] = {}
 
     def feed(worker: _Worker | None) -> None:
         if waiting:
             if worker is None:
-                crew.append(worker := _Worker(threads))
+                executor.append(worker := _Worker(threads))
             busy[worker.connection] = worker, waiting.popleft()
             with suppress(OSError):  # its death shows when we listen
                 worker.connection.send((task, busy[worker.connection][1]))
@@ -114,7 +114,7 @@ def on_processes(jobs: Sequence[Job], workers: int, task: Task = run) -> Iterato
                     feed(worker)
                 yield from outcomes
     finally:
-        for worker in crew:
+        for worker in executor:
             worker.stop()
 
 

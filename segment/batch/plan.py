@@ -13,10 +13,10 @@ from segment.batch.search import Layers, bases_in, images_under
 from segment.batch.settings import Settings
 from segment.errors import InputError
 from segment.io.sniff import is_zarr
-from segment.io.store.naming import Names, plain_names, tagged_name
-from segment.io.store.ownership import Holdings, is_ours
-from segment.io.store.place import COUNT_SUFFIX, Place
-from segment.io.store.record import FOLDER_PARTS, PICTURE_PARTS
+from segment.store.naming import Names, plain_names, tagged_name
+from segment.store.ownership import SavedResult, is_ours
+from segment.store.record import FOLDER_PARTS, PICTURE_PARTS
+from segment.store.transaction import COUNT_SUFFIX, ResultPaths
 
 
 def plan(
@@ -107,7 +107,7 @@ def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) ->
         earlier, names = listings[folder], []
         for name in plain_names(str(source)):
             is_own = wanted[_key(folder / name)] == 1 or any(
-                Holdings(Place(folder / base)).is_of(str(source), "")
+                SavedResult(ResultPaths(folder / base)).is_of(str(source), "")
                 for base in earlier.get(COUNT_SUFFIX.sub("", name), ())
             )
             if is_own and all(spares_inputs(folder, name + end) for end in settings.suffixes):

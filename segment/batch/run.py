@@ -30,7 +30,7 @@ def run(job: Job, hire: Callable[[ExitStack], Any] | None = None) -> list[Outcom
             return list(filter(None, skipped))
 
     from segment.batch import work  # slow to load, and a finished batch has no need of it
-    from segment.image.source import Windowed
+    from segment.image.source import LazyImage
 
     prepare()
     images, outcomes = {}, {}
@@ -43,14 +43,14 @@ def run(job: Job, hire: Callable[[ExitStack], Any] | None = None) -> list[Outcom
                 outcomes[source] = failure(source, error)
         try:
             with ExitStack() as held:
-                kept, crew = list[Any](), None
-                if isinstance(image := images.get(source), Windowed):
+                kept, executor = list[Any](), None
+                if isinstance(image := images.get(source), LazyImage):
                     from segment.batch.shelves import shelves
 
                     if not hire and not image.is_timed:
                         return job.outcomes("tiled")
-                    kept, crew = held.enter_context(shelves(job, source)), hire and hire(held)
-                for outcome in work.cut_and_save(images, job, kept, crew) if images else ():
+                    kept, executor = held.enter_context(shelves(job, source)), hire and hire(held)
+                for outcome in work.cut_and_save(images, job, kept, executor) if images else ():
                     outcomes[outcome.source] = replace(outcome, notes=tuple(notes))
                     notes.clear()
         except Exception as error:
@@ -77,7 +77,7 @@ def prepare() -> None:
 
 @cache
 def _announce_compiling() -> None:
-    from segment.kernels import before_compiling
+    from segment._runtime.kernels import before_compiling
 
     def announce() -> None:
         before_compiling.remove(announce)

@@ -10,9 +10,9 @@ from pathlib import Path
 from segment.batch.jobs import Outcome
 from segment.errors import InputError
 from segment.io.sniff import SUFFIXES, is_dicom_file, is_video, is_zarr, stem_of
-from segment.io.store.ownership import Holdings, is_ours
-from segment.io.store.place import Place, place_of
-from segment.io.store.record import LABEL_PARTS
+from segment.store.ownership import SavedResult, is_ours
+from segment.store.record import LABEL_PARTS
+from segment.store.transaction import ResultPaths, place_of
 
 RESULT_NAME = re.compile(r"(.+)\.(?:json|state\.npz)|\.(.+)\.partial")
 LAYER_ENDING = re.compile(
@@ -126,15 +126,17 @@ def bases_in(names: Iterable[str]) -> list[str]:
     )
 
 
-def results_under(path: Path, failures: list[Outcome]) -> Iterator[Holdings]:
+def results_under(path: Path, failures: list[Outcome]) -> Iterator[SavedResult]:
     """The results in a folder, or the one that a record is of."""
     folders = [folder for folder, _ in walk(path, failures)] if path.is_dir() else []
-    places = [Place(folder / base) for folder in folders for base in bases_in(os.listdir(folder))]
+    places = [
+        ResultPaths(folder / base) for folder in folders for base in bases_in(os.listdir(folder))
+    ]
     for place in places if path.is_dir() else [place_of(path)]:
         if place.is_unsettled:
             with place.locked():
                 pass
-        if (holdings := Holdings(place)).record:
-            yield holdings
-        elif any(part in LABEL_PARTS and is_ours(place.path(part)) for part in holdings.parts):
+        if (saved := SavedResult(place)).record:
+            yield saved
+        elif any(part in LABEL_PARTS and is_ours(place.path(part)) for part in saved.parts):
             failures.append(Outcome(place.path("json"), "failed", "the record is damaged"))

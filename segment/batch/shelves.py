@@ -8,24 +8,24 @@ from pathlib import Path
 from segment.about import VERSION
 from segment.batch.jobs import Job
 from segment.errors import InputError
-from segment.io.store.naming import tagged_name
-from segment.io.store.place import Place
-from segment.scale.crew import Shelf
+from segment.scale.executor import ArrayCache
+from segment.store.naming import tagged_name
+from segment.store.transaction import ResultPaths
 
 
 @contextmanager
-def shelves(job: Job, source: Path) -> Iterator[list[Shelf]]:
+def shelves(job: Job, source: Path) -> Iterator[list[ArrayCache]]:
     """One for each count, beside the results. They stay until the job is done, so it can resume."""
     folder = job.targets[source].names.folder
     root = folder / f".{tagged_name(str(source), folder)}.tiles"
     own = f"{job.fingerprint[:16]}-{VERSION}"
-    with Place(root).locked():
+    with ResultPaths(root).locked():
         for other in root.iterdir() if root.is_dir() else ():
             if job.force or not other.name.startswith(own):
                 shutil.rmtree(other)
-        found = [Shelf(root / f"{own}{suffix}") for suffix in job.settings.suffixes]
-        for shelf in found:
-            shelf.folder.mkdir(parents=True, exist_ok=True)
+        found = [ArrayCache(root / f"{own}{suffix}") for suffix in job.settings.suffixes]
+        for cache in found:
+            cache.folder.mkdir(parents=True, exist_ok=True)
         try:
             yield found
         except InputError:

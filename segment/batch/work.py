@@ -7,6 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from segment import export as exports
 from segment.api import ncut
 from segment.batch.earlier import clear_stale, is_worked_on, same_cut, summary
 from segment.batch.jobs import Job, Outcome
@@ -15,11 +16,10 @@ from segment.cues.deep import Deep
 from segment.cues.intensity import Intensity
 from segment.cues.photo import Photo
 from segment.errors import InputError
-from segment.graph.objects import Objects
 from segment.graph.pixels import Pixels
-from segment.image.source import ChannelAxis, Image, Windowed
-from segment.io import exports
+from segment.image.source import ChannelAxis, Image, LazyImage
 from segment.io.read import read_image
+from segment.objects.builder import Objects
 from segment.partition.recursive import Recursive
 from segment.recipes import SIMILARITIES, Recipe, as_recipe
 from segment.reopen import load
@@ -93,7 +93,7 @@ def recipe_for(settings: Settings, images: list[Image]) -> Recipe | None:
     return replace(recipe, merging=None) if settings.ncut_threshold else recipe
 
 
-def read(source: Path, job: Job) -> Image | Windowed:
+def read(source: Path, job: Job) -> Image | LazyImage:
     settings = job.settings
     axis: ChannelAxis = ...
     if settings.channel_axis is not None:
@@ -107,29 +107,31 @@ def read(source: Path, job: Job) -> Image | Windowed:
     return image.read() if settings.joint else image
 
 
-def _in_pieces(source: Windowed, job: Job, shelves: Sequence[Any], crew: Any) -> list[Segmentation]:
+def _in_pieces(
+    source: LazyImage, job: Job, shelves: Sequence[Any], executor: Any
+) -> list[Segmentation]:
     from segment.io.formats.ome_zarr import library
     from segment.scale.windowed import cut_windowed
 
     settings, layers = job.settings, next(iter(job.targets.values())).layers
     exports.check(settings.export, source)
-    if not source.is_timed and source.world.kind != "geotiff":
+    if not source.is_timed and source.geometry.kind != "geotiff":
         library()  # now, as the labels could not be saved without it
     recipe = recipe_for(settings, [source.corner()])
     given = settings.level, recipe, layers.get("scribbles"), layers.get("features"), settings.seed
     counts = settings.counts or (None,)
     return [
-        cut_windowed(source, count, *given, shelf, crew)
-        for count, shelf in zip_longest(counts, shelves)
+        cut_windowed(source, count, *given, cache, executor)
+        for count, cache in zip_longest(counts, shelves)
     ]
 
 
 def cuts(
-    sources: list[Image | Windowed], job: Job, shelves: Sequence[Any] = (), crew: Any = None
+    sources: list[Image | LazyImage], job: Job, shelves: Sequence[Any] = (), executor: Any = None
 ) -> list[list[Segmentation]]:
     """For each image, a result for each count."""
-    if isinstance(sources[0], Windowed):
-        return [_in_pieces(sources[0], job, shelves, crew)]
+    if isinstance(sources[0], LazyImage):
+        return [_in_pieces(sources[0], job, shelves, executor)]
     images = [each.read() for each in sources]
     settings, layers = job.settings, next(iter(job.targets.values())).layers
     recipe, counts = recipe_for(settings, images), settings.counts or (None,)
@@ -153,25 +155,28 @@ def cuts(
     return [results]
 
 
-def _corrected(job: Job, source: Path, image: Image | Windowed) -> dict[int, Segmentation]:
+def _corrected(job: Job, source: Path, image: Image | LazyImage) -> dict[int, Segmentation]:
     """The job's results that someone has worked on since, by their place among its counts."""
     found: dict[int, Segmentation] = {}
     for _, family in same_cut(job, source):
-        for index, holdings in enumerate(family):
-            if index not in found and is_worked_on(holdings):
+        for index, saved in enumerate(family):
+            if index not in found and is_worked_on(saved):
                 with suppress(InputError):  # unreadable labels stay, and new ones go elsewhere
-                    found[index] = load(holdings.place.path("json"), image)
+                    found[index] = load(saved.place.path("json"), image)
     return found
 
 
 def cut_and_save(
-    images: dict[Path, Image | Windowed], job: Job, shelves: Sequence[Any] = (), crew: Any = None
+    images: dict[Path, Image | LazyImage],
+    job: Job,
+    shelves: Sequence[Any] = (),
+    executor: Any = None,
 ) -> Iterator[Outcome]:
     """Each source as its files are finished. Edits to the same cut are kept, with new exports."""
     settings = job.settings
     kept = {source: _corrected(job, source, image) for source, image in images.items()}
     needs_cut = any(len(each) < len(settings.suffixes) for each in kept.values())
-    fresh = cuts(list(images.values()), job, shelves, crew) if needs_cut else []
+    fresh = cuts(list(images.values()), job, shelves, executor) if needs_cut else []
     for position, source in enumerate(images):
         results = [
             kept[source].get(index) or fresh[position][index]
@@ -179,9 +184,9 @@ def cut_and_save(
         ]
         claims, names = [result.claim() for result in results], job.targets[source].names
         with names.claimed(*claims) as (name, found):
-            for result, holdings in zip(results, found, strict=True):
+            for result, saved in zip(results, found, strict=True):
                 result.write(
-                    holdings,
+                    saved,
                     settings.overlay,
                     settings.export,
                     job.fingerprint,

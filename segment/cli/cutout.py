@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from segment.batch.cutouts import Wishes, cut_out
+from segment.batch.cutouts import CutoutOptions, cut_out
 from segment.batch.plan import plan
 from segment.batch.settings import COUNT, checked, list_of
 from segment.cli.cut import outcomes_of, report
@@ -87,7 +87,7 @@ def main(arguments: Sequence[str]) -> int:
             "or pass --recipe photo"
         )
     x0, y0, x1, y1 = options.box or (0,) * 4
-    wishes = Wishes(
+    wishes = CutoutOptions(
         [point[::-1] for point in options.inside],
         [point[::-1] for point in options.outside],
         options.box and (y0, x0, y1, x1),

@@ -14,9 +14,9 @@ from segment.batch.search import results_under
 from segment.choices import DATASET_NAMES
 from segment.cli.terminal import Parser, complain, plain, progress, say, short
 from segment.errors import InputError, gathered_notes
-from segment.io.store.folder import own_files
-from segment.io.store.ownership import Holdings
-from segment.io.store.record import ARRAY, source_path
+from segment.store.folder import own_files
+from segment.store.ownership import SavedResult
+from segment.store.record import ARRAY, source_path
 
 
 def _parser() -> Parser:
@@ -38,17 +38,17 @@ def _parser() -> Parser:
     return command
 
 
-def _one_for_each_image(found: Iterable[Holdings]) -> list[Holdings]:
+def _one_for_each_image(found: Iterable[SavedResult]) -> list[SavedResult]:
     """Of several results of an image, the one that was worked on, or else the latest."""
-    by_image: dict[tuple[str, str], list[Holdings]] = defaultdict(list)
-    for holdings in found:
-        record = holdings.record or {}
+    by_image: dict[tuple[str, str], list[SavedResult]] = defaultdict(list)
+    for saved in found:
+        record = saved.record or {}
         options = json.dumps(record.get("read", {}).get("options", {}))
-        by_image[source_path(record, holdings.place.base.parent), options].append(holdings)
+        by_image[source_path(record, saved.place.base.parent), options].append(saved)
 
-    def rank(holdings: Holdings) -> tuple[bool, float]:
-        return is_worked_on(holdings), max(
-            holdings.place.path(part).stat().st_mtime for part in holdings.parts or ["json"]
+    def rank(saved: SavedResult) -> tuple[bool, float]:
+        return is_worked_on(saved), max(
+            saved.place.path(part).stat().st_mtime for part in saved.parts or ["json"]
         )
 
     chosen = [
@@ -62,11 +62,11 @@ def _one_for_each_image(found: Iterable[Holdings]) -> list[Holdings]:
     return chosen
 
 
-def _titles(chosen: list[Holdings], root: Path) -> list[str]:
+def _titles(chosen: list[SavedResult], root: Path) -> list[str]:
     """Each image's name within its folders. Formats pair files by stem, so no two share one."""
     titles, taken = [], set()
-    for holdings in chosen:
-        source, base = (holdings.record or {})["source"], holdings.place.base
+    for saved in chosen:
+        source, base = (saved.record or {})["source"], saved.place.base
         own = PurePosixPath(
             f"{base.name}.png" if source.startswith(ARRAY) else source.replace("\\", "/")
         )
@@ -86,8 +86,8 @@ def main(arguments: Sequence[str]) -> int:
     if not chosen:
         raise InputError(f"{options.results}: no results here")
 
-    from segment.io.exports.datasets import DATASETS, write_coco_file
-    from segment.io.exports.labelled import Labelled
+    from segment.export.datasets import DATASETS, write_coco_file
+    from segment.export.labelled import Labelled
     from segment.reopen import load
 
     counts = []
@@ -95,8 +95,8 @@ def main(arguments: Sequence[str]) -> int:
     def opened() -> Iterator[Labelled]:
         titles = _titles(chosen, results if results.is_dir() else results.parent)
         with progress(len(chosen), "exporting") as advance:
-            for holdings, title in zip(chosen, titles, strict=True):
-                record = holdings.place.path("json")
+            for saved, title in zip(chosen, titles, strict=True):
+                record = saved.place.path("json")
                 try:
                     with gathered_notes() as notes:
                         labelled = load(record).labelled(title)

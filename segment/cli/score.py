@@ -10,7 +10,7 @@ from segment.batch.search import files_under
 from segment.cli.terminal import Parser, complain, plain, progress, say, short
 from segment.errors import InputError
 from segment.io.sniff import SUFFIXES, stem_of
-from segment.io.store.ownership import is_ours
+from segment.store.ownership import is_ours
 
 LABEL_SUFFIXES = (
     ".png",

@@ -7,18 +7,18 @@ import numpy as np
 
 from segment.image.source import Image
 from segment.image.view import View
-from segment.regions.regions import KWay, Means, Regions
+from segment.superpixels.rag import RAG, KWay, Means
 
 
 @dataclass(frozen=True, eq=False)
 class Maps:
     """Cues over a view. The mappings hold (*grid, channels) arrays, on grids of any fineness.
 
-    `relief`, 0..1, is high where superpixels should meet. `inside` is averaged over each region,
+    `elevation`, 0..1, is high where superpixels should meet. `inside` is averaged over each region,
     and `along` over each border.
     """
 
-    relief: np.ndarray
+    elevation: np.ndarray
     inside: Means
     along: Means = field(default_factory=dict)
 
@@ -34,14 +34,14 @@ class Cues(Protocol):
 
     def measure(self, view: View) -> Maps: ...
 
-    def weigh(self, regions: Regions) -> tuple[np.ndarray, Regions]:
+    def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
         """Each superpixel border's affinity, 0..1, and the regions with what `strength` needs."""
 
-    def strength(self, regions: Regions, kway: KWay) -> np.ndarray:
+    def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
         """For each border, 0..1."""
 
-    def starkness(self, regions: Regions) -> np.ndarray:
+    def contrast_of(self, rag: RAG) -> np.ndarray:
         """For each border, 0..1, how plainly its smaller side stands out, however small it is."""
 
-    def appearance(self, regions: Regions) -> np.ndarray:
+    def appearance(self, rag: RAG) -> np.ndarray:
         """A vector for each region, close for regions that look alike."""

@@ -8,20 +8,20 @@ import numpy as np
 import PIL.Image
 
 from segment.cues.base import Cues, Maps
-from segment.cues.dino import class_token, patch_features
-from segment.cues.evidence import unlike_kinds
+from segment.cues.edge_features import unlike_kinds
 from segment.cues.features import Features, fewer_channels
-from segment.cues.head import guide, head
-from segment.cues.network import (
-    Weights,
-    fingerprint,
-    load_weights,
-)
 from segment.cues.photo import Photo, with_square
 from segment.errors import InputError
 from segment.image.source import Image
 from segment.image.view import View, resize
-from segment.regions.regions import KWay, Regions
+from segment.models.dino import class_token, patch_features
+from segment.models.head import guide, head
+from segment.models.network import (
+    Weights,
+    fingerprint,
+    load_weights,
+)
+from segment.superpixels.rag import RAG, KWay
 
 Array = np.ndarray
 
@@ -35,8 +35,8 @@ def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
     """The photo's maps with those of DINOv2's (rows, columns, 3, channels) features."""
     learned = head(tokens, guide(maps, tokens.shape[:2]), weights)
     outline, contour = (
-        resize(values, maps.relief.shape, PIL.Image.Resampling.BILINEAR)
-        for values in (learned["outline"], learned.get("contour", maps.relief[..., None]))
+        resize(values, maps.elevation.shape, PIL.Image.Resampling.BILINEAR)
+        for values in (learned["outline"], learned.get("contour", maps.elevation[..., None]))
     )
     inside = {
         "outline": outline,
@@ -50,8 +50,8 @@ def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
         "outline": np.dstack([outline, outline > 0.2]),
         "deep contour": np.dstack([contour, contour > 0.1, contour > 0.5]),
     }
-    relief = (maps.relief + contour[..., 0]) / 2
-    return Maps(relief, {**maps.inside, **inside}, {**maps.along, **along})
+    elevation = (maps.elevation + contour[..., 0]) / 2
+    return Maps(elevation, {**maps.inside, **inside}, {**maps.along, **along})
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,12 @@ class Deep(Photo):
     def measure(self, view: View) -> Maps:
         return with_features(super().measure(view), patch_features(view, self.model), self.weights)
 
-    def strength(self, regions: Regions, kway: KWay) -> Array:
-        judged = super().strength(regions, kway)
+    def strength(self, rag: RAG, kway: KWay) -> Array:
+        judged = super().strength(rag, kway)
         if "deep" in self.without:
             return judged
-        judged += CONTOUR_SHARE * (regions.along["deep contour"][:, 0] - judged)
-        return judged * np.minimum(unlike_kinds(regions) / OTHER_KIND, 1)
+        judged += CONTOUR_SHARE * (rag.along["deep contour"][:, 0] - judged)
+        return judged * np.minimum(unlike_kinds(rag) / OTHER_KIND, 1)
 
-    def appearance(self, regions: Regions) -> Array:
-        return regions.inside["kind"]
+    def appearance(self, rag: RAG) -> Array:
+        return rag.inside["kind"]

@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from segment.arrays import read_only
+from segment._runtime.arrays import read_only
 from segment.cues.base import Cues, Maps
-from segment.cues.dino import patch_features
 from segment.cues.intensity import Intensity
 from segment.errors import InputError
 from segment.image.source import Image
 from segment.image.view import View
-from segment.regions.regions import KWay, Regions
+from segment.models.dino import patch_features
+from segment.superpixels.rag import RAG, KWay
 
 Array = np.ndarray
 
@@ -56,38 +56,36 @@ class Features:
         else:
             values = within_view(self.source, view)
         values, maps = fewer_channels(values), self.base.measure(view)
-        relief = np.maximum(maps.relief, _ridges(values, view.shape))
-        width = (relief.size / max(values[..., 0].size, LEAST_CELLS)) ** (1 / relief.ndim)
+        elevation = np.maximum(maps.elevation, _ridges(values, view.shape))
+        width = (elevation.size / max(values[..., 0].size, LEAST_CELLS)) ** (1 / elevation.ndim)
         cell = np.full((1,) * values.ndim, width, np.float32)
-        return Maps(relief, {**maps.inside, "features": values, "cell width": cell}, maps.along)
+        return Maps(elevation, {**maps.inside, "features": values, "cell width": cell}, maps.along)
 
-    def weigh(self, regions: Regions) -> tuple[Array, Regions]:
-        means = regions.inside["features"]
-        centred = means - np.average(means, axis=0, weights=regions.area)
-        spread = np.sqrt(np.average(np.square(centred).sum(axis=1), weights=regions.area))
+    def weigh(self, rag: RAG) -> tuple[Array, RAG]:
+        means = rag.inside["features"]
+        centred = means - np.average(means, axis=0, weights=rag.area)
+        spread = np.sqrt(np.average(np.square(centred).sum(axis=1), weights=rag.area))
         scaled = centred / (spread + 1e-4 * np.abs(means).max() + 1e-30)
-        affinity, regions = self.base.weigh(
-            regions.adding({"scaled": scaled.astype(np.float32)}, {})
-        )
-        return np.sqrt(affinity) * np.exp(-STEEPNESS * _unlikeness(regions)), regions
+        affinity, rag = self.base.weigh(rag.adding({"scaled": scaled.astype(np.float32)}, {}))
+        return np.sqrt(affinity) * np.exp(-STEEPNESS * _unlikeness(rag)), rag
 
-    def strength(self, regions: Regions, kway: KWay) -> Array:
-        unlike, seen = _unlikeness(regions), self.base.strength(regions, kway)
+    def strength(self, rag: RAG, kway: KWay) -> Array:
+        unlike, seen = _unlikeness(rag), self.base.strength(rag, kway)
         both = (unlike + seen * np.maximum(np.sqrt(unlike), 0.3)) / 2
         # Features blur over their cells, so the image alone places a region thinner than one.
-        width = (4 * regions.area / (regions.around(regions.length) + 1e-9))[regions.sides[0]]
-        trust = width**2 / (width**2 + regions.inside["cell width"][0, 0] ** 2)
+        width = (4 * rag.area / (rag.around(rag.length) + 1e-9))[rag.sides[0]]
+        trust = width**2 / (width**2 + rag.inside["cell width"][0, 0] ** 2)
         return seen + trust * (both - seen)
 
-    def starkness(self, regions: Regions) -> np.ndarray:
-        return self.base.starkness(regions)
+    def contrast_of(self, rag: RAG) -> np.ndarray:
+        return self.base.contrast_of(rag)
 
-    def appearance(self, regions: Regions) -> Array:
-        return regions.inside["features"]
+    def appearance(self, rag: RAG) -> Array:
+        return rag.inside["features"]
 
 
-def _unlikeness(regions: Regions) -> Array:
-    return 1 - np.exp(-np.square(regions.distance(regions.inside["scaled"]), dtype=float))
+def _unlikeness(rag: RAG) -> Array:
+    return 1 - np.exp(-np.square(rag.distance(rag.inside["scaled"]), dtype=float))
 
 
 def within_view(values: Array, view: View) -> Array:

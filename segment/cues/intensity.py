@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment.arrays import axis_slices
+from segment._runtime.arrays import axis_slices
 from segment.cues.base import Cues, Maps
 from segment.errors import check_positive
 from segment.image.source import Image
 from segment.image.values import smooth
 from segment.image.view import View
-from segment.regions.regions import KWay, Regions
+from segment.superpixels.rag import RAG, KWay
 
 WEIGHT_FLOOR = 1e-4  # without one, eigenvectors shrink onto specks
 HALF_CONTRAST = 12.0  # the Lab contrast at which a border has half strength
@@ -43,12 +43,10 @@ def roughness(slope: np.ndarray) -> np.ndarray:
     return slope[..., None]
 
 
-def starkness(regions: Regions) -> np.ndarray:
+def contrast_of(rag: RAG) -> np.ndarray:
     """The step in colour across each border, against the grain of its larger side."""
-    grain = regions.inside["rough"][regions.sides[1], 0]
-    return np.clip(
-        regions.distance(regions.inside["colour"]) / (STARK + STARK_GRAIN * grain) - 1, 0, 1
-    )
+    grain = rag.inside["rough"][rag.sides[1], 0]
+    return np.clip(rag.distance(rag.inside["colour"]) / (STARK + STARK_GRAIN * grain) - 1, 0, 1)
 
 
 def colour_and_grain(colour: np.ndarray, rough: np.ndarray) -> np.ndarray:
@@ -83,20 +81,20 @@ class Intensity:
             {"slope": slope[..., None]},
         )
 
-    def weigh(self, regions: Regions) -> tuple[np.ndarray, Regions]:
-        contrast = regions.distance(regions.inside["colour"])
+    def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
+        contrast = rag.distance(rag.inside["colour"])
         sigma = self.sigma or float(np.clip(np.median(contrast) if len(contrast) else 0, 2, 25))
-        return np.exp(-np.square(contrast / sigma, dtype=float)) + WEIGHT_FLOOR, regions
+        return np.exp(-np.square(contrast / sigma, dtype=float)) + WEIGHT_FLOOR, rag
 
-    def strength(self, regions: Regions, kway: KWay) -> np.ndarray:
+    def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
         # The step between the means and the slope on the border, against the grain on each side.
-        step, slope = regions.distance(regions.inside["colour"]), 3 * regions.along["slope"][:, 0]
-        grain = regions.inside["slope"][:, 0][regions.pairs].mean(axis=0)
+        step, slope = rag.distance(rag.inside["colour"]), 3 * rag.along["slope"][:, 0]
+        grain = rag.inside["slope"][:, 0][rag.pairs].mean(axis=0)
         contrast = step**0.4 * slope**0.6 / np.sqrt((grain + 1) / 3)
         return contrast / (contrast + HALF_CONTRAST)
 
-    def starkness(self, regions: Regions) -> np.ndarray:
-        return starkness(regions)
+    def contrast_of(self, rag: RAG) -> np.ndarray:
+        return contrast_of(rag)
 
-    def appearance(self, regions: Regions) -> np.ndarray:
-        return colour_and_grain(regions.inside["colour"], regions.inside["rough"])
+    def appearance(self, rag: RAG) -> np.ndarray:
+        return colour_and_grain(rag.inside["colour"], rag.inside["rough"])

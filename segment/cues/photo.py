@@ -9,21 +9,21 @@ from typing import ClassVar
 import numpy as np
 
 from segment.cues.base import Cues, Maps
-from segment.cues.contour import contours
-from segment.cues.evidence import evidence
+from segment.cues.edge_features import evidence
 from segment.cues.intensity import (
     LAB_WEIGHTS,
     Intensity,
     colour_and_grain,
+    contrast_of,
     gradient,
     roughness,
-    starkness,
 )
-from segment.cues.network import Weights, dense, load_weights, sigmoid
 from segment.errors import InputError, check_choice
 from segment.image.source import Image
 from segment.image.view import View
-from segment.regions.regions import KWay, Regions
+from segment.models.contour import contours
+from segment.models.network import Weights, dense, load_weights, sigmoid
+from segment.superpixels.rag import RAG, KWay
 
 LEAST_SIDE = 16  # below this there is no texture to see, and the network is all padding
 RANK = 8
@@ -35,7 +35,7 @@ def with_square(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
     return {name: values, f"{name}²": np.einsum("...c,...c->...", values, values)[..., None]}
 
 
-def judge(
+def boundary_probability(
     found: Mapping[str, np.ndarray], weights: Weights, name: str, without: tuple[str, ...] = ()
 ) -> np.ndarray:
     """The chance that each border is drawn, by the perceptron `name`, from `evidence`.
@@ -52,16 +52,16 @@ def judge(
     return sigmoid(values[:, 0])
 
 
-def with_mixtures(regions: Regions, weights: Weights) -> Regions:
+def with_mixtures(rag: RAG, weights: Weights) -> RAG:
     """Add random Fourier features of each superpixel's means.
 
     Their mean over a larger region is a smooth histogram of its parts, so two regions made of
     the same things come out alike.
     """
-    return regions.adding(
+    return rag.adding(
         {
             f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
-            for cue, means in regions.inside.items()
+            for cue, means in rag.inside.items()
             if f"mix.{cue}.weight" in weights
         },
         {},
@@ -127,18 +127,18 @@ class Photo:
         along = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
         return Maps(contour, inside, along)
 
-    def weigh(self, regions: Regions) -> tuple[np.ndarray, Regions]:
-        regions = with_mixtures(regions, self.weights)
-        chance = judge(evidence(regions), self.weights, "affinity", self.without)
+    def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
+        rag = with_mixtures(rag, self.weights)
+        chance = boundary_probability(evidence(rag), self.weights, "affinity", self.without)
         along = {"chance": np.column_stack([chance, np.sqrt(chance)])}
-        return np.exp(-STEEPNESS * chance.astype(float)), regions.adding({}, along)
+        return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, along)
 
-    def strength(self, regions: Regions, kway: KWay) -> np.ndarray:
-        return judge(evidence(regions, kway), self.weights, "strength", self.without)
+    def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
+        return boundary_probability(evidence(rag, kway), self.weights, "strength", self.without)
 
-    def starkness(self, regions: Regions) -> np.ndarray:
-        return starkness(regions)
+    def contrast_of(self, rag: RAG) -> np.ndarray:
+        return contrast_of(rag)
 
-    def appearance(self, regions: Regions) -> np.ndarray:
+    def appearance(self, rag: RAG) -> np.ndarray:
         # Not the texture vectors: they tell neighbours apart, but depend on their surroundings.
-        return colour_and_grain(regions.inside["colour"] * LAB_WEIGHTS, regions.inside["rough"])
+        return colour_and_grain(rag.inside["colour"] * LAB_WEIGHTS, rag.inside["rough"])

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from segment.arrays import as_numbers, count_labels, size_text
+from segment._runtime.arrays import as_numbers, count_labels, size_text
+from segment.cutout.subject import Marks, SubjectSegmenter
 from segment.errors import InputError
 from segment.graph.graph import Graph
+from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.io.strokes import read_strokes
-from segment.partition.labelling import Labelling
-from segment.runs import Runs
+from segment.labels.nodes import NodeLabels
 from segment.selection import Hints
-from segment.subject.finder import Finder, Marks
 
 Array = np.ndarray
 
@@ -63,7 +63,7 @@ def marked_pixels(hints: Hints, shape: tuple[int, ...]) -> tuple[Array, Array]:
     return pixels, is_inside[first]
 
 
-def subject_of(finder: Finder, graph: Graph, hints: Hints) -> Labelling:
+def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeLabels:
     """1 for the subject and 0 for the rest, with every mark obeyed."""
     nodes, n = graph.nodes, graph.n_nodes
     pixels, is_inside = marked_pixels(hints, nodes.shape)
@@ -78,8 +78,8 @@ def subject_of(finder: Finder, graph: Graph, hints: Hints) -> Labelling:
         within[-(-top // step) : -(-bottom // step), -(-left // step) : -(-right // step)] = True
         held = count_labels(np.where(within, nodes[::step, ::step], -1), n)
         boxed = held / np.maximum(count_labels(nodes[::step, ::step], n), 1)
-    chosen = finder.inside(Marks(np.sign(ins - outs), boxed))
-    labelling = Labelling(graph, chosen.astype(np.int32))
+    chosen = segmenter.inside(Marks(np.sign(ins - outs), boxed))
+    labelling = NodeLabels(graph, chosen.astype(np.int32))
     for node in np.flatnonzero(ins * outs).tolist():
         labelling = labelling.with_pixels(
             *_divided(graph, node, pixels[hosts == node], is_inside[hosts == node])

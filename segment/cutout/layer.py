@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from segment.cues.network import load_weights
 from segment.cutout.matting import OUTER_BAND, filled, soft_alpha
 from segment.image.view import WORKING_PIXELS
 from segment.image.zoom import zoomed
+from segment.models.network import load_weights
 
 Array = np.ndarray
 

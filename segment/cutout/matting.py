@@ -6,11 +6,11 @@
 import numpy as np
 from scipy import ndimage
 
-from segment.cues.convolution import layer
-from segment.cues.network import Weights, unfold
-from segment.cues.u_net import u_net
 from segment.cutout.laplacian import refined
 from segment.image.zoom import zoomed
+from segment.models.convolution import layer
+from segment.models.network import Weights, unfold
+from segment.models.u_net import u_net
 
 Array = np.ndarray
 

@@ -11,8 +11,8 @@ import PIL.ImageDraw
 
 from segment.cutout.hints import as_hints
 from segment.errors import InputError, check_count
+from segment.image.runs import Runs
 from segment.result import Segmentation
-from segment.runs import Runs
 from segment.scale.film import Film
 from segment.selection import Classify, Correct, Hints, Recut, Repaint
 

@@ -12,9 +12,9 @@ from segment.batch.run import failure
 from segment.choices import RECIPE_NAMES
 from segment.errors import InputError, check_choice, gathered_notes, warn
 from segment.explorer import downloads
+from segment.explorer.autosaver import Autosaver
 from segment.explorer.document import Document
 from segment.explorer.items import Item, Opened
-from segment.explorer.keeper import Keeper
 from segment.explorer.views import THUMBNAIL_SIDE, Message, encoded
 from segment.render.display import glimpse
 from segment.result import Segmentation
@@ -53,8 +53,8 @@ class Explorer:
 
     def close(self) -> None:
         for document in list(self._open.values()):
-            if document.keeper:
-                document.keeper.flush()
+            if document.autosaver:
+                document.autosaver.flush()
 
     def document(self, number: int) -> Document:
         with self._locks[number]:
@@ -64,10 +64,12 @@ class Explorer:
                 for note in notes:
                     warn(note)
                 title, report = self.items[number].title, partial(self._report, number)
-                keeper = Keeper(opened.names, title, opened.found, report) if opened.names else None
-                document = Document(opened.result, keeper)
-                if keeper and not opened.found:
-                    keeper.keep(document.result, opened.fingerprint, is_new_cut=True)
+                autosaver = (
+                    Autosaver(opened.names, title, opened.found, report) if opened.names else None
+                )
+                document = Document(opened.result, autosaver)
+                if autosaver and not opened.found:
+                    autosaver.keep(document.result, opened.fingerprint, is_new_cut=True)
             with self._listing:
                 self._open[number] = document
                 self._open.move_to_end(number)
@@ -79,7 +81,11 @@ class Explorer:
     def _put_away(self, number: int) -> None:
         """Frees its memory, unless it is in use or its edits are nowhere else."""
         if self._locks[number].acquire(blocking=False):
-            if (document := self._open.get(number)) and document.keeper and document.keeper.flush():
+            if (
+                (document := self._open.get(number))
+                and document.autosaver
+                and document.autosaver.flush()
+            ):
                 with self._listing:
                     del self._open[number]
             self._locks[number].release()

@@ -7,11 +7,11 @@ from typing import Any
 from segment.api import ncut
 from segment.errors import InputError, check_choice, warn
 from segment.explorer.actions import Action, acted, carried_over
+from segment.explorer.autosaver import Autosaver
 from segment.explorer.downloads import kinds_for
 from segment.explorer.items import TOO_LARGE
-from segment.explorer.keeper import Keeper
 from segment.explorer.views import FilmView, LabelView, Message, NodeView
-from segment.image.source import Windowed
+from segment.image.source import LazyImage
 from segment.recipes import RECIPES
 from segment.result import Segmentation
 from segment.scale.film import Film
@@ -39,9 +39,9 @@ def shown(result: Segmentation) -> tuple[Segmentation, LabelView]:
 class Document:
     """`version` changes with each edit, and `cut` with each solve. Hold `lock` to use it."""
 
-    def __init__(self, result: Segmentation, keeper: Keeper | None) -> None:
+    def __init__(self, result: Segmentation, autosaver: Autosaver | None) -> None:
         self.result, self.view = shown(result)
-        self.keeper, self.lock = keeper, threading.RLock()
+        self.autosaver, self.lock = autosaver, threading.RLock()
         self._past: list[tuple[Segmentation, LabelView, str]] = []
         self._future: list[tuple[Segmentation, LabelView, str]] = []
         self.version = self.cut = uuid.uuid4().hex
@@ -61,7 +61,7 @@ class Document:
                 check_choice(action["name"], RECIPES, "recipe")
                 source = self.result.source
                 fresh = ncut(
-                    source if isinstance(source, Windowed) else source.read(),
+                    source if isinstance(source, LazyImage) else source.read(),
                     recipe=action["name"],
                     rng=self.result.seed,
                 )
@@ -71,8 +71,8 @@ class Document:
             self._past, self._future = [*self._past[-MOST_UNDOS:], now], []
 
     def _go(self, result: Segmentation, view: LabelView, cut: str) -> None:
-        if self.keeper:
-            self.keeper.keep(result, is_new_cut=cut != self.cut)
+        if self.autosaver:
+            self.autosaver.keep(result, is_new_cut=cut != self.cut)
         self.result, self.view, self.cut, self.version = result, view, cut, uuid.uuid4().hex
 
     def message(self, request: dict[str, Any]) -> Message:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 
-from segment.io import exports, write
-from segment.io.exports.datasets import DATASETS
-from segment.io.exports.labelled import Labelled
-from segment.io.store.place import Stage
+from segment import export as exports
+from segment.export.datasets import DATASETS
+from segment.export.labelled import Labelled
+from segment.io import write
 from segment.result import Segmentation
+from segment.store.transaction import StagedPath
 
 
 def kinds_for(result: Segmentation) -> list[str]:
@@ -25,7 +26,7 @@ def kinds_for(result: Segmentation) -> list[str]:
     return kinds + ["cutout", "alpha", *(f"all as {name}" for name in DATASETS)] * (axes == 2)
 
 
-def _gathered(stem: str, kind: str, fill: Callable[[Stage], None]) -> tuple[str, bytes]:
+def _gathered(stem: str, kind: str, fill: Callable[[StagedPath], None]) -> tuple[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         parts = []
 
@@ -44,7 +45,7 @@ def _gathered(stem: str, kind: str, fill: Callable[[Stage], None]) -> tuple[str,
 
 
 def of_result(result: Segmentation, title: str, kind: str) -> tuple[str, bytes]:
-    def fill(stage: Stage) -> None:
+    def fill(stage: StagedPath) -> None:
         if kind in ("cutout", "alpha"):
             cut = result.cutout()
             part, picture = (

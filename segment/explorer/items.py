@@ -13,14 +13,14 @@ from segment.batch.plan import plan
 from segment.batch.search import results_under
 from segment.batch.settings import Settings
 from segment.errors import InputError
-from segment.image.source import Source, Windowed
-from segment.io.store import account
-from segment.io.store.naming import Names, names_for
-from segment.io.store.ownership import Holdings, is_ours
-from segment.io.store.place import Place
-from segment.io.store.record import source_path
+from segment.image.source import LazyImage, Source
 from segment.reopen import load
 from segment.result import Segmentation
+from segment.store import account
+from segment.store.naming import Names, names_for
+from segment.store.ownership import SavedResult, is_ours
+from segment.store.record import source_path
+from segment.store.transaction import ResultPaths
 
 TOO_LARGE = (
     "an image that is cut in tiles is too large to explore; open its labels in a slide viewer"
@@ -33,7 +33,7 @@ class Opened:
 
     result: Segmentation
     names: Names | None
-    found: Holdings | None = None
+    found: SavedResult | None = None
     fingerprint: str | None = None
 
 
@@ -54,7 +54,7 @@ class Earlier:
     """A saved result. `image` is its file, where that is known better than by the record."""
 
     title: str
-    place: Place
+    place: ResultPaths
     image: Path | None = None
 
     def saved(self) -> Segmentation:
@@ -62,7 +62,7 @@ class Earlier:
 
     def open(self) -> Opened:
         names = Names(self.place.base.parent, (self.place.base.name,))
-        return Opened(self.saved(), names, Holdings(self.place))
+        return Opened(self.saved(), names, SavedResult(self.place))
 
     def source(self) -> Source:
         return self.saved().source
@@ -87,7 +87,7 @@ class Picture:
         job = replace(self.job)  # with fresh digests
         target, digest = job.targets[self.path], job.digests[self.path]
         found = [each for _, family in target.names.in_use() for each in family]
-        found += [Holdings(Place(target.names.folder / base)) for base in target.siblings]
+        found += [SavedResult(ResultPaths(target.names.folder / base)) for base in target.siblings]
         found = [
             each
             for each in found
@@ -97,10 +97,10 @@ class Picture:
             and (not job.settings.of_the_cut() or each.record["fingerprint"] == job.fingerprint)
         ]
 
-        def rank(holdings: Holdings) -> tuple[bool, float]:
-            parts = holdings.parts or ["json"]
-            return is_worked_on(holdings), max(
-                holdings.place.path(part).stat().st_mtime for part in parts
+        def rank(saved: SavedResult) -> tuple[bool, float]:
+            parts = saved.parts or ["json"]
+            return is_worked_on(saved), max(
+                saved.place.path(part).stat().st_mtime for part in parts
             )
 
         return Earlier(self.title, max(found, key=rank).place, self.path) if found else None
@@ -113,7 +113,7 @@ class Picture:
             if earlier := self._earlier():
                 return earlier.open()
         job = replace(self.job)
-        if isinstance(source := work.read(self.path, job), Windowed) and not source.is_timed:
+        if isinstance(source := work.read(self.path, job), LazyImage) and not source.is_timed:
             raise InputError(TOO_LARGE)
         result = work.cuts([source], job)[0][0]
         return Opened(result, job.targets[self.path].names, None, job.fingerprint)
@@ -174,12 +174,12 @@ def items_in(inputs: list[Path], output: Path, settings: Settings) -> list[Item]
     items: list[Item] = []
     pictures = {os.path.realpath(each.path): each for each in map(Picture, jobs)}
     homes = {name: each.job.targets[each.path].names.folder for name, each in pictures.items()}
-    for holdings in found:
-        record, base = holdings.record or {}, holdings.place.base
+    for saved in found:
+        record, base = saved.record or {}, saved.place.base
         source = os.path.realpath(source_path(record, base.parent))
         if homes.get(source) != base.parent:
             pictures.pop(source, None)
-            items.append(Earlier(record.get("title") or base.name, holdings.place))
+            items.append(Earlier(record.get("title") or base.name, saved.place))
     items = sorted([*items, *pictures.values()], key=lambda item: item.title.casefold())
     failures += [each for each in unread if each.source not in inputs or not items]
     failures += [Outcome(path, "failed", "not a result's record") for path in records if not found]

@@ -16,8 +16,8 @@ from segment.batch.settings import Settings
 from segment.errors import check_choice
 from segment.explorer.items import Broken, Item, Picture
 from segment.io.sniff import stem_of
-from segment.io.store.place import Place
-from segment.io.store.record import file_digest
+from segment.store.record import file_digest
+from segment.store.transaction import ResultPaths
 
 MOST_BYTES = 500_000_000
 SAMPLES = {path.name: path for path in sorted(Path(__file__).with_name("samples").glob("*.*"))}
@@ -47,7 +47,7 @@ class Uploads:
         name = re.sub(r'[\x00-\x1f<>:"|?*\ud800-\udfff]', "_", re.split(r"[/\\]", name)[-1])
         name = name.encode()[-120:].decode(errors="ignore").strip(". ") or "image"
         stem = stem_of(self.folder / name)
-        with Place(self.folder / "upload").locked():
+        with ResultPaths(self.folder / "upload").locked():
             for copy in itertools.count(1):
                 path = self.folder / (stem + f"-{copy}" * (copy > 1) + name.removeprefix(stem))
                 if not os.path.lexists(path):

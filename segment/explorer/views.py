@@ -9,15 +9,15 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage
 
-from segment.graph.scene import SuperpixelScene
+from segment.graph.image_graph import SuperpixelGraph
+from segment.image.runs import Runs
 from segment.image.source import stand_in
-from segment.metrics.measures import channel_names
-from segment.partition.labelling import Labelling
-from segment.partition.nested import Nested
+from segment.labels.nodes import NodeLabels
+from segment.measure.table import channel_names
+from segment.partition.nested import NestedPartition
 from segment.render import colours
 from segment.render.display import to_rgb
 from segment.result import Segmentation
-from segment.runs import Runs
 from segment.scale.film import Film
 from segment.selection import Count, Level, Recut
 
@@ -159,13 +159,13 @@ class NodeView(LabelView):
         super().__init__(result)
         self._solved, self._image = result.solved, stand_in(result.source)
         self._nodes = self._solved.graph.nodes.reshape(-1, *self.shape[-2:])
-        self._has_regions = isinstance(self._solved.partition.scene, SuperpixelScene)
+        self._has_regions = isinstance(self._solved.partition.image_graph, SuperpixelGraph)
         self._node_sums = _sums(self._nodes.ravel(), self._image.pixels, self._solved.graph.n_nodes)
 
     def scene(self, plane: int) -> Message:
-        scene, found = self._solved.partition.scene, super().scene(plane)
-        if isinstance(scene, SuperpixelScene):
-            pairs = scene.regions.pairs.T.ravel().astype(np.int32)
+        scene, found = self._solved.partition.image_graph, super().scene(plane)
+        if isinstance(scene, SuperpixelGraph):
+            pairs = scene.rag.pairs.T.ravel().astype(np.int32)
             found |= {
                 "nodes": _runs(Runs.of(self._nodes[plane])),
                 "pairs": pairs,
@@ -175,11 +175,11 @@ class NodeView(LabelView):
 
     @cached_property
     def _tree(self) -> Message | None:
-        if not isinstance(nested := self._solved.partition, Nested):
+        if not isinstance(nested := self._solved.partition, NestedPartition):
             return None
         tree, sizes = nested.hierarchy, self._solved.graph.sizes
         most = max(min(MOST_REGIONS, tree.n_leaves), self._count(self._first))
-        chosen = colours.descent(tree, nested.scene.regions.pairs, sizes, most)
+        chosen = colours.descent(tree, nested.image_graph.rag.pairs, sizes, most)
         return {
             "parents": tree.parents.astype(np.int32),
             "sizes": sizes.astype(float),
@@ -190,7 +190,7 @@ class NodeView(LabelView):
 
     def _count(self, result: Segmentation) -> int:
         """Where the slider stands."""
-        if not isinstance(nested := self._solved.partition, Nested):
+        if not isinstance(nested := self._solved.partition, NestedPartition):
             return 0
         for step in reversed((result.selection.request, *result.selection.edits)):
             if isinstance(step, Recut | Count) and step.count:
@@ -216,7 +216,7 @@ class NodeView(LabelView):
             "count": self._count(result),
         }
 
-    def layer(self, labelling: Labelling, plane: int, by_node: bool) -> Message:
+    def layer(self, labelling: NodeLabels, plane: int, by_node: bool) -> Message:
         """Labels by node with the pixels that differ, or else all by pixel."""
         if not by_node:
             labels = labelling.paint().reshape(self._nodes.shape)[plane]

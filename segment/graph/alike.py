@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from segment.graph.graph import Graph
+from segment.graph.image_graph import ImageGraph
 from segment.graph.neighbours import as_points
 from segment.graph.points import Knn, Similarity, join_nearest
-from segment.graph.scene import Scene
 from segment.graph.superpixels import Superpixels
 from segment.image.source import Image
 
@@ -22,14 +22,14 @@ class Alike:
     def suited_to(self, image: Image) -> "Alike":
         return replace(self, superpixels=self.superpixels.suited_to(image))
 
-    def fineness(self, axes: int, n_pixels: int, n_segments: int) -> int:
-        return self.superpixels.fineness(axes, n_pixels, n_segments)
+    def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
+        return self.superpixels.min_nodes(axes, n_pixels, n_segments)
 
-    def build(self, image: Image, n_segments: int = 1) -> Scene:
-        scene = self.superpixels.build(image, n_segments)
-        looks = as_points(scene.looks)
-        step = 1e-3 * np.abs(looks).max() or 1  # so that a flat area's superpixels coincide
-        points = as_points(np.round(looks / step) * step, self.similarity.metric)
+    def build(self, image: Image, n_segments: int = 1) -> ImageGraph:
+        image_graph = self.superpixels.build(image, n_segments)
+        descriptors = as_points(image_graph.descriptors)
+        step = 1e-3 * np.abs(descriptors).max() or 1  # so that a flat area's superpixels coincide
+        points = as_points(np.round(descriptors / step) * step, self.similarity.metric)
         joined, anchors = self.similarity.over_distinct(points)
-        nodes = scene.graph.paint(joined.nodes.astype(np.int32), -1)
-        return Scene(Graph(join_nearest(joined, anchors, 1).weights, nodes), anchors)
+        nodes = image_graph.graph.paint(joined.nodes.astype(np.int32), -1)
+        return ImageGraph(Graph(join_nearest(joined, anchors, 1).weights, nodes), anchors)

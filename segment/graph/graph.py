@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from segment.arrays import as_numbers, count_labels, paint
-from segment.compute import together
+from segment._runtime.arrays import as_numbers, count_labels, paint
+from segment._runtime.threads import together
 from segment.errors import InputError
 
 COPIED = 1 << 18  # values in one chore

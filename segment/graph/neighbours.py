@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy
 
-from segment.arrays import as_numbers
-from segment.blas import serial_blas
-from segment.compute import map_rows, thread_count
+from segment._runtime.arrays import as_numbers
+from segment._runtime.blas import serial_blas
+from segment._runtime.threads import map_rows, thread_count
 from segment.errors import InputError
 
 Array = np.ndarray

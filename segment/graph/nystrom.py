@@ -7,10 +7,10 @@ import numpy as np
 import scipy
 from scipy import sparse
 
+from segment._runtime.memory import check_fits
 from segment.graph.graph import Graph
 from segment.graph.neighbours import Neighbours, as_points, distinct
 from segment.graph.points import BYTES_PER_WEIGHT, Similarity, own_scales, tie_strays
-from segment.memory import check_fits
 
 Array = np.ndarray
 

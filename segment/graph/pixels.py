@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, sparse
 
-from segment.compute import map_rows
+from segment._runtime.memory import check_fits
+from segment._runtime.threads import map_rows
 from segment.cues.intensity import WEIGHT_FLOOR
 from segment.errors import InputError, check_positive
 from segment.graph.graph import Graph
-from segment.graph.scene import PixelScene
+from segment.graph.image_graph import PixelGraph
 from segment.image.lab import to_lab
 from segment.image.source import Image
 from segment.image.values import neighbour_differences, stretch
-from segment.memory import check_fits
 
 # Peak bytes of graph, multigrid and solve together, from `benchmarks/scaling.py`.
 BYTES_PER_EDGE = 32
@@ -51,11 +51,11 @@ class Pixels:
     def suited_to(self, image: Image) -> "Pixels":
         return self
 
-    def fineness(self, axes: int, n_pixels: int, n_segments: int) -> int:
+    def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
         """Pixels serve every count."""
         return n_pixels
 
-    def build(self, image: Image, n_segments: int = 1) -> PixelScene:
+    def build(self, image: Image, n_segments: int = 1) -> PixelGraph:
         offsets, nearness = self._stencil(image)
         n = image.n_pixels
         _check_room(image, len(offsets), n_segments)
@@ -93,7 +93,7 @@ class Pixels:
         weights, indices, counts = map(np.concatenate, zip(*map_rows(rows, n, 8192), strict=True))
         indptr = np.r_[0, counts.cumsum()].astype(np.int32)
         matrix = sparse.csr_array((weights, indices, indptr), (n, n))
-        return PixelScene(Graph(matrix, nodes, np.ones(n, int)), appearance)
+        return PixelGraph(Graph(matrix, nodes, np.ones(n, int)), appearance)
 
     def _stencil(self, image: Image) -> tuple[np.ndarray, np.ndarray]:
         """The offsets of a pixel's neighbours in raster order, and their position weights."""

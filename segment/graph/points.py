@@ -12,12 +12,12 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from segment.arrays import best_of_each
+from segment._runtime.arrays import best_of_each
+from segment._runtime.memory import check_fits
 from segment.choices import METRICS
 from segment.errors import InputError, check_choice, check_count, check_positive
 from segment.graph.graph import Graph, components, symmetric
 from segment.graph.neighbours import Neighbours, as_points, distinct
-from segment.memory import check_fits
 
 Array = np.ndarray
 

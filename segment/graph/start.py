@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment.graph.graph import Graph
-from segment.regions.borders import cells_under
+from segment.superpixels.borders import cells_under
 
 
 @dataclass(frozen=True, eq=False)

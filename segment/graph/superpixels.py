@@ -5,19 +5,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from segment.arrays import count_labels
-from segment.compute import together
+from segment._runtime.arrays import count_labels
+from segment._runtime.threads import together
 from segment.cues.base import Cues, Maps
 from segment.cues.intensity import Intensity
 from segment.errors import check_count, check_positive
 from segment.graph.graph import Graph, symmetric
-from segment.graph.scene import SuperpixelScene
+from segment.graph.image_graph import SuperpixelGraph
 from segment.image.source import Image
 from segment.image.view import View, view_of
-from segment.regions.borders import border_means, region_means
-from segment.regions.flood import superpixels
-from segment.regions.regions import Regions
-from segment.regions.upsample import upsample
+from segment.superpixels.borders import border_means, region_means
+from segment.superpixels.flood import superpixels
+from segment.superpixels.rag import RAG
+from segment.superpixels.upsample import upsample
 
 DEFAULT_COUNT = {2: 900, 3: 3000}
 LEAST_AREA = 9
@@ -46,7 +46,7 @@ class Superpixels:
     def suited_to(self, image: Image) -> "Superpixels":
         return replace(self, cues=self.cues.suited_to(image))
 
-    def fineness(self, axes: int, n_pixels: int, n_segments: int) -> int:
+    def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
         """The least number of superpixels. It moves in steps, so that near counts share a graph."""
         usual = min(DEFAULT_COUNT.get(axes, DEFAULT_COUNT[3]), max(n_pixels // LEAST_AREA, 256))
         count = self.count or usual
@@ -54,30 +54,30 @@ class Superpixels:
             return count
         return count << math.ceil(math.log2(PER_SEGMENT * n_segments / count))
 
-    def build(self, image: Image, n_segments: int = 1) -> SuperpixelScene:
-        count = self.fineness(len(image.shape), image.n_pixels, n_segments)
+    def build(self, image: Image, n_segments: int = 1) -> SuperpixelGraph:
+        count = self.min_nodes(len(image.shape), image.n_pixels, n_segments)
         view, full = view_of(image, least_pixels=4 * LEAST_AREA * count)
         return self.join(*describe(view, full, self.cues.measure(view), count), view.steps)
 
     def join(
-        self, nodes: np.ndarray, sizes: np.ndarray, regions: Regions, steps: np.ndarray
-    ) -> SuperpixelScene:
+        self, nodes: np.ndarray, sizes: np.ndarray, rag: RAG, steps: np.ndarray
+    ) -> SuperpixelGraph:
         """The graph of superpixels that are already described."""
-        affinity, regions = self.cues.weigh(regions)
-        width = (regions.area.mean() * steps.prod()) ** (1 / len(steps))
-        apart = np.linalg.norm(regions.difference(regions.position) * steps, axis=1) / width
+        affinity, rag = self.cues.weigh(rag)
+        width = (rag.area.mean() * steps.prod()) ** (1 / len(steps))
+        apart = np.linalg.norm(rag.difference(rag.position) * steps, axis=1) / width
         nearness = np.exp(-np.minimum(np.square(apart / self.sigma_position), 10))
-        links = regions.length * affinity * nearness
-        weights = symmetric(regions.pairs, links, len(regions), loops=regions.area)
-        return SuperpixelScene(Graph(weights, nodes, sizes), self.cues.appearance(regions), regions)
+        links = rag.length * affinity * nearness
+        weights = symmetric(rag.pairs, links, len(rag), loops=rag.area)
+        return SuperpixelGraph(Graph(weights, nodes, sizes), self.cues.appearance(rag), rag)
 
 
 def describe(
     view: View, full: np.ndarray, maps: Maps, count: int
-) -> tuple[np.ndarray, np.ndarray, Regions]:
+) -> tuple[np.ndarray, np.ndarray, RAG]:
     """The superpixel of every pixel of the image, their sizes, and the cues' means over them."""
     image = view.image
-    labels = superpixels(view, maps.relief, count)
+    labels = superpixels(view, maps.elevation, count)
     coarse, origin = labels, np.arange(labels.max() + 1)
     if full.shape != view.levels.shape:
         mask = None if image.mask is None else image.mask[view.window]
@@ -94,4 +94,4 @@ def describe(
         (span.start, side - span.stop) for span, side in zip(view.window, image.shape, strict=True)
     ]
     nodes = np.pad(labels, margins, constant_values=-1) if np.any(margins) else labels
-    return nodes, sizes, Regions(sizes * math.prod(scale), pairs, length, position, inside, along)
+    return nodes, sizes, RAG(sizes * math.prod(scale), pairs, length, position, inside, along)

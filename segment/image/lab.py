@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from segment.compute import map_rows
+from segment._runtime.threads import map_rows
 from segment.image.values import TOP_LEVEL
 
 SRGB_TO_XYZ = np.array(

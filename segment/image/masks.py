@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from segment.arrays import axis_slices
+from segment._runtime.arrays import axis_slices
 
 Array = np.ndarray
 

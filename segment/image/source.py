@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from segment.arrays import as_numbers, read_only, size_text
+from segment._runtime.arrays import as_numbers, read_only, size_text
 from segment.errors import InputError
 from segment.image.windows import BLOCKS, Window, tiling, whole
 
@@ -36,7 +36,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class World:
+class Geometry:
     """Where an image lies, as plain values in the terms of its `kind` of file."""
 
     kind: str = ""
@@ -81,7 +81,7 @@ class Image:
     unit: str | None = None
     origin: Origin = field(default_factory=Origin)
     value_range: tuple[float, float] | None = None
-    world: World = field(default_factory=World)
+    geometry: Geometry = field(default_factory=Geometry)
     channels: tuple[int, ...] = ()
     native: Native | None = None
 
@@ -150,7 +150,7 @@ def _checked_spacing(spacing: Sequence[float], axes: int) -> tuple[float, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Windowed:
+class LazyImage:
     """An image that is read in tiles, or if it `is_timed`, frame by frame.
 
     Time is the first axis of `shape`, and has no `spacing`: its `interval` is in seconds.
@@ -161,7 +161,7 @@ class Windowed:
     spacing: tuple[float, ...]
     unit: str | None
     origin: Origin
-    world: World
+    geometry: Geometry
     parts: Callable[[Window, int], Image]
     is_timed: bool
     interval: float | None
@@ -208,12 +208,12 @@ class Windowed:
         check_size(self.shape)
         return replace(self.part(whole(self.shape)), origin=self.origin)
 
-    def spaced(self, spacing: Sequence[float]) -> "Windowed":
+    def spaced(self, spacing: Sequence[float]) -> "LazyImage":
         return replace(self, spacing=_checked_spacing(spacing, len(self.spacing)))
 
 
 @dataclass(frozen=True, eq=False)
-class Absent:
+class MissingImage:
     """What a saved result knows of an image that cannot be read again, and the `cause`."""
 
     shape: tuple[int, ...]
@@ -221,7 +221,7 @@ class Absent:
     mask: np.ndarray | None
     unit: str | None
     origin: Origin
-    world: World
+    geometry: Geometry
     digest: str
     cause: str
     is_timed: bool = False
@@ -231,7 +231,7 @@ class Absent:
         raise InputError(f"this needs the image, but {self.cause}")
 
 
-Source = Image | Windowed | Absent
+Source = Image | LazyImage | MissingImage
 
 
 def stand_in(source: Source) -> Image:
@@ -240,7 +240,13 @@ def stand_in(source: Source) -> Image:
         return source
     grey = np.broadcast_to(np.uint8(128), (*source.shape, 1))
     return Image(
-        grey, False, source.spacing, source.mask, source.unit, source.origin, world=source.world
+        grey,
+        False,
+        source.spacing,
+        source.mask,
+        source.unit,
+        source.origin,
+        geometry=source.geometry,
     )
 
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from segment.arrays import axis_slices
-from segment.compute import map_rows
+from segment._runtime.arrays import axis_slices
+from segment._runtime.threads import map_rows
 from segment.image.source import Image
 
 TOP_LEVEL = 4095

@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage
 
-from segment.compute import map_threads
+from segment._runtime.threads import map_threads
 from segment.image.lab import to_lab
 from segment.image.source import Image
 from segment.image.values import TOP_LEVEL, stretch

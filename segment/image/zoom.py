@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from segment.arrays import axis_slices
-from segment.compute import map_rows
-from segment.kernels import kernel
+from segment._runtime.arrays import axis_slices
+from segment._runtime.kernels import kernel
+from segment._runtime.threads import map_rows
 
 Array = np.ndarray
 

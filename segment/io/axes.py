@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from segment.arrays import size_text
+from segment._runtime.arrays import size_text
 from segment.errors import InputError
 from segment.image.windows import Window
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 
 Array = np.ndarray
@@ -34,43 +34,43 @@ class Layout:
     time: int | None = None
 
     @classmethod
-    def of(cls, axes: str, shape: tuple[int, ...], choice: Choice) -> "Layout":
+    def of(cls, axes: str, shape: tuple[int, ...], options: ReadOptions) -> "Layout":
         picks: dict[int, tuple[int, ...]] = {}
         channel = [index for index, axis in enumerate(axes) if axis in "CS"]
-        if choice.channel_axis is None or (choice.layer and shape == choice.like):
+        if options.channel_axis is None or (options.layer and shape == options.like):
             channel = []
-        elif choice.channel_axis is not ... and len(shape) > 2:
-            channel = [check_axis(choice.channel_axis, shape)]
+        elif options.channel_axis is not ... and len(shape) > 2:
+            channel = [check_axis(options.channel_axis, shape)]
         stacked = [i for i, axis in enumerate(axes) if i not in channel and axis not in "YX"]
-        if choice.time is not None and not (choice.layer and shape == choice.like):
+        if options.time is not None and not (options.layer and shape == options.like):
             times = [i for i in stacked if axes[i] == "T"] or stacked[:1]
-            if choice.time < (shape[times[0]] if times else 1):
-                picks = dict.fromkeys(times[:1], (choice.time,))
-            elif times or not choice.layer:
+            if options.time < (shape[times[0]] if times else 1):
+                picks = dict.fromkeys(times[:1], (options.time,))
+            elif times or not options.layer:
                 raise InputError(
-                    f"there is no time point {choice.time}: the axes are {axes}, {size_text(shape)}"
+                    f"there is no time point {options.time}: its axes: {axes}, {size_text(shape)}"
                 )
         stacked = [index for index in stacked if shape[index] > 1]
         time = next((index for index in stacked if axes[index] == "T"), None)
-        if choice.frames and time is None:
+        if options.frames and time is None:
             time = next(iter(stacked), None)
-        elif choice.channel_axis is None and len(stacked) == 1 and not choice.frames:
+        elif options.channel_axis is None and len(stacked) == 1 and not options.frames:
             time = None  # the user calls it a volume
-        time = None if choice.time is not None else time
+        time = None if options.time is not None else time
         spatial = [
             index
             for index, axis in enumerate(axes)
             if index not in (*channel, *picks, time)
-            and (shape[index] > 1 or axis in "YX" or shape == choice.like)
+            and (shape[index] > 1 or axis in "YX" or shape == options.like)
         ]
         if len(spatial) > 3:
             raise InputError(
                 f"the axes {axes}, {size_text(shape)}, are ambiguous; {AMBIGUOUS}, "
                 "or add --frames if the first is time"
             )
-        if choice.channels and len(channel) == 1 and axes[channel[0]] == "C":
-            choice.check_channels(shape[channel[0]])
-            picks[channel[0]] = choice.channels
+        if options.channels and len(channel) == 1 and axes[channel[0]] == "C":
+            options.check_channels(shape[channel[0]])
+            picks[channel[0]] = options.channels
         return cls(shape, tuple(spatial), tuple(channel), picks, time)
 
     @property
@@ -124,9 +124,9 @@ def check_axis(axis: Any, shape: tuple[int, ...]) -> int:
     return int(axis) % len(shape)
 
 
-def as_channels(samples: Array, choice: Choice) -> Raster:
+def as_channels(samples: Array, options: ReadOptions) -> Raster:
     """Channels on an axis that the user named. Three are RGB, and a fourth never masks."""
-    if samples.shape[-1] == 4 and samples.size and not choice.channels:
+    if samples.shape[-1] == 4 and samples.size and not options.channels:
         fourth = samples[..., 3]
         samples = samples[..., :3] if (fourth == fourth.flat[0]).all() else samples
     return Raster(samples, colour=samples.shape[-1] == 3)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from segment.arrays import as_numbers, read_only, size_text
+from segment._runtime.arrays import as_numbers, read_only, size_text
 from segment.errors import InputError
 from segment.image.source import Image
 from segment.io.formats import reading

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from segment.compute import map_threads
+from segment._runtime.threads import map_threads
 
 SIGNATURE, ZLIB_HEADER = b"\x89PNG\r\n\x1a\n", b"\x78\x01"
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from segment.arrays import read_only
+from segment._runtime.arrays import read_only
 from segment.errors import InputError, check_count
 from segment.image.masks import visible
-from segment.image.source import ChannelAxis, Image, Native, Origin, World, check_size
+from segment.image.source import ChannelAxis, Geometry, Image, Native, Origin, check_size
 from segment.image.windows import Window
 from segment.plain import to_plain
 
@@ -28,7 +28,7 @@ ORIENTATIONS = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class ReadOptions:
     """What the user says of a file, which overrides what it says itself. `read_image` has each.
 
     A mask or label map is a `layer`: it has no channels unless it says so, and takes the shape
@@ -95,7 +95,7 @@ class Raster:
     unit: str | None = None
     lossy: bool = False
     valid: np.ndarray | None = None
-    world: World = field(default_factory=World)
+    geometry: Geometry = field(default_factory=Geometry)
     companions: tuple[str, ...] = ()
     channels: tuple[int, ...] = ()
     native: Native | None = None
@@ -133,27 +133,27 @@ class Raster:
             **{name: each[window] for name, each in arrays.items() if each is not None},
         )
 
-    def chosen(self, choice: Choice) -> "Raster":
+    def chosen(self, options: ReadOptions) -> "Raster":
         """With the channels that were asked for. Alpha that is one of them no longer masks."""
         raster = self
-        if choice.channels and not self.channels:
+        if options.channels and not self.channels:
             pixels, alpha = self.pixels, self.alpha
-            if alpha is not None and pixels.shape[-1] in choice.channels:
+            if alpha is not None and pixels.shape[-1] in options.channels:
                 pixels, alpha = np.concatenate([pixels, alpha[..., None]], axis=-1), None
-            choice.check_channels(pixels.shape[-1])
-            colour = self.colour and choice.channels == (0, 1, 2)
-            pixels = pixels[..., list(choice.channels)]
+            options.check_channels(pixels.shape[-1])
+            colour = self.colour and options.channels == (0, 1, 2)
+            pixels = pixels[..., list(options.channels)]
             raster = replace(
                 self,
                 pixels=pixels,
                 alpha=alpha,
                 colour=colour,
-                channels=choice.channels,
+                channels=options.channels,
                 native=None,
             )
-        if choice.colour and (count := raster.pixels.shape[-1]) != 3:
+        if options.colour and (count := raster.pixels.shape[-1]) != 3:
             raise InputError(f"colour needs three channels, not {count}; choose with --channels")
-        return raster if choice.colour is None else replace(raster, colour=bool(choice.colour))
+        return raster if options.colour is None else replace(raster, colour=bool(options.colour))
 
     def image(self, origin: Origin, may_be_hidden: bool = False) -> Image:
         """With transparent, non-finite and no-data pixels masked out."""
@@ -172,7 +172,7 @@ class Raster:
             None,
             self.unit,
             origin,
-            world=self.world,
+            geometry=self.geometry,
             channels=self.channels,
             native=self.native,
         )

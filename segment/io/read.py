@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from segment.arrays import read_only, size_text
+from segment._runtime.arrays import read_only, size_text
 from segment.errors import InputError
 from segment.image.masks import as_labels, as_mask
-from segment.image.source import ChannelAxis, Image, Origin, Windowed
+from segment.image.source import ChannelAxis, Image, LazyImage, Origin
 from segment.io.formats import decoded, open_source, reading
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
-from segment.io.store.ownership import is_ours
-from segment.io.store.record import file_digest
 from segment.io.windowed import as_stack, is_windowed, masked, windowed
+from segment.store.ownership import is_ours
+from segment.store.record import file_digest
 
 FilePath = str | os.PathLike[str]
 
@@ -40,9 +40,9 @@ def _naming(source: Any) -> AbstractContextManager[None]:
     return reading(_name_of(source)) if is_file_or_picture(source) else nullcontext()
 
 
-def read_raster(source: Any, choice: Choice, name: str = "the image") -> Raster:
+def read_raster(source: Any, options: ReadOptions, name: str = "the image") -> Raster:
     with _naming(source):
-        return decoded(source, choice, name)
+        return decoded(source, options, name)
 
 
 def read_image(
@@ -58,10 +58,10 @@ def read_image(
     series: int | None = None,
     frames: bool = False,
     tile: int | None = None,
-) -> Image | Windowed:
+) -> Image | LazyImage:
     """A checked Image from a path, a Pillow image, an array or a tensor.
 
-    A time-lapse, and an image to be cut in tiles, are `Windowed`: read only as they are needed.
+    A time-lapse, and an image to be cut in tiles, are `LazyImage`: read only as they are needed.
     Each option overrides what a file says of itself.
 
     Parameters
@@ -83,25 +83,25 @@ def read_image(
     tile : int, optional
         Cut it in tiles of this side, or with 0 of a suitable one. By default, only if it is large.
     """
-    choice = Choice(channel_axis, time, series, channels, colour, bool(frames), tile)
-    image: Image | Windowed
-    if isinstance(source, Image | Windowed):
-        image = _chosen_again(source, choice)
+    options = ReadOptions(channel_axis, time, series, channels, colour, bool(frames), tile)
+    image: Image | LazyImage
+    if isinstance(source, Image | LazyImage):
+        image = _chosen_again(source, options)
     else:
         with _naming(source):
-            found = open_source(source, choice)
-            if is_windowed(stack := as_stack(found), choice) and (
+            found = open_source(source, options)
+            if is_windowed(stack := as_stack(found), options) and (
                 found is stack or tile is not None
             ):
-                image = windowed(source, stack, choice, partial(_origin, source, choice))
+                image = windowed(source, stack, options, partial(_origin, source, options))
             else:
                 raster = found.whole() if isinstance(found, Stack) else found
-                image = raster.image(_origin(source, choice, raster))
+                image = raster.image(_origin(source, options, raster))
     if spacing is not None:
         image = replace(image.spaced(spacing), unit=None)
     if unit is not None:
         image = replace(image, unit=str(unit))
-    if mask is not None and isinstance(image, Windowed):
+    if mask is not None and isinstance(image, LazyImage):
         image = masked(image, mask)
     elif mask is not None and isinstance(image, Image):
         layer = read_layer(mask, image, "the mask")
@@ -110,16 +110,16 @@ def read_image(
     return image
 
 
-def _chosen_again(image: Image | Windowed, choice: Choice) -> Image | Windowed:
+def _chosen_again(image: Image | LazyImage, options: ReadOptions) -> Image | LazyImage:
     """An image that was read before. Only its channels can still be chosen."""
-    late = set(choice.given()) - {"channel_axis"}
-    if late := late if isinstance(image, Windowed) else late - {"channels", "colour"}:
+    late = set(options.given()) - {"channel_axis"}
+    if late := late if isinstance(image, LazyImage) else late - {"channels", "colour"}:
         raise InputError(
             f"this image is read already; give {' and '.join(sorted(late))} to read_image"
         )
-    if isinstance(image, Windowed) or (choice.channels is None and choice.colour is None):
+    if isinstance(image, LazyImage) or (options.channels is None and options.colour is None):
         return image
-    raster = Raster(image.pixels, image.colour).chosen(choice)
+    raster = Raster(image.pixels, image.colour).chosen(options)
     numbers = (
         tuple(image.channels[index] for index in raster.channels)
         if image.channels
@@ -136,7 +136,7 @@ def _chosen_again(image: Image | Windowed, choice: Choice) -> Image | Windowed:
     )
 
 
-def _origin(source: Any, choice: Choice, raster: Raster) -> Origin:
+def _origin(source: Any, options: ReadOptions, raster: Raster) -> Origin:
     if not is_file_or_picture(source):
         return Origin()
     if isinstance(source, PIL.Image.Image):  # it may have been drawn on since it was opened
@@ -147,20 +147,20 @@ def _origin(source: Any, choice: Choice, raster: Raster) -> Origin:
         Path(os.path.relpath(other, os.path.dirname(path))).as_posix(): file_digest(other)
         for other in raster.companions
     }
-    return Origin(path, file_digest(path), choice.given(), companions)
+    return Origin(path, file_digest(path), options.given(), companions)
 
 
 def read_layer(source: Any, image: Image, name: str) -> Raster:
     """A mask or strokes for `image`. An array means what its file would."""
-    choice = Choice(time=image.origin.options.get("time"), layer=True, like=image.shape)
-    layer = read_raster(source, choice, name)
+    options = ReadOptions(time=image.origin.options.get("time"), layer=True, like=image.shape)
+    layer = read_raster(source, options, name)
     if layer.pixels.shape[:-1] != image.shape:
         raise InputError(
             f"{name} {'are' if name.endswith('s') else 'is'} {size_text(layer.pixels.shape[:-1])}, "
             f"but the image is {size_text(image.shape)}"
         )
-    for key in set(PLACING) & set(layer.world.place) & set(image.world.place):
-        ours, theirs = layer.world.place[key], image.world.place[key]
+    for key in set(PLACING) & set(layer.geometry.place) & set(image.geometry.place):
+        ours, theirs = layer.geometry.place[key], image.geometry.place[key]
         if len(ours) == len(theirs) and not np.allclose(ours, theirs, 1e-6, 1e-3):
             raise InputError(f"{name} and the image lie on different grids; resample it first")
     return layer
@@ -176,7 +176,7 @@ def read_labels(path: FilePath) -> list[np.ndarray]:
             if "groundTruth" not in content:
                 raise InputError("holds no BSDS groundTruth")
             return [person["Segmentation"][0, 0] for person in content["groundTruth"].ravel()]
-    raster = read_raster(path, Choice(layer=True))
+    raster = read_raster(path, ReadOptions(layer=True))
     if raster.lossy:
         raise InputError(f"{os.fspath(path)}: lossy compression changes labels; use PNG or TIFF")
     if raster.indices is not None:

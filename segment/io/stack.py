@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segment._runtime.memory import check_fits
 from segment.image.source import check_size
 from segment.image.windows import Window, whole
 from segment.io.raster import Raster
-from segment.memory import check_fits
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,15 +6,15 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from segment.arrays import axis_slices
+from segment._runtime.arrays import axis_slices
 from segment.errors import InputError, warn
 from segment.image.masks import is_soft_mask, visible
+from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.io.paint import MOST_PAINTS, read_paint
 from segment.io.raster import Raster
 from segment.io.read import read_layer
 from segment.render.display import as_rgb, to_bytes
-from segment.runs import Runs
 
 Array = np.ndarray
 

@@ -8,32 +8,32 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from segment.arrays import size_text
+from segment._runtime.arrays import size_text
+from segment._runtime.memory import ALWAYS_FITS, available_bytes
 from segment.errors import InputError
 from segment.image.masks import as_mask
+from segment.image.mosaic import SMALL
 from segment.image.source import (
     MAX_PIXELS,
     MAX_VALUES,
     Image,
+    LazyImage,
     Origin,
-    Windowed,
     check_frames,
     check_tiled_size,
 )
-from segment.image.specimen import SMALL
 from segment.image.windows import Window, between
 from segment.io.formats import open_source, reading
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
-from segment.memory import ALWAYS_FITS, available_bytes
 
 WORK_BYTES, ROOM_SHARE = 50, 0.7  # for each pixel of a whole cut; of the free memory
 
 
-def is_windowed(stack: Stack, choice: Choice) -> bool:
+def is_windowed(stack: Stack, options: ReadOptions) -> bool:
     """Whether it is cut frame by frame, or in tiles: as asked, or because it is too large."""
     pixels = math.prod(stack.shape)
-    if stack.frames or choice.tile is not None:
+    if stack.frames or options.tile is not None:
         return True
     needed = pixels * (WORK_BYTES + 3 * stack.channels * stack.itemsize)
     is_large = pixels > MAX_PIXELS or pixels * stack.channels > MAX_VALUES
@@ -53,13 +53,13 @@ class Opener:
     """A file or array. A file travels to a worker by its name, and is opened there once."""
 
     source: Any
-    choice: Choice
+    options: ReadOptions
     opened: Stack | None = None
 
     @cached_property
     def stack(self) -> Stack:
-        stack = self.opened or as_stack(open_source(self.source, self.choice))
-        is_small_layer = self.choice.layer and math.prod(stack.shape) <= SMALL  # judged as a whole
+        stack = self.opened or as_stack(open_source(self.source, self.options))
+        is_small_layer = self.options.layer and math.prod(stack.shape) <= SMALL  # judged as a whole
         if stack.frames or (stack.by_window and not is_small_layer):
             return stack
         raster = stack.whole()
@@ -74,8 +74,8 @@ class Opener:
 
     def __reduce__(self) -> tuple[Callable[..., "Opener"], tuple[Any, ...]]:
         if not isinstance(self.source, Path):
-            return type(self), (self.source, self.choice)
-        return _reopened, (type(self), self.source, self.choice, self._token)
+            return type(self), (self.source, self.options)
+        return _reopened, (type(self), self.source, self.options, self._token)
 
     @cached_property
     def _token(self) -> bytes:
@@ -88,8 +88,8 @@ class MaskOpener(Opener):
 
 
 @lru_cache(maxsize=4)
-def _reopened(kind: type[Opener], path: Path, choice: Choice, token: bytes) -> Opener:
-    return kind(path, choice)
+def _reopened(kind: type[Opener], path: Path, options: ReadOptions, token: bytes) -> Opener:
+    return kind(path, options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +114,10 @@ class Parts:
 
 
 def windowed(
-    source: Any, stack: Stack, choice: Choice, origin: Callable[[Raster], Origin]
-) -> Windowed:
+    source: Any, stack: Stack, options: ReadOptions, origin: Callable[[Raster], Origin]
+) -> LazyImage:
     if stack.frames:
-        if choice.tile:
+        if options.tile:
             raise InputError("frames are cut whole; to cut one in tiles, choose it with --time")
         check_frames(stack.frames)
         stack.check_size()
@@ -129,31 +129,31 @@ def windowed(
         )
     opener = Opener(
         Path(os.path.abspath(source)) if isinstance(source, str | os.PathLike) else source,
-        choice,
+        options,
         stack,
     )
     corner = opener.stack.read(between([0] * len(stack.shape), [1] * len(stack.shape)), 0)
-    return Windowed(
+    return LazyImage(
         (stack.frames, *stack.shape) if stack.frames else stack.shape,
         corner.spacing or (1.0,) * len(stack.shape),
         corner.unit,
         origin(corner),
-        corner.world,
+        corner.geometry,
         Parts(opener),
         bool(stack.frames),
         stack.interval,
-        choice.tile or 0,
+        options.tile or 0,
     )
 
 
-def masked(source: Windowed, mask: Any) -> Windowed:
+def masked(source: LazyImage, mask: Any) -> LazyImage:
     """With a mask of the whole, or of one frame for all."""
     space = source.shape[source.is_timed :]
     like = (
         source.shape if getattr(mask, "shape", ())[: len(source.shape)] == source.shape else space
     )
     given = Path(os.path.abspath(mask)) if isinstance(mask, str | os.PathLike) else mask
-    opener = MaskOpener(given, Choice(layer=True, like=like))
+    opener = MaskOpener(given, ReadOptions(layer=True, like=like))
     with reading(given if isinstance(given, Path) else "the mask"):
         stack = opener.stack
     if (found := ((stack.frames,) if stack.frames else ()) + stack.shape) not in (

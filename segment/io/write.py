@@ -11,7 +11,7 @@ import PIL.Image
 from segment.about import DISTRIBUTION
 from segment.image.source import Image
 from segment.io.png import write_png
-from segment.io.store.place import Stage
+from segment.store.transaction import StagedPath
 
 PREVIEW_SIDE = 1200
 
@@ -42,7 +42,7 @@ def _tiff(path: Path, values: np.ndarray, image: Image) -> None:
 def _medical(path: Path, values: np.ndarray, image: Image) -> None:
     from segment.io.formats.medical import write_medical
 
-    write_medical(path, values, image.world)
+    write_medical(path, values, image.geometry)
 
 
 def _zarr(path: Path, values: np.ndarray, image: Image) -> None:
@@ -65,7 +65,7 @@ def _fits_png(values: np.ndarray) -> bool:
     return values.ndim == 2 and values.itemsize <= 2
 
 
-def array(stage: Stage, part: str, values: np.ndarray, image: Image) -> None:
+def array(stage: StagedPath, part: str, values: np.ndarray, image: Image) -> None:
     """Values over the image, as a PNG where that can hold them."""
     if _fits_png(values):
         picture(stage(f"{part}.png"), values)
@@ -73,11 +73,13 @@ def array(stage: Stage, part: str, values: np.ndarray, image: Image) -> None:
         _tiff(stage(f"{part}.tif"), values, image)
 
 
-def labels(stage: Stage, values: np.ndarray, image: Image) -> None:
+def labels(stage: StagedPath, values: np.ndarray, image: Image) -> None:
     """As a PNG where that can hold them, and in the input's own format if it has a place."""
-    kind = image.world.kind
+    kind = image.geometry.kind
     is_placed = kind and (kind != "tiff" or image.is_calibrated)
-    is_placed = is_placed and math.prod(image.world.place.get("size", values.shape)) == values.size
+    is_placed = (
+        is_placed and math.prod(image.geometry.place.get("size", values.shape)) == values.size
+    )
     if _fits_png(values) or not is_placed:
         array(stage, "labels", values, image)
     if is_placed:
@@ -85,5 +87,5 @@ def labels(stage: Stage, values: np.ndarray, image: Image) -> None:
         writer(stage(f"labels.{suffix}"), values, image)
 
 
-def boundaries(stage: Stage, strength: np.ndarray, image: Image) -> None:
+def boundaries(stage: StagedPath, strength: np.ndarray, image: Image) -> None:
     array(stage, "boundaries", np.rint(strength * 255).astype(np.uint8), image)

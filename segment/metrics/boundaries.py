@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 from scipy.spatial import KDTree
 
-from segment.arrays import axis_slices
+from segment._runtime.arrays import axis_slices
 from segment.metrics.regions import as_maps
 
 MOST_CANDIDATES = 64  # per pixel; all that are in reach on a BSDS photo, and a bound on large ones

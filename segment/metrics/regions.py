@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from segment.arrays import as_numbers, size_text
+from segment._runtime.arrays import as_numbers, size_text
 from segment.errors import InputError
 from segment.image.masks import as_labels
 

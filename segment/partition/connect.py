@@ -5,13 +5,13 @@ import heapq
 import numpy as np
 from scipy import sparse
 
-from segment.arrays import linked
+from segment._runtime.arrays import linked
 from segment.graph.graph import between
-from segment.graph.scene import Scene
+from segment.graph.image_graph import ImageGraph
 from segment.partition.recursive import Recursive
 from segment.partition.rotation import kmeans
-from segment.regions.borders import absorb
-from segment.regions.regions import averaging
+from segment.superpixels.borders import absorb
+from segment.superpixels.rag import averaging
 
 Array = np.ndarray
 
@@ -20,17 +20,17 @@ MOST_REPAIRS = 3
 MOST_KMEANS = 32
 
 
-def connect(scene: Scene, labels: Array, count: int, seed: int) -> Array:
+def connect(image_graph: ImageGraph, labels: Array, count: int, seed: int) -> Array:
     """Exactly `count` connected regions with no specks, as near to `labels` as can be.
 
     Specks join their best neighbour, and then the joins that lower the Ncut most are made. If
     specks had used up labels, the largest regions are split to make up the count.
     """
-    graph = scene.graph
+    graph = image_graph.graph
     total = graph.sizes.sum()
     speck = min(max(SPECK_PIXELS, SPECK_SHARE * total * min(1, 8 / count)), total / (8 * count))
     for attempt in range(MOST_REPAIRS + 1):
-        pieces, pairs = scene.fragments(labels)
+        pieces, pairs = image_graph.fragments(labels)
         sizes = np.bincount(pieces, graph.sizes)
         if attempt < MOST_REPAIRS and len(pairs[0]):
             pull = between(graph.weights, pieces).tocsr()[pairs[0], pairs[1]]
@@ -50,7 +50,7 @@ def connect(scene: Scene, labels: Array, count: int, seed: int) -> Array:
             )
             labels[split.nodes[split.side]] = fresh
     groups = join_greedily(between(graph.weights, pieces).tocsr(), pairs, count)
-    return share_labels(scene, groups[pieces], count, seed)
+    return share_labels(image_graph, groups[pieces], count, seed)
 
 
 def join_greedily(totals: sparse.csr_array, pairs: Array, count: int) -> Array:
@@ -89,14 +89,14 @@ def join_greedily(totals: sparse.csr_array, pairs: Array, count: int) -> Array:
     return linked(np.array(joins, int).reshape(-1, 2).T, n)
 
 
-def share_labels(scene: Scene, pieces: Array, count: int, seed: int) -> Array:
+def share_labels(image_graph: ImageGraph, pieces: Array, count: int, seed: int) -> Array:
     """Where a mask has more separate pieces than labels, group those that look alike."""
     if pieces.max() < count:
         return pieces
-    sizes, mean = averaging(pieces, scene.graph.sizes)
+    sizes, mean = averaging(pieces, image_graph.graph.sizes)
     if count > MOST_KMEANS:
-        return _divide(mean @ scene.looks, sizes, count)[pieces]
-    return kmeans(mean @ scene.looks, count, sizes, rng=seed)[pieces]
+        return _divide(mean @ image_graph.descriptors, sizes, count)[pieces]
+    return kmeans(mean @ image_graph.descriptors, count, sizes, rng=seed)[pieces]
 
 
 def _divide(points: Array, sizes: Array, count: int) -> Array:

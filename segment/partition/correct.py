@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from segment.arrays import paint
-from segment.partition.flat import Flat
-from segment.partition.labelling import Labelling, commonest
-from segment.partition.nested import Nested
+from segment._runtime.arrays import paint
+from segment.image.runs import Runs
+from segment.labels.nodes import NodeLabels, commonest
+from segment.partition.flat import FlatPartition
+from segment.partition.nested import NestedPartition
 from segment.partition.patch import Patch
 from segment.partition.recursive import swept_cuts
-from segment.runs import Runs
 from segment.spectral.direct import factorize
 from segment.spectral.harmonic import PENALTY
 
@@ -22,7 +22,9 @@ REST = 0.1  # the share of the region under which what is left counts as a mere 
 CLEAR_GAIN = 1.4  # how much weaker than the stroke's own rim that border must be
 
 
-def correct(partition: Nested | Flat, labelling: Labelling, strokes: Runs) -> Labelling:
+def correct(
+    partition: NestedPartition | FlatPartition, labelling: NodeLabels, strokes: Runs
+) -> NodeLabels:
     """Marked pixels take their stroke's label, and so does the part of a region around them."""
     pixels, labels = strokes.marked()
     hosts = labelling.graph.nodes.take(pixels)

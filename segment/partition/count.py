@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from segment.graph.scene import SpatialScene
+from segment.graph.image_graph import SpatialGraph
 from segment.spectral.eigengap import eigengap
 from segment.spectral.spectrum import Spectrum
 
 FAR_BELOW = 0.25
 
 
-def region_count(scene: SpatialScene, spectrum: Spectrum) -> int:
+def region_count(image_graph: SpatialGraph, spectrum: Spectrum) -> int:
     """The eigengap's estimate or, as photos seldom have a gap, the eigenvalues that edges made low.
 
     Those are far below the Rayleigh quotient of a ramp across the image, which is close to λ₂
@@ -18,7 +18,7 @@ def region_count(scene: SpatialScene, spectrum: Spectrum) -> int:
     graph, count = spectrum.graph, eigengap(spectrum)
     if count > 1 or graph.n_nodes == 1:
         return count
-    places, degrees = scene.places(), graph.weights.sum(axis=1)
+    places, degrees = image_graph.places(), graph.weights.sum(axis=1)
     mass = np.ones(graph.n_nodes) if spectrum.laplacian == "unnormalized" else degrees
     ramps = places - np.average(places, axis=0, weights=mass)
     energy = np.sum(ramps * (degrees[:, None] * ramps - graph.weights @ ramps), axis=0)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from segment.blas import serial_blas
+from segment._runtime.blas import serial_blas
+from segment._runtime.seeds import Seed, as_seed
 from segment.choices import METHODS
 from segment.errors import InputError, check_choice, check_count
 from segment.partition.recursive import Recursive
@@ -15,7 +16,6 @@ from segment.partition.rotation import (
     quick_kway,
     unit_rows,
 )
-from segment.seeds import Seed, as_seed
 from segment.spectral.eigengap import eigengap
 from segment.spectral.spectrum import Spectrum
 

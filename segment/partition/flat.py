@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from segment.graph.graph import between
-from segment.graph.scene import Scene, SpatialScene
+from segment.graph.image_graph import ImageGraph, SpatialGraph
 from segment.partition.connect import connect, join_greedily
 from segment.partition.count import region_count
 from segment.partition.discretize import Method, as_method, discretize
@@ -22,54 +22,60 @@ LEAST_HALF = 0.05  # the share of a region that each side of a split should have
 
 
 @dataclass(frozen=True, eq=False)
-class Flat:
+class FlatPartition:
     """The cluster of each of a scene's nodes."""
 
-    scene: Scene
+    image_graph: ImageGraph
     labels: Array
 
     @classmethod
     def of(
-        cls, scene: Scene, spectrum: Spectrum, count: int, pieces: int, method: Method, seed: int
-    ) -> "Flat":
+        cls,
+        image_graph: ImageGraph,
+        spectrum: Spectrum,
+        count: int,
+        pieces: int,
+        method: Method,
+        seed: int,
+    ) -> "FlatPartition":
         """Cut to `count`, or choose one if that is 0.
 
         With more `pieces` than that, cut into those and join them greedily, as Shi and Malik do.
         """
         if not count and not isinstance(as_method(method), Recursive):
             count = eigengap(spectrum)
-            if isinstance(scene, SpatialScene):
-                count = max(region_count(scene, spectrum), spectrum.report.components)
-        count = min(count, scene.graph.n_nodes)
-        first = count and min(max(count, pieces), scene.graph.n_nodes)
+            if isinstance(image_graph, SpatialGraph):
+                count = max(region_count(image_graph, spectrum), spectrum.report.components)
+        count = min(count, image_graph.graph.n_nodes)
+        first = count and min(max(count, pieces), image_graph.graph.n_nodes)
         labels = discretize(spectrum, first or None, method=method, rng=seed)
-        if isinstance(scene, SpatialScene):
+        if isinstance(image_graph, SpatialGraph):
             count = count or max(int(labels.max()) + 1, spectrum.report.components)
-            labels = connect(scene, labels, count, seed)
+            labels = connect(image_graph, labels, count, seed)
         elif first > count:
-            labels, pairs = scene.fragments(labels)
-            groups = join_greedily(between(scene.graph.weights, labels).tocsr(), pairs, count)
+            labels, pairs = image_graph.fragments(labels)
+            groups = join_greedily(between(image_graph.graph.weights, labels).tocsr(), pairs, count)
             labels = groups[labels]
-        return cls(scene.bare(), labels)
+        return cls(image_graph.bare(), labels)
 
     def clusters(self, count: int, seed: int) -> Array:
         return self.labels
 
     def stroke_weights(self) -> sparse.csr_array:
-        return self.scene.graph.weights
+        return self.image_graph.graph.weights
 
     def patch(self, members: Array) -> Patch:
-        return coarse_patch(self.scene.graph, members)
+        return coarse_patch(self.image_graph.graph, members)
 
     def can_halve(self, members: Array) -> bool:
         """Whether no one node is nearly all of the region, as an object's main hill may be."""
-        sizes = self.scene.graph.sizes[members]
+        sizes = self.image_graph.graph.sizes[members]
         return bool(sizes.max(initial=0) < MOST_IN_ONE_NODE * sizes.sum())
 
     def halve(self, members: Array, seed: int) -> Array:
         """Which of `members` lie on one side of their best two-way cut."""
         cells = self.patch(members).graph
-        mass = np.bincount(cells.nodes, self.scene.graph.weights.sum(axis=1)[members])
+        mass = np.bincount(cells.nodes, self.image_graph.graph.weights.sum(axis=1)[members])
         loops = sparse.diags_array(np.maximum(mass - cells.weights.sum(axis=1), 0))
         whole = replace(cells, weights=(cells.weights + loops).tocsr())
         least = LEAST_HALF * cells.sizes.sum()

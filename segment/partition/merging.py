@@ -9,8 +9,8 @@ import numpy as np
 from segment.errors import check_count
 from segment.partition.discretize import Method, discretize
 from segment.partition.hierarchy import Hierarchy
-from segment.regions.regions import KWay, Regions
 from segment.spectral.spectrum import Spectrum
+from segment.superpixels.rag import RAG, KWay
 
 SMALL_REGION = 0.002  # the share of the image at which a region's borders count half
 HOLD = 0.1  # what a border gains by lying on the k-way cut
@@ -29,61 +29,57 @@ class Merging:
         check_count(self.pieces, "pieces")
 
 
-def k_way(
-    regions: Regions, spectrum: Spectrum, method: Method = "axis_align", seed: int = 0
-) -> KWay:
+def k_way(rag: RAG, spectrum: Spectrum, method: Method = "axis_align", seed: int = 0) -> KWay:
     """The regions' places in the embedding, and the borders of a piece for each eigenvector."""
     # One start will do, as the pieces only guide the merging.
     pieces = discretize(spectrum, len(spectrum.values), method=method, starts=1, rng=seed)
     # Commute-time scaling, softened so that a nearly separate speck does not drown the rest.
     values = spectrum.values
-    vectors = spectrum.vectors / np.sqrt(
-        np.square(spectrum.vectors).T @ regions.area / regions.area.sum()
-    )
+    vectors = spectrum.vectors / np.sqrt(np.square(spectrum.vectors).T @ rag.area / rag.area.sum())
     place = (vectors / np.sqrt(1 + values / (0.05 * values[-1] + 1e-300))).astype(np.float32)
-    is_cut = pieces[regions.pairs[0]] != pieces[regions.pairs[1]]
-    return KWay(place, is_cut.astype(np.float32), np.log1p(regions.distance(place)))
+    is_cut = pieces[rag.pairs[0]] != pieces[rag.pairs[1]]
+    return KWay(place, is_cut.astype(np.float32), np.log1p(rag.distance(place)))
 
 
 def merge(
-    regions: Regions,
+    rag: RAG,
     kway: KWay,
-    strength: Callable[[Regions, KWay], np.ndarray],
-    starkness: Callable[[Regions], np.ndarray],
+    strength: Callable[[RAG, KWay], np.ndarray],
+    contrast_of: Callable[[RAG], np.ndarray],
 ) -> Hierarchy:
     """Merge in rounds, asking `strength` again about the larger regions after each.
 
     Borders of the k-way cut hold until the weak ones within its pieces are gone. A region joins
     at most one larger neighbour in a round, so that it cannot bridge two.
     """
-    n_leaves, small = len(regions), SMALL_REGION * regions.area.sum()
+    n_leaves, small = len(rag), SMALL_REGION * rag.area.sum()
     leaf, height = np.arange(n_leaves), np.zeros(n_leaves)
     merged, altitudes = [np.empty((2, 0), int)], [np.empty(0)]
-    while len(regions.length):
-        smaller, larger = regions.sides
-        cost = np.maximum(strength(regions, kway), 1e-3)
+    while len(rag.length):
+        smaller, larger = rag.sides
+        cost = np.maximum(strength(rag, kway), 1e-3)
         cost = np.maximum(cost, HOLD * kway.taken * (1 + cost))
-        area = regions.area[smaller]
-        stark = STARK_LEVEL * starkness(regions) * area**2 / (area**2 + SPOT_AREA**2)
+        area = rag.area[smaller]
+        stark = STARK_LEVEL * contrast_of(rag) * area**2 / (area**2 + SPOT_AREA**2)
         cost = np.maximum(cost * area / (area + small), stark * (0.8 + 0.2 * cost))
 
         order = np.argsort(cost, kind="stable")
-        rank = np.full(len(regions), len(order))
+        rank = np.full(len(rag), len(order))
         np.minimum.at(rank, smaller[order], np.arange(len(order)))
-        chosen = order[np.sort(rank[rank < len(order)])[: _round_size(len(regions))]]
+        chosen = order[np.sort(rank[rank < len(order)])[: _round_size(len(rag))]]
 
-        root = np.arange(len(regions))
+        root = np.arange(len(rag))
         root[smaller[chosen]] = larger[chosen]
         ends = np.stack([smaller[chosen], larger[chosen]])
         merged.append(leaf[ends])
         altitudes.append(np.maximum(cost[chosen], height[ends].max(axis=0)))
-        is_root = root == np.arange(len(regions))
+        is_root = root == np.arange(len(rag))
         while not is_root[root].all():
             root = root[root]
         groups = (np.cumsum(is_root) - 1)[root]
         leaf, height = leaf[is_root], height[is_root]
         np.maximum.at(height, groups[ends[0]], altitudes[-1])
-        regions, within, across = regions.merged(groups)
+        rag, within, across = rag.merged(groups)
         kway = kway.merged(within, across)
     return Hierarchy.from_merges(
         np.concatenate(merged, axis=1), np.concatenate(altitudes), n_leaves

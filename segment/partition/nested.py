@@ -8,8 +8,8 @@ from scipy import sparse
 
 from segment.cues.base import Cues
 from segment.graph.graph import Graph, symmetric
+from segment.graph.image_graph import SuperpixelGraph
 from segment.graph.neighbours import Neighbours
-from segment.graph.scene import SuperpixelScene
 from segment.partition.connect import share_labels
 from segment.partition.discretize import Method
 from segment.partition.hierarchy import Hierarchy
@@ -27,60 +27,60 @@ SLIVER = 0.05  # the share of a region under which a stray part of it counts for
 
 
 @dataclass(frozen=True, eq=False)
-class Nested:
+class NestedPartition:
     """The `hierarchy` of a scene's superpixels. Its main regions lie at `level`."""
 
-    scene: SuperpixelScene
+    image_graph: SuperpixelGraph
     hierarchy: Hierarchy
     level: float
 
     @classmethod
     def of(
-        cls, scene: SuperpixelScene, spectrum: Spectrum, cues: Cues, method: Method, seed: int
-    ) -> "Nested":
+        cls, image_graph: SuperpixelGraph, spectrum: Spectrum, cues: Cues, method: Method, seed: int
+    ) -> "NestedPartition":
         """Cut into as many pieces as there are eigenvectors, and merge."""
         hierarchy = merge(
-            scene.regions,
-            k_way(scene.regions, spectrum, method, seed),
+            image_graph.rag,
+            k_way(image_graph.rag, spectrum, method, seed),
             cues.strength,
-            cues.starkness,
+            cues.contrast_of,
         )
-        return cls(scene.bare(), hierarchy, cues.main_level(hierarchy.altitudes))
+        return cls(image_graph.bare(), hierarchy, cues.main_level(hierarchy.altitudes))
 
     def clusters(self, count: int, seed: int) -> Array:
         """Each node's region. A count of 0 gives the main ones."""
         count = count or self.hierarchy.count_at(self.level)
-        return share_labels(self.scene, self.hierarchy.cut(count), count, seed)
+        return share_labels(self.image_graph, self.hierarchy.cut(count), count, seed)
 
     @cached_property
     def border_weights(self) -> sparse.csr_array:
         """The graph's weights, weakened across the hierarchy's strong borders."""
-        regions, graph = self.scene.regions, self.scene.graph
-        if not len(regions.length):
+        rag, graph = self.image_graph.rag, self.image_graph.graph
+        if not len(rag.length):
             return graph.weights
-        affinity = graph.weights[regions.pairs[0], regions.pairs[1]] / regions.length
-        altitude = self.hierarchy.joining_altitude(regions.pairs)
-        weights = regions.length * affinity**SOFTENING * np.exp(-STEEPNESS * altitude)
-        return symmetric(regions.pairs, weights, graph.n_nodes)
+        affinity = graph.weights[rag.pairs[0], rag.pairs[1]] / rag.length
+        altitude = self.hierarchy.joining_altitude(rag.pairs)
+        weights = rag.length * affinity**SOFTENING * np.exp(-STEEPNESS * altitude)
+        return symmetric(rag.pairs, weights, graph.n_nodes)
 
     def stroke_weights(self) -> sparse.csr_array:
         """Weak links between look-alikes carry a label to parts that its stroke does not touch."""
-        regions, looks = self.scene.regions, self.scene.looks
-        if not len(regions.length):
+        rag, descriptors = self.image_graph.rag, self.image_graph.descriptors
+        if not len(rag.length):
             return self.border_weights
-        place = regions.position / regions.area.sum() ** (1 / regions.position.shape[1])
-        look = looks / (np.sqrt(looks.var(axis=0).sum()) or 1)
+        place = rag.position / rag.area.sum() ** (1 / rag.position.shape[1])
+        look = descriptors / (np.sqrt(descriptors.var(axis=0).sum()) or 1)
         points = np.hstack([look, PLACE_WEIGHT * place]).astype(np.float32)
         near = Neighbours(points).query(points, LINKS + 1)[1][:, 1:]
         links = np.stack([np.arange(len(near)).repeat(near.shape[1]), near.ravel()])
-        faint = np.full(links.shape[1], LINK_WEIGHT * np.median(regions.length))
+        faint = np.full(links.shape[1], LINK_WEIGHT * np.median(rag.length))
         return self.border_weights + symmetric(links, faint, len(near))
 
     def patch(self, members: Array) -> Patch:
-        regions = self.scene.regions
-        lengths = symmetric(regions.pairs, regions.length, len(regions))
+        rag = self.image_graph.rag
+        lengths = symmetric(rag.pairs, rag.length, len(rag))
         weights = within(self.border_weights, members)
-        graph = Graph(weights, np.arange(len(members)), self.scene.graph.sizes[members])
+        graph = Graph(weights, np.arange(len(members)), self.image_graph.graph.sizes[members])
         return Patch(graph, within(lengths, members))
 
     def can_halve(self, members: Array) -> bool:
@@ -91,7 +91,7 @@ class Nested:
 
         After edits, a region may hold a sliver of some other branch; that is no inner border.
         """
-        tree, sizes = self.hierarchy, self.scene.graph.sizes
+        tree, sizes = self.hierarchy, self.image_graph.graph.sizes
         own = np.zeros(len(sizes))
         own[members] = sizes[members]
         held, whole = tree.totals(own)[tree.children], tree.totals(sizes)[tree.children]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from segment.arrays import as_numbers
+from segment._runtime.arrays import as_numbers
+from segment._runtime.seeds import Seed, as_seed
 from segment.errors import InputError, check_count
 from segment.graph.neighbours import as_points
-from segment.seeds import Seed, as_seed
 
 Array = np.ndarray
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from segment.graph.graph import components
+from segment.graph.image_graph import ImageGraph
 from segment.graph.neighbours import Neighbours
-from segment.graph.scene import Scene
-from segment.partition.labelling import Labelling
-from segment.runs import Runs
+from segment.image.runs import Runs
+from segment.labels.nodes import NodeLabels
 from segment.spectral.harmonic import PENALTY, Harmonic
 
 Array = np.ndarray
@@ -20,17 +20,17 @@ COARSE_NODES = 4000
 NODES_PER_LABEL = 60
 
 
-class Spreader:
+class RandomWalker:
     """Keeps what does not depend on the strokes, so that new ones cost little."""
 
     def __init__(
-        self, scene: Scene, weights: sparse.csr_array, leaning: Leaning | None = None
+        self, image_graph: ImageGraph, weights: sparse.csr_array, leaning: Leaning | None = None
     ) -> None:
-        self._scene, self._weights, self._leaning = scene, weights, leaning
+        self._scene, self._weights, self._leaning = image_graph, weights, leaning
         self._component = components(weights)
         self._solvers: dict[int, Harmonic] = {}
 
-    def spread(self, strokes: Runs) -> Labelling:
+    def spread(self, strokes: Runs) -> NodeLabels:
         """A stroke's label for every pixel; marked pixels keep their own."""
         graph, (marked, labels) = self._scene.graph, strokes.marked()
         names, index = np.unique(labels, return_inverse=True)
@@ -45,7 +45,7 @@ class Spreader:
         if self._leaning and len(names) == 2:
             lean = self._leaning(*map(np.flatnonzero, counts.T.toarray()))
         chosen = self._solvers[most].spread((marks + self._likeness(counts)).tocsr(), lean)
-        labelling = Labelling(graph, names[chosen])
+        labelling = NodeLabels(graph, names[chosen])
         if len(disputed := np.flatnonzero(np.diff(counts.indptr) > 1)):
             labelling = labelling.with_pixels(*_divide(strokes.array(), graph.nodes, disputed))
         return labelling.with_pixels(marked, labels)
@@ -56,7 +56,7 @@ class Spreader:
         lost = np.flatnonzero(~np.isin(self._component, self._component[marked]))
         label = np.zeros(len(lost), int)
         if len(lost):
-            look = self._scene.looks
+            look = self._scene.descriptors
             nearest = marked[Neighbours(look[marked]).query(look[lost], 1)[1][:, 0]]
             label = counts.indices[counts.indptr[nearest]]
         return sparse.csr_array((np.full(len(lost), 1e-6), (lost, label)), counts.shape)

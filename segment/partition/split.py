@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from segment.arrays import paint
-from segment.graph.scene import Scene
-from segment.partition.flat import Flat
-from segment.partition.labelling import Labelling
-from segment.partition.nested import Nested
-from segment.regions.borders import absorb
+from segment._runtime.arrays import paint
+from segment.graph.image_graph import ImageGraph
+from segment.labels.nodes import NodeLabels
+from segment.partition.flat import FlatPartition
+from segment.partition.nested import NestedPartition
+from segment.superpixels.borders import absorb
 
 Array = np.ndarray
 
@@ -15,12 +15,16 @@ LEAST_PIECE = 0.02  # a smaller separate part of a region is no reason to split 
 
 
 def split(
-    partition: Nested | Flat, labelling: Labelling, label: int, fresh: int, seed: int
-) -> Labelling:
+    partition: NestedPartition | FlatPartition,
+    labelling: NodeLabels,
+    label: int,
+    fresh: int,
+    seed: int,
+) -> NodeLabels:
     """The smaller side becomes `fresh`. The region must hold two nodes or more."""
-    scene, inside = partition.scene, labelling.of_nodes == label
-    sizes = scene.graph.sizes
-    pieces = scene.fragments(inside.astype(int))[0]
+    image_graph, inside = partition.image_graph, labelling.of_nodes == label
+    sizes = image_graph.graph.sizes
+    pieces = image_graph.fragments(inside.astype(int))[0]
     areas = np.bincount(pieces, sizes * inside)
     main = inside & (pieces == areas.argmax())
     if areas.max() < (1 - LEAST_PIECE) * areas.sum() or main.sum() == 1:
@@ -28,22 +32,22 @@ def split(
     else:
         side = np.zeros_like(inside)
         side[main] = partition.halve(np.flatnonzero(main), seed)
-        side = _in_one_piece(scene, main, side)
+        side = _in_one_piece(image_graph, main, side)
     if sizes @ side > sizes @ (inside & ~side):
         side = inside & ~side
 
     strays = labelling.pixels[labelling.of_pixels == label]
     if len(strays):  # the region's pixels in other regions' nodes follow the side next to them
-        pull = scene.graph.weights @ np.where(side, 1.0, -1.0 * inside)
-        strays = strays[paint(scene.graph.nodes.take(strays), pull) > 0]
+        pull = image_graph.graph.weights @ np.where(side, 1.0, -1.0 * inside)
+        strays = strays[paint(image_graph.graph.nodes.take(strays), pull) > 0]
     return labelling.with_nodes(side, fresh).with_pixels(strays, np.full(len(strays), fresh))
 
 
-def _in_one_piece(scene: Scene, members: Array, side: Array) -> Array:
+def _in_one_piece(image_graph: ImageGraph, members: Array, side: Array) -> Array:
     """`side`, once each half has given its cut-off crumbs to the other."""
     halves = members.astype(int) + side
-    pieces, pairs = scene.fragments(halves)
-    half, areas = np.zeros(pieces.max() + 1, int), np.bincount(pieces, scene.graph.sizes)
+    pieces, pairs = image_graph.fragments(halves)
+    half, areas = np.zeros(pieces.max() + 1, int), np.bincount(pieces, image_graph.graph.sizes)
     half[pieces] = halves
     largest = [np.argmax(areas * (half == each)) for each in (1, 2)]
     minor = half > 0

@@ -7,10 +7,10 @@ import numpy as np
 
 from segment.graph.graph import symmetric
 from segment.image.lab import to_lab
+from segment.labels.nodes import Segments
 from segment.partition.hierarchy import Hierarchy
-from segment.partition.labelling import Segments
-from segment.regions.borders import touching
 from segment.selection import Merge, Scribbles, Selection
+from segment.superpixels.borders import touching
 
 Array = np.ndarray
 

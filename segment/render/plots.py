@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from segment.arrays import paint
+from segment._runtime.arrays import paint
 from segment.errors import InputError
-from segment.graph.objects import Objects
+from segment.objects.builder import Objects
 from segment.partition.rotation import unit_rows
 from segment.spectral.eigengap import eigengap
 from segment.spectral.spectrum import Spectrum

@@ -11,6 +11,10 @@ from typing import Any
 import numpy as np
 
 from segment.errors import needs
+from segment.export import geojson
+from segment.export.outlines import each_region, polygons
+from segment.export.table import with_classes, write_rows
+from segment.image.runs import Runs
 from segment.image.windows import (
     BLOCKS,
     Window,
@@ -21,18 +25,14 @@ from segment.image.windows import (
     within,
 )
 from segment.io import write
-from segment.io.exports import geojson
-from segment.io.exports.outlines import each_region, polygons
-from segment.io.exports.table import with_classes, write_rows
 from segment.io.formats import ome_zarr
 from segment.io.formats.tiff_out import write_tiled_geotiff
-from segment.metrics.measures import Columns, columns_from
-from segment.metrics.moments import MARGIN, Moments
-from segment.partition.labelling import Segments
+from segment.labels.nodes import Segments
+from segment.measure.moments import MARGIN, Moments
+from segment.measure.table import Columns, columns_from
 from segment.render import colours
 from segment.render.overlay import overlay
-from segment.runs import Runs
-from segment.scale.crew import Crew, Shelf
+from segment.scale.executor import ArrayCache, Executor
 from segment.scale.labels import Labels
 from segment.scale.overview import Overview
 
@@ -47,7 +47,7 @@ class BlockWriter:
 
     overview: Overview
     labels: Labels
-    shelf: Shelf
+    cache: ArrayCache
     kinds: tuple[str, ...]
     classes: Mapping[int, str]
     top: int
@@ -58,14 +58,14 @@ class BlockWriter:
     def _dtype(self) -> np.dtype:
         return np.min_scalar_type(self.top)
 
-    def pass_over(self, crew: Crew, zarr: Path | None) -> None:
+    def pass_over(self, executor: Executor, zarr: Path | None) -> None:
         """Leave each block's share of the `kinds` on the shelf, and fill the OME-Zarr."""
         source = self.overview.source
         shapes = ome_zarr.create_labels(zarr, source, self._dtype) if zarr else []
-        crew.map(partial(self._visit, zarr), enumerate(self.overview.blocks), "writing")
+        executor.map(partial(self._visit, zarr), enumerate(self.overview.blocks), "writing")
         if zarr:
             for level, shape in enumerate(shapes[1:], 1):
-                crew.map(partial(_halve, zarr, level), tiling(shape, BLOCKS[len(shape)]))
+                executor.map(partial(_halve, zarr, level), tiling(shape, BLOCKS[len(shape)]))
 
     def _visit(self, zarr: Path | None, numbered: tuple[int, Window]) -> None:
         (index, block), source = numbered, self.overview.source
@@ -82,32 +82,32 @@ class BlockWriter:
                 for side, step in zip(labels.shape, factors, strict=True)
             )
         )
-        self.shelf.put(f"preview-{index}", labels=labels[middles])
-        self.shelf.put(f"names-{index}", names=names)
+        self.cache.put(f"preview-{index}", labels=labels[middles])
+        self.cache.put(f"names-{index}", names=names)
         if "csv" in self.kinds:
             moments = Moments.of(around, source.part(block), core, corners(block)[0])
-            self.shelf.put(f"moments-{index}", **vars(moments))
+            self.cache.put(f"moments-{index}", **vars(moments))
         if "geojson" in self.kinds:
             start = corners(block)[0][::-1]
             outlines = [
                 [[(ring + corner + start).tolist() for ring in rings] for rings in polygons(inside)]
                 for _, inside, corner in each_region(Segments.of(Runs.of(labels)))
             ]
-            self.shelf.put(
+            self.cache.put(
                 f"outlines-{index}", text=np.frombuffer(json.dumps(outlines).encode(), np.uint8)
             )
 
     def _filled(self) -> Iterator[tuple[int, Array]]:
         """The blocks that hold labels, and which."""
         for index in range(len(self.overview.blocks)):
-            if self.shelf.has(f"names-{index}"):
-                yield index, self.shelf.get(f"names-{index}")["names"]
+            if self.cache.has(f"names-{index}"):
+                yield index, self.cache.get(f"names-{index}")["names"]
 
     def preview(self) -> Array:
         image, factors, blocks = self.overview.image(), self.overview.factors, self.overview.blocks
         labels = np.zeros(image.shape, np.int32)
         for index, _ in self._filled():
-            labels[shrunk(blocks[index], factors)] = self.shelf.get(f"preview-{index}")["labels"]
+            labels[shrunk(blocks[index], factors)] = self.cache.get(f"preview-{index}")["labels"]
         if self.is_crowd and factors.max() > 2:
             places = np.where(labels > 0, 1 + (labels - 1) % len(colours.PALETTE), 0)
             return overlay(image, places, colours.PALETTE, "fill", outlined=False)
@@ -131,7 +131,7 @@ class BlockWriter:
         for low in range(0, self.top + 1, ROWS_AT_ONCE):
             high = low + ROWS_AT_ONCE
             parts = [
-                Moments(**self.shelf.get(f"moments-{index}")).among(low, high)
+                Moments(**self.cache.get(f"moments-{index}")).among(low, high)
                 for index, (first, last) in spans.items()
                 if first < high and last >= low
             ]
@@ -147,12 +147,12 @@ class BlockWriter:
         last = np.zeros(self.top + 1, np.int32)
         for index, names in self._filled():
             last[names] = index
-        place = geojson.placer(self.overview.source.world)
+        place = geojson.placer(self.overview.source.geometry)
 
         def features() -> Iterator[dict[str, Any]]:
             waiting: dict[int, list[Any]] = defaultdict(list)
             for index, names in self._filled():
-                outlines = json.loads(self.shelf.get(f"outlines-{index}")["text"].tobytes())
+                outlines = json.loads(self.cache.get(f"outlines-{index}")["text"].tobytes())
                 for name, pieces in zip(names.tolist(), outlines, strict=True):
                     if last[name] != index:
                         waiting[name] += pieces

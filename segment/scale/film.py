@@ -10,30 +10,30 @@ from typing import Any, Self
 import numpy as np
 
 from segment.errors import InputError
-from segment.image.source import Absent, Image, Source, Windowed, check_size, stand_in
+from segment.export.table import with_classes, write_rows
+from segment.image.runs import Runs
+from segment.image.source import Image, LazyImage, MissingImage, Source, check_size, stand_in
 from segment.image.windows import whole
-from segment.io.exports.table import with_classes, write_rows
 from segment.io.formats import ome_zarr, open_source, reading
 from segment.io.formats.animation import write_gif
 from segment.io.formats.tiff_out import write_frames
-from segment.io.raster import Choice
+from segment.io.raster import ReadOptions
 from segment.io.read import is_file_or_picture
-from segment.io.store import state
-from segment.io.store.place import Stage
 from segment.io.strokes import read_strokes
 from segment.io.windowed import as_stack
-from segment.metrics.measures import Columns, measure_regions
-from segment.partition.labelling import Segments
+from segment.labels.nodes import Segments
+from segment.measure.table import Columns, measure_regions
 from segment.recipes import Recipe
 from segment.render import colours
 from segment.render.display import SLICES, channel_ranges, montage, to_rgb
 from segment.render.overlay import overlay
 from segment.result import Home, Segmentation
-from segment.runs import Runs
-from segment.scale.crew import Crew, Shelf
-from segment.scale.following import Follower, sampled_frames
+from segment.scale.executor import ArrayCache, Executor
 from segment.scale.piecewise import NO_FINDINGS, Piecewise
+from segment.scale.tracker import Tracker, sampled_frames
 from segment.selection import Correct, Edit, Given, Repaint, Request, Selection, as_request
+from segment.store import state
+from segment.store.transaction import StagedPath
 from segment.unsolved import Unsolved
 
 Array = np.ndarray
@@ -50,7 +50,7 @@ class Film(Piecewise):
 
     @classmethod
     def request_for(
-        cls, source: Windowed, count: int | None, level: float | None, strokes: Any
+        cls, source: LazyImage, count: int | None, level: float | None, strokes: Any
     ) -> Request:
         """Strokes are for the first frame; or, with a time axis of their own, for each."""
         if strokes is not None:
@@ -64,15 +64,15 @@ class Film(Piecewise):
     @classmethod
     def cut(
         cls,
-        source: Windowed,
+        source: LazyImage,
         recipe: Recipe | None,
         request: Request,
         seed: int,
-        shelf: Shelf,
-        crew: Crew,
+        cache: ArrayCache,
+        executor: Executor,
     ) -> Self:
-        follower = Follower(source, recipe, request, seed)
-        return cls(source, follower.recipe, seed, Selection(request), follower.cut(shelf, crew))
+        follower = Tracker(source, recipe, request, seed)
+        return cls(source, follower.recipe, seed, Selection(request), follower.cut(cache, executor))
 
     def frame(self, index: int) -> Segmentation:
         """One frame's image and labels, as a result of its own."""
@@ -92,9 +92,9 @@ class Film(Piecewise):
         return self.on_disk.read((slice(index, index + 1), *whole(self.source.shape[1:])))[0]
 
     def frame_image(self, index: int) -> Image:
-        if isinstance(self.source, Windowed):
+        if isinstance(self.source, LazyImage):
             return self.source.frame(index)
-        assert isinstance(self.source, Absent)
+        assert isinstance(self.source, MissingImage)
         return stand_in(replace(self.source, shape=self.source.shape[1:]))
 
     def frame_picture(self, index: int) -> Image:
@@ -145,13 +145,13 @@ class Film(Piecewise):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def write_parts(
-        self, stage: Stage, kinds: Sequence[str], style: str, title: str
+        self, stage: StagedPath, kinds: Sequence[str], style: str, title: str
     ) -> state.Arrays:
         source, frames = self.source, range(self.source.shape[0])
         if "labels" in kinds:
             dtype = np.min_scalar_type(int(self._names().max(initial=0)))
             labels = (self.frame_labels(index).astype(dtype) for index in frames)
-            if source.world.kind == "zarr":
+            if source.geometry.kind == "zarr":
                 ome_zarr.write_frames(stage("labels.ome.zarr"), labels, source, dtype)
             else:
                 write_frames(stage("labels.tif"), labels, source, dtype)
@@ -169,7 +169,7 @@ class Film(Piecewise):
 
     @cached_property
     def _ranges(self) -> Array | None:
-        if not isinstance(self.source, Windowed):
+        if not isinstance(self.source, LazyImage):
             return None
         found = np.array(
             [
@@ -198,11 +198,11 @@ class Film(Piecewise):
             yield with_classes({"label": columns["label"]} | times | columns, classes)
 
 
-def _has_time(strokes: Any, source: Windowed) -> bool:
+def _has_time(strokes: Any, source: LazyImage) -> bool:
     if not is_file_or_picture(strokes):
         return np.shape(strokes)[: len(source.shape)] == source.shape
     with reading(strokes):
-        stack = as_stack(open_source(strokes, Choice(layer=True, like=source.shape[1:])))
+        stack = as_stack(open_source(strokes, ReadOptions(layer=True, like=source.shape[1:])))
     return bool(stack.frames) or stack.shape == source.shape
 
 

@@ -10,26 +10,26 @@ import scipy
 from scipy import sparse
 
 from segment import pipeline
-from segment.blas import serial_blas
+from segment._runtime.blas import serial_blas
 from segment.errors import InputError, check_count
 from segment.graph.alike import Alike
 from segment.graph.graph import Graph
 from segment.graph.neighbours import Neighbours
 from segment.graph.nystrom import farthest_points
+from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.image.values import on_one_scale
+from segment.labels.nodes import NodeLabels
 from segment.partition.discretize import discretize
-from segment.partition.labelling import Labelling
 from segment.partition.merging import Merging
 from segment.partition.objectives import cut_values
 from segment.recipes import Recipe
-from segment.regions.regions import averaging
 from segment.result import Segmentation
-from segment.runs import Runs
 from segment.selection import Count, Given, Selection
 from segment.solved import Solved
 from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.spectral.spectrum import Spectrum
+from segment.superpixels.rag import averaging
 
 Array = np.ndarray
 
@@ -54,7 +54,7 @@ class Group:
             raise InputError("a joint cut has its own look-alike graph; give it a plain recipe")
         recipe = replace(recipe, graph=recipe.superpixels, merging=recipe.merging or Merging())
         solved = [pipeline.solve(image, recipe, seed, Count()) for image in on_one_scale(images)]
-        if len({each.partition.scene.looks.shape[1] for each in solved}) > 1:
+        if len({each.partition.image_graph.descriptors.shape[1] for each in solved}) > 1:
             raise InputError(
                 "images that are cut together need the same channels, "
                 "and sides of 16 pixels or more"
@@ -77,7 +77,7 @@ class Group:
                 count = int(np.count_nonzero(values < KIND_EIGENVALUE))
             spectrum = solve(count, laplacian=recipe.laplacian)
             clusters = discretize(spectrum, count, method=recipe.method, rng=seed)
-        return JointCut(self, spectrum, Labelling.by_size(graph, clusters).of_nodes, tables)
+        return JointCut(self, spectrum, NodeLabels.by_size(graph, clusters).of_nodes, tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class JointSegmentation(Segmentation):
     def __init__(self, cut: JointCut, index: int) -> None:
         self._cut, self._index = cut, index
         solved = cut.group.solved[index]
-        labelling = Labelling(solved.graph, cut.labels[cut.tables[index]])
+        labelling = NodeLabels(solved.graph, cut.labels[cut.tables[index]])
         given = Given(Runs.of(labelling.paint()), int(cut.labels.max()), shared=True)
         super().__init__(cut.group.images[index], solved, Selection(given), labelling)
 
@@ -129,14 +129,14 @@ def _joint_graph(parts: Sequence[Solved], least: int) -> tuple[Graph, list[Array
     All pairs of regions are joined by a wide Gaussian, because nearest neighbours would stay
     within one image. Every image weighs the same.
     """
-    regions, areas, looks = [], [], []
+    regions, areas, descriptors = [], [], []
     for solved in parts:
         count = max(solved.hierarchy.count_at(REGION_LEVEL), least)
         regions.append(solved.hierarchy.cut(min(count, solved.graph.n_nodes)))
         area, mean = averaging(regions[-1], solved.graph.sizes)
         areas.append(area)
-        looks.append(mean @ solved.partition.scene.looks)
-    points = np.concatenate(looks).astype(float)
+        descriptors.append(mean @ solved.partition.image_graph.descriptors)
+    points = np.concatenate(descriptors).astype(float)
     anchors = farthest_points(points, MOST_NODES)
     used, nearest = np.unique(Neighbours(anchors).query(points, 1)[1][:, 0], return_inverse=True)
     anchors = anchors[used]

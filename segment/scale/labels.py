@@ -8,12 +8,12 @@ from typing import Protocol
 
 import numpy as np
 
-from segment.arrays import paint
+from segment._runtime.arrays import paint
+from segment.image.runs import Runs
 from segment.image.windows import Window, between, corners, shape_of, shrunk, whole, within
-from segment.io.raster import Choice
+from segment.io.raster import ReadOptions
 from segment.io.windowed import Opener
-from segment.runs import Runs
-from segment.scale.crew import Shelf
+from segment.scale.executor import ArrayCache
 from segment.selection import Edit, Merge, Repaint
 
 Array = np.ndarray
@@ -24,16 +24,16 @@ class Labels(Protocol):
         """int32."""
 
 
-def put_tile(shelf: Shelf, index: int, values: Array, **others: Array) -> None:
+def put_tile(cache: ArrayCache, index: int, values: Array, **others: Array) -> None:
     runs = Runs.of(values)
-    shelf.put(f"tile-{index}", lengths=runs.lengths.astype(np.uint32), values=runs.values, **others)
+    cache.put(f"tile-{index}", lengths=runs.lengths.astype(np.uint32), values=runs.values, **others)
 
 
 @dataclass(frozen=True)
 class Shelved:
     """A file for each tile or frame. If `is_numbered`, another holds the label of each value."""
 
-    shelf: Shelf
+    cache: ArrayCache
     shape: tuple[int, ...]
     tile: tuple[int, ...]
     is_numbered: bool = False
@@ -47,11 +47,11 @@ class Shelved:
             index, start = np.ravel_multi_index(place, grid), np.multiply(place, self.tile)
             own, stored = (
                 between(start, np.minimum(start + self.tile, self.shape)),
-                self.shelf.get(f"tile-{index}"),
+                self.cache.get(f"tile-{index}"),
             )
             values, lengths = stored["values"], stored["lengths"].astype(np.int64)
             if self.is_numbered:
-                values = paint(values, self.shelf.get(f"numbers-{index}")["labels"])
+                values = paint(values, self.cache.get(f"numbers-{index}")["labels"])
             if values.any():
                 runs = Runs(shape_of(own), lengths.cumsum() - lengths, values)
                 found[within(own, window)] = runs.part(within(window, own))
@@ -62,14 +62,14 @@ class Shelved:
 class Saved:
     """A private copy of a label file, which a later save may replace."""
 
-    shelf: Shelf
+    cache: ArrayCache
     file: Opener
 
     @classmethod
     def of(cls, path: Path, shape: tuple[int, ...]) -> "Saved":
-        shelf = Shelf.temporary()
-        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, shelf.folder / path.name)
-        return cls(shelf, Opener(shelf.folder / path.name, Choice(layer=True, like=shape)))
+        cache = ArrayCache.temporary()
+        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, cache.folder / path.name)
+        return cls(cache, Opener(cache.folder / path.name, ReadOptions(layer=True, like=shape)))
 
     @property
     def shape(self) -> tuple[int, ...]:

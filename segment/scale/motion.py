@@ -18,14 +18,14 @@ NEW_SCENE = 0.45  # the mean sureness under which nothing is
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class CoarseFrame:
     """A frame's values from 0 to 1 on the grid, and the index of its pixels under the grid."""
 
     values: Array
     under: tuple[Array, ...]
 
     @classmethod
-    def of(cls, image: Image) -> "Glance":
+    def of(cls, image: Image) -> "CoarseFrame":
         zoom = min((GRID_PIXELS / np.prod(image.shape * image.steps)) ** (1 / len(image.shape)), 1)
         grid = np.clip(np.rint(image.steps * zoom * image.shape), 1, image.shape).astype(int)
         zooms = grid / image.shape
@@ -46,7 +46,7 @@ class Motion:
     known: Array
 
     @classmethod
-    def between(cls, old: Glance, new: Glance) -> "Motion":
+    def between(cls, old: CoarseFrame, new: CoarseFrame) -> "Motion":
         grid, before = new.values.shape[:-1], old.values
         places = np.indices(grid, np.float32)
         still = _sureness(before, new.values)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segment.image.source import Image, Windowed
-from segment.image.specimen import SMALL, cell_measures, gathered, halved, specimen
+from segment.image.mosaic import SMALL, cell_measures, gathered, halved, specimen
+from segment.image.source import Image, LazyImage
 from segment.image.windows import BLOCKS, Window, shape_of, shrunk, tiling, whole
-from segment.scale.crew import Crew, Shelf
+from segment.scale.executor import ArrayCache, Executor
 
 Array = np.ndarray
 
@@ -46,8 +46,8 @@ def pyramid(image: Image, steps: list[tuple[int, ...]]) -> list[tuple[Array, Arr
 
 @dataclass(frozen=True)
 class Overview:
-    source: Windowed
-    shelf: Shelf
+    source: LazyImage
+    cache: ArrayCache
 
     @property
     def blocks(self) -> list[Window]:
@@ -61,9 +61,9 @@ class Overview:
     def factors(self) -> Array:
         return factors_of(self.steps, len(self.source.shape))
 
-    def scan(self, crew: Crew) -> None:
-        waiting = [each for each in enumerate(self.blocks) if not self.shelf.has(f"scan-{each[0]}")]
-        crew.map(self._scan_block, waiting, "reading")
+    def scan(self, executor: Executor) -> None:
+        waiting = [each for each in enumerate(self.blocks) if not self.cache.has(f"scan-{each[0]}")]
+        executor.map(self._scan_block, waiting, "reading")
 
     def _scan_block(self, numbered: tuple[int, Window]) -> None:
         image, window = self.source.part(numbered[1]), numbered[1]
@@ -77,7 +77,7 @@ class Overview:
             small, cover = pyramid(image, self.steps)[-1]
         small = np.rint(small) if small.dtype.kind == "f" != image.pixels.dtype.kind else small
         cover = np.ones(small.shape[:-1], bool) if cover is None else cover[..., 0]
-        self.shelf.put(
+        self.cache.put(
             f"scan-{numbered[0]}",
             pixels=small.astype(image.pixels.dtype),
             shown=cover > 0,
@@ -88,7 +88,7 @@ class Overview:
     def _assembled(self, name: str) -> Array:
         found, factors = None, self.factors
         for index, block in enumerate(self.blocks):
-            own = self.shelf.get(f"scan-{index}")[name]
+            own = self.cache.get(f"scan-{index}")[name]
             if found is None:
                 shape = shape_of(shrunk(whole(self.source.shape), factors))
                 found = np.empty(shape + own.shape[len(shape) :], own.dtype)
@@ -114,7 +114,7 @@ class Overview:
 
     def cells(self) -> Array:
         return gathered(
-            self.source.shape, lambda index, _: self.shelf.get(f"scan-{index}")["cells"]
+            self.source.shape, lambda index, _: self.cache.get(f"scan-{index}")["cells"]
         )
 
     def specimen(self) -> Image:

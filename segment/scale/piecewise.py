@@ -10,16 +10,16 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from segment.errors import InputError, warn
-from segment.image.source import MAX_PIXELS, Source, Windowed
+from segment.image.runs import Runs
+from segment.image.source import MAX_PIXELS, LazyImage, Source
 from segment.image.windows import BLOCKS, Window, tiling
 from segment.io.read import FilePath
-from segment.io.store.record import Record
 from segment.recipes import Recipe
 from segment.result import Home, Segmentation
-from segment.runs import Runs
-from segment.scale.crew import Crew, Shelf
+from segment.scale.executor import ArrayCache, Executor
 from segment.scale.labels import Edited, Labels
 from segment.selection import Classify, Edit, Merge, Repaint, Request, Scribbles, Selection
+from segment.store.record import Record
 
 Array = np.ndarray
 
@@ -73,9 +73,9 @@ class Piecewise(Segmentation, ABC):
         if math.prod(shape) <= MAX_PIXELS:
             labels = np.zeros(shape, np.int32)
         else:
-            shelf = Shelf.temporary()
-            labels = np.memmap(shelf.folder / "labels", np.int32, "w+", shape=shape)
-            weakref.finalize(labels, id, shelf)  # which keeps the file for as long
+            cache = ArrayCache.temporary()
+            labels = np.memmap(cache.folder / "labels", np.int32, "w+", shape=shape)
+            weakref.finalize(labels, id, cache)  # which keeps the file for as long
         for window in pieces_of(self.source):
             if (values := self.on_disk.read(window)).any():
                 labels[window] = values
@@ -92,10 +92,10 @@ class Piecewise(Segmentation, ABC):
         raise InputError(self.WITHOUT_GRAPH)
 
     @property
-    def windowed(self) -> Windowed:
-        if not isinstance(self.source, Windowed):
+    def windowed(self) -> LazyImage:
+        if not isinstance(self.source, LazyImage):
             self.source.read()  # which says why it is gone
-        assert isinstance(self.source, Windowed)
+        assert isinstance(self.source, LazyImage)
         return self.source
 
     def recut(
@@ -109,24 +109,26 @@ class Piecewise(Segmentation, ABC):
             raise InputError("this result follows scribbles; pass others, or scribbles=False")
         request = self.request_for(self.windowed, n_segments, level, strokes)
         recipe = None if self.recipe.is_default else self.recipe
-        return self.cut(self.windowed, recipe, request, self.seed, Shelf.temporary(), Crew())
+        return self.cut(
+            self.windowed, recipe, request, self.seed, ArrayCache.temporary(), Executor()
+        )
 
     @classmethod
     @abstractmethod
     def request_for(
-        cls, source: Windowed, count: int | None, level: float | None, strokes: Any
+        cls, source: LazyImage, count: int | None, level: float | None, strokes: Any
     ) -> Request: ...
 
     @classmethod
     @abstractmethod
     def cut(
         cls,
-        source: Windowed,
+        source: LazyImage,
         recipe: Recipe | None,
         request: Request,
         seed: int,
-        shelf: Shelf,
-        crew: Crew,
+        cache: ArrayCache,
+        executor: Executor,
     ) -> Self:
         """With no recipe, the one that suits."""
 

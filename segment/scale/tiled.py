@@ -11,13 +11,11 @@ import numpy as np
 
 from segment.choices import STYLES
 from segment.errors import InputError, check_choice
-from segment.graph.objects import Objects
-from segment.image.source import Windowed
-from segment.io.store import state
-from segment.io.store.place import Stage
+from segment.image.source import LazyImage
+from segment.objects.builder import Objects
 from segment.recipes import Recipe, default_recipe
 from segment.scale.blocks import BlockWriter
-from segment.scale.crew import Crew, Shelf
+from segment.scale.executor import ArrayCache, Executor
 from segment.scale.labels import Saved, Shelved
 from segment.scale.overview import Overview
 from segment.scale.piecewise import NO_FINDINGS, Found, Piecewise
@@ -25,6 +23,8 @@ from segment.scale.tiled_objects import ObjectTiles
 from segment.scale.tiled_regions import RegionTiles
 from segment.selection import Count, Request, Selection, as_request
 from segment.solved import Plan
+from segment.store import state
+from segment.store.transaction import StagedPath
 
 Array = np.ndarray
 
@@ -40,25 +40,25 @@ def _fit(
     if not isinstance(objects := recipe.graph, Objects):
         return recipe, None
     tiles = ObjectTiles(
-        overview.source, overview.shelf, recipe, objects, objects.sight(image), count, seed
+        overview.source, overview.cache, recipe, objects, objects.sight(image), count, seed
     )
     tiles.note_blanks(overview.cells())
     return recipe, tiles
 
 
 class Tiled(Piecewise):
-    """Objects are numbered tile by tile. `crew` writes its files."""
+    """Objects are numbered tile by tile. `executor` writes its files."""
 
     KIND = "tiles"
     WITHOUT_GRAPH = (
         "an image that is cut in tiles has no one graph; its regions can be merged, removed and "
         "classified, and it can be cut again"
     )
-    crew = Crew()
+    executor = Executor()
 
     @classmethod
     def request_for(
-        cls, source: Windowed, count: int | None, level: float | None, strokes: Any
+        cls, source: LazyImage, count: int | None, level: float | None, strokes: Any
     ) -> Request:
         if strokes is not None:
             raise InputError(
@@ -69,24 +69,24 @@ class Tiled(Piecewise):
     @classmethod
     def cut(
         cls,
-        source: Windowed,
+        source: LazyImage,
         recipe: Recipe | None,
         request: Request,
         seed: int,
-        shelf: Shelf,
-        crew: Crew,
+        cache: ArrayCache,
+        executor: Executor,
     ) -> Self:
-        """What is on the `shelf` already is not done again."""
-        overview = Overview(source, shelf)
-        overview.scan(crew)
-        recipe, tiles = crew.run(_fit, overview, recipe, request, seed)
+        """What is on the `cache` already is not done again."""
+        overview = Overview(source, cache)
+        overview.scan(executor)
+        recipe, tiles = executor.run(_fit, overview, recipe, request, seed)
         if tiles:
-            labels, count = tiles.cut(crew)
+            labels, count = tiles.cut(executor)
             found = Found(labels, np.arange(1, count + 1, dtype=np.int32), NO_FINDINGS)
         else:
-            found = Found(*RegionTiles(overview, recipe, request, seed).cut(crew))
+            found = Found(*RegionTiles(overview, recipe, request, seed).cut(executor))
         result = cls(source, recipe, seed, Selection(request), found)
-        result.crew = crew
+        result.executor = executor
         return result
 
     def overlay(self, style: str = "fill") -> Array:
@@ -100,18 +100,18 @@ class Tiled(Piecewise):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def write_parts(
-        self, stage: Stage, kinds: Sequence[str], style: str, title: str
+        self, stage: StagedPath, kinds: Sequence[str], style: str, title: str
     ) -> state.Arrays:
-        is_geotiff = self.source.world.kind == "geotiff"
+        is_geotiff = self.source.geometry.kind == "geotiff"
         labels = stage("labels.tif" if is_geotiff else "labels.ome.zarr").absolute()
         with self._writer(kinds, style, None if is_geotiff else labels) as writer:
             if is_geotiff:
-                self.crew.run(writer.write_geotiff, labels)
-            self.crew.run(writer.write_preview, stage("overlay.png").absolute())
+                self.executor.run(writer.write_geotiff, labels)
+            self.executor.run(writer.write_preview, stage("overlay.png").absolute())
             if "csv" in kinds:
-                self.crew.run(writer.write_table, stage("regions.csv").absolute())
+                self.executor.run(writer.write_table, stage("regions.csv").absolute())
             if "geojson" in kinds:
-                self.crew.run(writer.write_geojson, stage("regions.geojson").absolute())
+                self.executor.run(writer.write_geojson, stage("regions.geojson").absolute())
         return {"names": self._names()}
 
     @contextmanager
@@ -121,9 +121,9 @@ class Tiled(Piecewise):
         check_choice(style, STYLES, "overlay style")
         base = self.found.labels
         assert isinstance(base, Shelved | Saved)
-        overview = Overview(self.windowed, base.shelf)
-        overview.scan(self.crew)
-        with tempfile.TemporaryDirectory(dir=base.shelf.folder) as folder:
+        overview = Overview(self.windowed, base.cache)
+        overview.scan(self.executor)
+        with tempfile.TemporaryDirectory(dir=base.cache.folder) as folder:
             is_crowd, top = (
                 isinstance(self.recipe.graph, Objects),
                 int(self._names().max(initial=0)),
@@ -131,12 +131,12 @@ class Tiled(Piecewise):
             writer = BlockWriter(
                 overview,
                 self.on_disk,
-                Shelf(Path(folder)),
+                ArrayCache(Path(folder)),
                 tuple(kinds),
                 self.classes,
                 top,
                 style,
                 is_crowd,
             )
-            writer.pass_over(self.crew, zarr)
+            writer.pass_over(self.executor, zarr)
             yield writer

@@ -8,14 +8,11 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from segment.arrays import best_of_each, linked
-from segment.blas import serial_blas
-from segment.cues.objects import object_maps
+from segment._runtime.arrays import best_of_each, linked
+from segment._runtime.blas import serial_blas
 from segment.errors import check_count
-from segment.graph.hills import Hills, full_size, heights, measure_hills
-from segment.graph.objects import Objects, Sight
-from segment.image.source import Windowed
-from segment.image.specimen import NOISE, PEAK, cell_shape
+from segment.image.mosaic import NOISE, PEAK, cell_shape
+from segment.image.source import LazyImage
 from segment.image.windows import (
     Window,
     between,
@@ -28,10 +25,13 @@ from segment.image.windows import (
     within,
 )
 from segment.image.zoom import zoomed
+from segment.objects.ascent import basins
+from segment.objects.basins import Basins, full_size, heights, measure_basins
+from segment.objects.builder import Objects, ObjectScale
+from segment.objects.maps import object_maps
 from segment.pipeline import count_objects
 from segment.recipes import Recipe
-from segment.regions.basins import basins
-from segment.scale.crew import Crew, Shelf
+from segment.scale.executor import ArrayCache, Executor
 from segment.scale.labels import Shelved, put_tile
 
 Array = np.ndarray
@@ -44,11 +44,11 @@ FAINT, NOISY = 0.03, 1.5  # a cell is blank if nothing stands out by more, again
 
 @dataclass(frozen=True)
 class ObjectTiles:
-    source: Windowed
-    shelf: Shelf
+    source: LazyImage
+    cache: ArrayCache
     recipe: Recipe
     objects: Objects
-    sight: Sight
+    sight: ObjectScale
     count: int
     seed: int
 
@@ -71,27 +71,27 @@ class ObjectTiles:
             sides = 2 ** np.floor(np.log2(sides) + 0.3)  # to match a file's own tiles
         return tuple(np.ceil(np.maximum(sides, 2 / self.zooms)).astype(int).tolist())
 
-    def cut(self, crew: Crew) -> tuple[Shelved, int]:
+    def cut(self, executor: Executor) -> tuple[Shelved, int]:
         """The labels, and how many there are."""
         waiting = [
             each
             for each in enumerate(tiling(self.source.shape, self.tile))
-            if not self.shelf.has(f"seams-{each[0]}")
+            if not self.cache.has(f"seams-{each[0]}")
         ]
-        crew.map(self._cut_tile, waiting, "tiles")
-        return Shelved(self.shelf, self.source.shape, self.tile, is_numbered=True), crew.run(
+        executor.map(self._cut_tile, waiting, "tiles")
+        return Shelved(self.cache, self.source.shape, self.tile, is_numbered=True), executor.run(
             self._join
         )
 
     def note_blanks(self, cells: Array) -> None:
         levels = np.maximum(FAINT * np.array(self.sight.levels.reach), NOISY * cells[..., NOISE, :])
-        self.shelf.put("blank", cells=(cells[..., PEAK, :] <= levels).all(axis=-1))
+        self.cache.put("blank", cells=(cells[..., PEAK, :] <= levels).all(axis=-1))
 
     def _cut_tile(self, numbered: tuple[int, Window]) -> None:
         index, tile = numbered
-        if self.shelf.get("blank")["cells"][shrunk(tile, cell_shape(len(tile)))].all():
-            self.shelf.put(f"tile-{index}", lengths=[np.prod(shape_of(tile))], values=[-1])
-            return self.shelf.put(f"seams-{index}", count=0)
+        if self.cache.get("blank")["cells"][shrunk(tile, cell_shape(len(tile)))].all():
+            self.cache.put(f"tile-{index}", lengths=[np.prod(shape_of(tile))], values=[-1])
+            return self.cache.put(f"seams-{index}", count=0)
         with serial_blas():
             hills, nodes, faces = self._hills(tile)
             piece = linked(hills.pairs, len(hills.area))
@@ -100,11 +100,11 @@ class ObjectTiles:
             clusters = np.full(len(piece), -1, np.int32)
             clusters[~is_open] = self._clusters(hills.among(~is_open), 0)
         number = np.append(np.cumsum(is_open) - 1, -1).astype(np.int32)
-        put_tile(self.shelf, index, nodes, clusters=clusters, is_open=is_open)
+        put_tile(self.cache, index, nodes, clusters=clusters, is_open=is_open)
         seams = {name: number[each] for name, each in faces.items()} | vars(hills.among(is_open))
-        self.shelf.put(f"seams-{index}", count=clusters.max(initial=-1) + 1, **seams)
+        self.cache.put(f"seams-{index}", count=clusters.max(initial=-1) + 1, **seams)
 
-    def _hills(self, tile: Window) -> tuple[Hills, Array, dict[str, Array]]:
+    def _hills(self, tile: Window) -> tuple[Basins, Array, dict[str, Array]]:
         """Their measures within the tile, its pixels' hills, and the two layers at each seam."""
         zooms, shape = self.zooms, np.array(self.source.shape)
         grid, (first, last) = np.ceil(shape * zooms - 1e-9).astype(int), corners(tile)
@@ -142,16 +142,18 @@ class ObjectTiles:
                     layers = (*core[:axis], slice(at - 1, at + 1), *core[axis + 1 :])
                     faces[f"{side}{axis}"] = labels[layers]
         width = self.sight.width(self._steps)
-        return measure_hills(labels, height, maps, width, nodes, core), nodes, faces
+        return measure_basins(labels, height, maps, width, nodes, core), nodes, faces
 
-    def _clusters(self, hills: Hills, count: int) -> Array:
+    def _clusters(self, hills: Basins, count: int) -> Array:
         """Each hill's object, from 0, or −1."""
-        scene = hills.scene(np.arange(len(hills.area)))
+        image_graph = hills.image_graph(np.arange(len(hills.area)))
         if count:
             check_count(
-                count, "k (n_segments)", scene.graph.n_nodes, "places that can be told apart"
+                count, "k (n_segments)", image_graph.graph.n_nodes, "places that can be told apart"
             )
-        return scene.graph.paint(count_objects(scene, self.recipe, count, self.seed)[1].labels, -1)
+        return image_graph.graph.paint(
+            count_objects(image_graph, self.recipe, count, self.seed)[1].labels, -1
+        )
 
     def _join(self) -> int:
         """Cut the graph of all that reaches a seam, and number the objects tile by tile."""
@@ -159,7 +161,7 @@ class ObjectTiles:
         parts, same, counts, firsts = [], [np.empty((2, 0), int)], [], [0]
         facing: dict[tuple[int, int], Array] = {}
         for index in range(int(np.prod(grid))):
-            stored, first = self.shelf.get(f"seams-{index}"), firsts[-1]
+            stored, first = self.cache.get(f"seams-{index}"), firsts[-1]
             counts.append(int(stored["count"]))
             firsts.append(first + len(stored.get("area", ())))
             for axis in range(len(grid)):
@@ -176,16 +178,18 @@ class ObjectTiles:
                         high < 0, -1, high + first
                     )
             if "area" in stored:
-                parts.append(Hills(*(stored[each.name] for each in fields(Hills))))
+                parts.append(Basins(*(stored[each.name] for each in fields(Basins))))
         clusters = np.empty(0, int)
         if firsts[-1] or self.count:
             groups = linked(np.hstack(same), firsts[-1])
             with serial_blas():
-                clusters = self._clusters(Hills.together(parts).grouped(groups), self.count)[groups]
+                clusters = self._clusters(Basins.together(parts).grouped(groups), self.count)[
+                    groups
+                ]
         labels, total = np.zeros(clusters.max(initial=-1) + 2, np.int32), 0
         for index, count in enumerate(counts):
             stored, own = (
-                self.shelf.get(f"tile-{index}"),
+                self.cache.get(f"tile-{index}"),
                 clusters[firsts[index] : firsts[index + 1]],
             )
             fresh = np.unique(own[(own >= 0) & (labels[own] == 0)])
@@ -193,7 +197,7 @@ class ObjectTiles:
             numbers = stored.get("clusters", np.empty(0, np.int32))
             numbers = np.where(numbers < 0, 0, numbers + total + 1)
             numbers[stored.get("is_open", own)] = labels[own]
-            self.shelf.put(f"numbers-{index}", labels=numbers)
+            self.cache.put(f"numbers-{index}", labels=numbers)
             total += count + len(fresh)
         return total
 

@@ -7,7 +7,7 @@ import numpy as np
 from skimage.measure import label
 
 from segment import pipeline
-from segment.arrays import axis_slices, best_of_each, count_labels, paint
+from segment._runtime.arrays import axis_slices, best_of_each, count_labels, paint
 from segment.graph.pixels import Pixels
 from segment.image.values import neighbour_differences, value_range
 from segment.image.windows import (
@@ -21,15 +21,15 @@ from segment.image.windows import (
     widened,
     within,
 )
-from segment.io.store import account
-from segment.io.store.record import Record
 from segment.partition.objectives import cut_values
 from segment.recipes import Recipe
-from segment.regions.borders import absorb, border_means
-from segment.scale.crew import Crew
+from segment.scale.executor import Executor
 from segment.scale.labels import Shelved, put_tile
 from segment.scale.overview import Overview, factors_of, halvings, pyramid
 from segment.selection import Request, Selection
+from segment.store import account
+from segment.store.record import Record
+from segment.superpixels.borders import absorb, border_means
 
 Array = np.ndarray
 
@@ -52,13 +52,13 @@ class RegionTiles:
             return self.overview.steps
         return max(halvings(source.shape, source.spacing, MOST_NODES), self.overview.steps, key=len)
 
-    def cut(self, crew: Crew) -> tuple[Shelved, Array, Record]:
+    def cut(self, executor: Executor) -> tuple[Shelved, Array, Record]:
         """The labels, those that occur, and what the solve found."""
-        source, shelf = self.overview.source, self.overview.shelf
-        findings = crew.run(self._cut_overview)
+        source, cache = self.overview.source, self.overview.cache
+        findings = executor.run(self._cut_overview)
         tile = (source.tile,) * len(source.shape) if source.tile else BLOCKS[len(source.shape)]
-        names = crew.map(self._refine, enumerate(tiling(source.shape, tile)), "tiles")
-        return Shelved(shelf, source.shape, tile), np.unique(np.concatenate(names)), findings
+        names = executor.map(self._refine, enumerate(tiling(source.shape, tile)), "tiles")
+        return Shelved(cache, source.shape, tile), np.unique(np.concatenate(names)), findings
 
     def _cut_overview(self) -> Record:
         image, is_whole = self.overview.image(), self.overview.is_whole()
@@ -84,21 +84,21 @@ class RegionTiles:
             [np.ptp(value_range(each, image.mask)) or 1 for each in groups], np.float32
         )
         grain = np.percentile(neighbour_differences(image.pixels / spans, image.mask), 60) + 0.01
-        self.overview.shelf.put(
+        self.overview.cache.put(
             "regions", labels=labelling.paint(), is_whole=is_whole, scales=spans * grain
         )
         ncut = cut_values(solved.graph, labelling.of_nodes).ncut
         return {"ncut_value": ncut, **account.of_spectrum(solved.spectrum)}
 
     def _refine(self, numbered: tuple[int, Window]) -> Array:
-        (index, tile), source, shelf = numbered, self.overview.source, self.overview.shelf
-        if not shelf.has(f"tile-{index}"):
-            found, steps = shelf.get("regions"), self._steps
+        (index, tile), source, cache = numbered, self.overview.source, self.overview.cache
+        if not cache.has(f"tile-{index}"):
+            found, steps = cache.get("regions"), self._steps
             factors = factors_of(steps, len(tile))
             small = widened(shrunk(tile, factors), HALO, found["labels"].shape)
             labels = found["labels"][small]
             if not labels.any() or (np.ptp(labels) == 0 and found["is_whole"][small].all()):
-                shelf.put(
+                cache.put(
                     f"tile-{index}", lengths=[np.prod(shape_of(tile))], values=labels.flat[:1]
                 )
             else:
@@ -113,8 +113,8 @@ class RegionTiles:
                 if steps:
                     anchors = found["labels"][small]
                     labels = _without_specks(labels, anchors, factors)
-                put_tile(shelf, index, labels[within(tile, window)])
-        values = shelf.get(f"tile-{index}")["values"]
+                put_tile(cache, index, labels[within(tile, window)])
+        values = cache.get(f"tile-{index}")["values"]
         return np.unique(values[values > 0])
 
 
@@ -138,12 +138,12 @@ def _doubled(
         around = tuple(
             np.moveaxis((parents[:, None] + offsets).clip(0, np.array(labels.shape) - 1), -1, 0)
         )
-        voters, looks = labels[around], coarse[around] / scales
+        voters, descriptors = labels[around], coarse[around] / scales
         agree = (voters[:, :, None] == voters[:, None]).astype(np.float32)
         for child in np.ndindex(*factors):
             places = tuple(np.minimum(parents * factors + child, np.array(doubled.shape) - 1).T)
             apart = np.square(offsets - ((np.array(child) + 0.5) / factors - 0.5)).sum(axis=1)
-            contrast = 1 + np.square(looks - fine[places][:, None] / scales).sum(axis=-1)
+            contrast = 1 + np.square(descriptors - fine[places][:, None] / scales).sum(axis=-1)
             votes = np.exp(-apart / (2 * SPREAD**2)) / contrast**2 * (voters > 0)
             best = np.einsum("ijk,ik->ij", agree, votes.astype(np.float32)).argmax(axis=1)
             doubled[places] = voters[np.arange(len(best)), best]

@@ -1,6 +1,6 @@
 """Threaded products of sparse matrices with tall blocks of vectors.
 
-A block is a C-ordered (nodes, width) array whose width is a multiple of `lanes.WIDTH`.
+A block is a C-ordered (nodes, width) array whose width is a multiple of `simd.WIDTH`.
 """
 
 from collections.abc import Callable
@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from segment.compute import map_rows
-from segment.kernels import has_wide_registers, kernel
-from segment.kernels.lanes import WIDE, WIDTH, add_product, load, store, subtract, zeros
+from segment._runtime.kernels import has_wide_registers, kernel
+from segment._runtime.kernels.simd import WIDE, WIDTH, add_product, load, store, subtract, zeros
+from segment._runtime.threads import map_rows
 
 Array = np.ndarray
 

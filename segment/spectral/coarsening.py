@@ -10,8 +10,8 @@ import numpy as np
 from pyamg import amg_core
 from scipy import sparse
 
-from segment.compute import map_rows
-from segment.kernels import kernel
+from segment._runtime.kernels import kernel
+from segment._runtime.threads import map_rows
 from segment.spectral.blocks import Array, chunk_rows
 
 # A sparse matrix with gaps between its rows: their starts and stops, the columns, and the values.

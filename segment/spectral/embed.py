@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from segment.blas import serial_blas
+from segment._runtime.blas import serial_blas
+from segment._runtime.memory import check_fits
+from segment._runtime.seeds import Seed, as_seed
+from segment._runtime.threads import meanwhile, together
 from segment.choices import LAPLACIANS
-from segment.compute import meanwhile, together
 from segment.errors import InputError, check_choice, check_count, check_positive
 from segment.graph.graph import Graph, as_graph, components, later_copy
-from segment.memory import check_fits
-from segment.seeds import Seed, as_seed
 from segment.spectral.multigrid import Pencil
 from segment.spectral.solver import Solution, solve
 from segment.spectral.spectrum import Part, Report, Spectrum

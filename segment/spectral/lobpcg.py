@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from segment.kernels.lanes import aligned
+from segment._runtime.kernels.simd import aligned
 from segment.spectral import blocks, products
 from segment.spectral.blocks import Array
 from segment.spectral.multigrid import Pencil

@@ -2,9 +2,18 @@
 
 import numpy as np
 
-from segment.compute import map_rows
-from segment.kernels import kernel
-from segment.kernels.lanes import WIDTH, add_product, aligned, like, load, store, subtract, zeros
+from segment._runtime.kernels import kernel
+from segment._runtime.kernels.simd import (
+    WIDTH,
+    add_product,
+    aligned,
+    like,
+    load,
+    store,
+    subtract,
+    zeros,
+)
+from segment._runtime.threads import map_rows
 from segment.spectral.blocks import Array, lanes_for
 
 DENSE_CHUNK = 2_000_000

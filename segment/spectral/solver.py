@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from segment.compute import map_rows, meanwhile
+from segment._runtime.kernels.simd import WIDTH
+from segment._runtime.threads import map_rows, meanwhile
 from segment.errors import ConvergenceError
-from segment.kernels.lanes import WIDTH
 from segment.spectral.blocks import Array
 from segment.spectral.direct import factorize
 from segment.spectral.lobpcg import Lobpcg, Preconditioner
@@ -32,7 +32,7 @@ MOST_DENSE = 6000
 
 
 @dataclass(frozen=True)
-class Effort:
+class SolverConfig:
     """One way to run LOBPCG. `shift` keeps the preconditioner finite on a near-split graph."""
 
     name: str
@@ -43,10 +43,10 @@ class Effort:
     factorize: bool = False
 
 
-EFFORTS = (
-    Effort("lobpcg+amg", np.float32, 1e-9, 4, 60),
-    Effort("lobpcg+amg/float64", np.float64, 1e-12, 8, 400),
-    Effort("lobpcg+lu", np.float64, 1e-12, 24, 400, factorize=True),
+SOLVER_CONFIGS = (
+    SolverConfig("lobpcg+amg", np.float32, 1e-9, 4, 60),
+    SolverConfig("lobpcg+amg/float64", np.float64, 1e-12, 8, 400),
+    SolverConfig("lobpcg+lu", np.float64, 1e-12, 24, 400, factorize=True),
 )
 
 
@@ -73,22 +73,22 @@ def solve(
     if count == 1:
         constant = np.full((n, 1), pencil.mass.sum() ** -0.5)
         return Solution(np.zeros(1), constant, np.zeros(1), np.zeros(1), "exact")
-    if n <= max(COARSEST, 5 * _width(count, EFFORTS[0])):
+    if n <= max(COARSEST, 5 * _width(count, SOLVER_CONFIGS[0])):
         return _dense(pencil, count, 0)
     worst, iterations, budget = np.inf, 0, dense_cost(n)
-    for effort in EFFORTS:
-        if effort.dtype is np.float32 and (
+    for config in SOLVER_CONFIGS:
+        if config.dtype is np.float32 and (
             tolerance < 100 * np.finfo(np.float32).eps
             or pencil.mass.min() < 1e-12 * pencil.mass.max()
         ):
             continue
-        cost = _step_cost(pencil, _width(count, effort))
-        if budget < LEAST_STEPS * cost or (effort.factorize and budget < np.inf):
+        cost = _step_cost(pencil, _width(count, config))
+        if budget < LEAST_STEPS * cost or (config.factorize and budget < np.inf):
             break
-        effort = replace(effort, iterations=int(min(effort.iterations, budget / cost)))
+        config = replace(config, iterations=int(min(config.iterations, budget / cost)))
         try:
             with np.errstate(all="ignore"):
-                solution = _attempt(pencil, count, tolerance, effort, seed, iterations, guess)
+                solution = _attempt(pencil, count, tolerance, config, seed, iterations, guess)
         except (linalg.LinAlgError, ValueError):  # a breakdown, or non-finite numbers from one
             continue
         if solution.errors.max() <= tolerance:
@@ -120,16 +120,16 @@ def _dense(pencil: Pencil, count: int, spent: int) -> Solution:
     return Solution(values, vectors, np.sqrt(misfit), np.zeros(count), "dense", spent)
 
 
-def _width(count: int, effort: Effort) -> int:
+def _width(count: int, config: SolverConfig) -> int:
     """Guard vectors above the wanted ones speed up the last of them, and catch a late arrival."""
-    return -(-(count + max(effort.guards, count // 6)) // WIDTH) * WIDTH
+    return -(-(count + max(config.guards, count // 6)) // WIDTH) * WIDTH
 
 
 def _attempt(
     pencil: Pencil,
     count: int,
     tolerance: float,
-    effort: Effort,
+    config: SolverConfig,
     seed: int,
     spent: int,
     guess: Array | None,
@@ -137,7 +137,7 @@ def _attempt(
     # Scaled so that the eigenvalues lie in 0..2, whatever the units of the weights.
     mass_unit = pencil.mass.max()
     value_unit = (pencil.degrees / pencil.mass).max()
-    data = np.empty(pencil.weights.nnz, effort.dtype)
+    data = np.empty(pencil.weights.nnz, config.dtype)
     map_rows(
         lambda start, stop: np.divide(
             pencil.weights.data[start:stop], mass_unit * value_unit, out=data[start:stop]
@@ -149,20 +149,20 @@ def _attempt(
         (data, pencil.weights.indices, pencil.weights.indptr), pencil.weights.shape
     )
     mass, degrees = pencil.mass / mass_unit, pencil.degrees / (mass_unit * value_unit)
-    scaled = Pencil(weights, mass.astype(effort.dtype), degrees.astype(effort.dtype))
+    scaled = Pencil(weights, mass.astype(config.dtype), degrees.astype(config.dtype))
 
-    state, multigrid = _coarse_start(scaled, count, effort, seed)
+    state, multigrid = _coarse_start(scaled, count, config, seed)
     if guess is not None:  # beside the coarse start, so that a wrong one can do no harm
         (block := state.vacancy[0])[:] = 0
         block[:, : guess.shape[1]] = guess[:, : state.width] / (np.abs(guess).max() or 1)
         state.extend()
         state.rayleigh_ritz(keep_step=False)
-    precondition = _factorized(scaled) if effort.factorize else multigrid.cycle
+    precondition = _factorized(scaled) if config.factorize else multigrid.cycle
     aim = tolerance / SMALL_MARGIN if len(pencil) <= SMALL else tolerance
-    steps = range(min(2, effort.iterations), effort.iterations + 1)
-    errors, iterations = _iterate(state, precondition, count, aim, effort, steps)
-    least = max(effort.shift, FLOAT32_NOISE * state.values[-1] / tolerance)
-    if effort.dtype is np.float32 and state.values[1] < least:
+    steps = range(min(2, config.iterations), config.iterations + 1)
+    errors, iterations = _iterate(state, precondition, count, aim, config, steps)
+    least = max(config.shift, FLOAT32_NOISE * state.values[-1] / tolerance)
+    if config.dtype is np.float32 and state.values[1] < least:
         errors[:] = np.inf  # below what float32 resolves
 
     del multigrid, precondition  # so that the result can take their memory
@@ -174,7 +174,7 @@ def _attempt(
         vectors,
         np.sqrt(misfit) * value_unit,
         np.nan_to_num(errors, nan=np.inf),
-        effort.name,
+        config.name,
         spent + iterations,
     )
 
@@ -184,13 +184,13 @@ def _iterate(
     precondition: Preconditioner,
     count: int,
     tolerance: float,
-    effort: Effort,
+    config: SolverConfig,
     steps: range,
 ) -> tuple[Array, int]:
     """The estimated relative errors, and how many steps were taken: a number in `steps`."""
     previous, is_calm = 0.0, not steps.start
     for taken in range(steps.stop):
-        estimates = state.search(precondition, effort.shift)
+        estimates = state.search(precondition, config.shift)
         before, scales = state.values, np.maximum(state.values, ROUNDING / tolerance)
         estimates = (estimates / scales)[:count]
         # The estimate trusts the preconditioner, and slow progress shows how far it falls short.
@@ -212,10 +212,10 @@ def _iterate(
 
 
 def _coarse_start(
-    pencil: Pencil, count: int, effort: Effort, seed: int
+    pencil: Pencil, count: int, config: SolverConfig, seed: int
 ) -> tuple[Lobpcg, Multigrid]:
     """Solve the coarsest level exactly, then interpolate up, improving at each level."""
-    rng, width = np.random.default_rng(seed), _width(count, effort)
+    rng, width = np.random.default_rng(seed), _width(count, config)
 
     def begin(state: Lobpcg, depth: int) -> None:
         multigrid.interpolate(vectors, values, state.vacancy, depth)
@@ -227,7 +227,7 @@ def _coarse_start(
     with meanwhile(finest.first_touches()):
         multigrid = Multigrid(pencil, width)
         known, values = min(len(multigrid.levels[-1]), width), np.empty(0)
-        vectors: Array = np.zeros((len(multigrid.levels[-1]), width), effort.dtype)
+        vectors: Array = np.zeros((len(multigrid.levels[-1]), width), config.dtype)
         vectors[:, :known] = multigrid.coarsest_vectors[:, :known]
         for depth in reversed(range(1, len(multigrid.prolong))):
             state = Lobpcg(multigrid.levels[depth], width)
@@ -239,7 +239,7 @@ def _coarse_start(
                 state.extend()
                 state.rayleigh_ritz(keep_step=False)
                 cycle, steps = partial(multigrid.cycle, depth=depth), range(COARSE_ITERATIONS + 1)
-                _iterate(state, cycle, count, COARSE_TOLERANCE, effort, steps)
+                _iterate(state, cycle, count, COARSE_TOLERANCE, config, steps)
                 values = state.values
             vectors = state.vectors
     begin(finest, 0)

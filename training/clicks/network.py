@@ -1,4 +1,4 @@
-"""The trainable form of `segment.subject.steering`, and its fit."""
+"""The trainable form of `segment.cutout.clicks`, and its fit."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segment.blas import serial_blas
-from segment.subject.groups import GROUPS
-from segment.subject.steering import BENT, POOLS, ROUNDS
+from segment._runtime.blas import serial_blas
+from segment.cutout.clicks import BENT, POOLS, ROUNDS
+from segment.cutout.coarse_graph import GROUPS
 from training.clicks.targets import Array
 from training.clicks.user import Picture, Task, attempts
 from training.fitting import export, fit, progress
@@ -52,7 +52,9 @@ def fit_clicks(pictures: Sequence[Picture], name: str, steps: int, seed: int) ->
     weights: dict[str, Array] = {}
 
     def choose(task: Task, evidence: Array) -> Array:
-        return (task.finder.steering.odds(evidence, weights) if weights else evidence[:, BENT]) > 0
+        return (
+            task.segmenter.click_model.odds(evidence, weights) if weights else evidence[:, BENT]
+        ) > 0
 
     def loss() -> Tensor:
         batch = zip(*(rows[index] for index in rng.integers(len(rows), size=BATCH)), strict=True)
@@ -70,8 +72,8 @@ def fit_clicks(pictures: Sequence[Picture], name: str, steps: int, seed: int) ->
             for picture in progress(pictures, "clicking"):
                 for task in picture.tasks()[:: 2 - stage]:
                     if picture not in pools:
-                        pools[picture] = _padded(task.finder.steering.pools, 1, 2)
-                    mass, share = task.finder.groups.mass, task.share(task.target)
+                        pools[picture] = _padded(task.segmenter.click_model.pools, 1, 2)
+                    mass, share = task.segmenter.groups.mass, task.share(task.target)
                     setting = pools[picture], _padded(mass, 0), _padded(share, 0)
                     found = attempts(task, partial(choose, task), rng)
                     rows += [(_padded(evidence, 0), *setting) for evidence in found]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 import segment
-from segment.blas import serial_blas
-from segment.partition.nested import Nested
+from segment._runtime.blas import serial_blas
+from segment.partition.nested import NestedPartition
 from training.clicks.network import fit_clicks
 from training.clicks.targets import Array, targets
 from training.clicks.user import Picture
@@ -16,9 +16,9 @@ from training.fitting import progress
 STEPS = 9000
 
 
-def _cut(example: Example, recipe: str) -> Nested:
+def _cut(example: Example, recipe: str) -> NestedPartition:
     partition = segment.ncut(example.pixels, recipe=recipe).solved.partition
-    assert isinstance(partition, Nested)
+    assert isinstance(partition, NestedPartition)
     return partition
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from segment.partition.nested import Nested
-from segment.subject.groups import Groups
-from segment.subject.guess import Tuning, guess
+from segment.cutout.coarse_graph import CoarseGraph
+from segment.cutout.saliency import Tuning, guess
+from segment.partition.nested import NestedPartition
 from training.examples import Example
 
 Array = np.ndarray
@@ -43,14 +43,14 @@ def _holed(shape: Array, rng: Rng) -> Array:
     return shape & ~ndimage.binary_dilation(is_hole, iterations=int(rng.integers(1, 3)))
 
 
-def targets(example: Example, seen: Nested, rng: Rng) -> list[tuple[Array, bool]]:
+def targets(example: Example, seen: NestedPartition, rng: Rng) -> list[tuple[Array, bool]]:
     """Masks, and whether each is a main subject. `seen` is the picture's best cut.
 
     Labels give the outlines, but do not say which regions make up a thing. For that there are
     guesses at the subject under random tunings, and the long-lived regions of the hierarchy.
     """
-    groups, tree = Groups(seen), seen.hierarchy
-    nodes = seen.scene.graph.nodes[::STRIDE, ::STRIDE]
+    groups, tree = CoarseGraph(seen), seen.hierarchy
+    nodes = seen.image_graph.graph.nodes[::STRIDE, ::STRIDE]
     truths = example.truths[:, ::STRIDE, ::STRIDE]
     heights = np.r_[np.zeros(tree.n_leaves), tree.altitudes]
     areas = tree.totals(groups.area)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from segment.partition.nested import Nested
-from segment.subject.finder import Finder
-from segment.subject.guess import guess
+from segment.cutout.saliency import guess
+from segment.cutout.subject import SubjectSegmenter
+from segment.partition.nested import NestedPartition
 from training.clicks.targets import STRIDE, Array, Rng
 
 CLICKS = 6
@@ -20,27 +20,27 @@ BOXED, CARELESS, STROKED = 0.1, 0.25, 0.06  # shares of the tasks, and of the ma
 class Picture:
     """A cut, and its `targets`."""
 
-    cut: Nested
+    cut: NestedPartition
     targets: list[tuple[Array, bool]]
 
     def tasks(self) -> list["Task"]:
         """Made when needed, as a finder is large."""
-        finder = Finder(self.cut)
-        cells = finder.groups.of[self.cut.scene.graph.nodes[::STRIDE, ::STRIDE]]
-        return [Task(finder, cells, *each) for each in self.targets]
+        segmenter = SubjectSegmenter(self.cut)
+        cells = segmenter.groups.of[self.cut.image_graph.graph.nodes[::STRIDE, ::STRIDE]]
+        return [Task(segmenter, cells, *each) for each in self.targets]
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     """`cells` holds the group under each pixel of the `target`."""
 
-    finder: Finder
+    segmenter: SubjectSegmenter
     cells: Array
     target: Array
     is_subject: bool
 
     def share(self, pixels: Array) -> Array:
-        count = len(self.finder.groups)
+        count = len(self.segmenter.groups)
         held = np.bincount(self.cells.ravel(), minlength=count)
         return np.bincount(self.cells[pixels], minlength=count) / np.maximum(held, 1)
 
@@ -74,11 +74,15 @@ def _mark(task: Task, mask: Array, rng: Rng) -> tuple[int, Array]:
 
 def attempts(task: Task, choose: Callable[[Array], Array], rng: Rng) -> Iterator[Array]:
     """The evidence after each hint. `choose` turns evidence into the groups of a cut-out."""
-    finder, marked = task.finder, [np.empty(0, int), np.empty(0, int)]
-    boxed, first, mask = np.ones(len(finder.groups)), finder.unaided, np.zeros_like(task.target)
+    segmenter, marked = task.segmenter, [np.empty(0, int), np.empty(0, int)]
+    boxed, first, mask = (
+        np.ones(len(segmenter.groups)),
+        segmenter.unaided,
+        np.zeros_like(task.target),
+    )
     if rng.random() < BOXED:
-        first = guess(finder.groups, boxed := _box(task, rng))
-        yield (evidence := finder.steering.evidence(first, boxed, *marked))
+        first = guess(segmenter.groups, boxed := _box(task, rng))
+        yield (evidence := segmenter.click_model.evidence(first, boxed, *marked))
         mask = choose(evidence)[task.cells]
     elif task.is_subject and rng.random() < CORRECTED:
         mask = first[task.cells] > 0
@@ -87,7 +91,7 @@ def attempts(task: Task, choose: Callable[[Array], Array], rng: Rng) -> Iterator
             return
         side, touched = _mark(task, mask, rng)
         marked[side] = np.union1d(marked[side], touched)
-        yield (evidence := finder.steering.evidence(first, boxed, *marked))
+        yield (evidence := segmenter.click_model.evidence(first, boxed, *marked))
         chosen = choose(evidence)
         chosen[marked[0]], chosen[marked[1]] = True, False
         mask = chosen[task.cells]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segment.blas import serial_blas
+from segment._runtime.blas import serial_blas
 from segment.cutout.matting import DETAILS, GUIDES
 from training.examples import Example
 from training.fitting import export, fit, progress

@@ -12,8 +12,8 @@ from segment.cutout.matting import filled, guides, signed_depth
 from segment.image.values import stretch
 from segment.image.view import WORKING_PIXELS, view_of
 from segment.io.read import read_image
-from segment.regions.flood import superpixels
-from segment.regions.upsample import upsample
+from segment.superpixels.flood import superpixels
+from segment.superpixels.upsample import upsample
 from training.examples import Example
 from training.matting.hair import Array, Rng, between, fur, smooth_noise, thicket, twigs
 
@@ -135,7 +135,7 @@ def _rough_mask(pixels: Array, alpha: Array, scale: float, rng: Rng) -> Array:
     side = round(SIDE / max(scale, 1))
     small = PIL.Image.fromarray(pixels).resize((side, side), PIL.Image.Resampling.HAMMING)
     view = view_of(read_image(np.asarray(small)))[0]
-    labels = superpixels(view, Photo().measure(view).relief, 900 * side**2 // WORKING_PIXELS)
+    labels = superpixels(view, Photo().measure(view).elevation, 900 * side**2 // WORKING_PIXELS)
     if side < SIDE:
         labels = upsample(labels, view.levels, stretch(read_image(pixels)), None)[0]
     seen = _blurred(alpha, between(rng, 0.3, 5) * scale) if rng.random() < 0.6 else alpha

@@ -1,1 +1,1 @@
-"""Fits the network of `segment.cues.objects`."""
+"""Fits the network of `segment.objects.maps`."""

@@ -9,7 +9,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from segment.cues.objects import levelled
+from segment.objects.maps import levelled
 
 Array = np.ndarray
 

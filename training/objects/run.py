@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from segment.cues.network import Weights
+from segment.models.network import Weights
 from training.fitting import export, progress, restore
 from training.objects import generated
 from training.objects.fields import Field, level, median_diameter, slices

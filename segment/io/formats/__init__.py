@@ -12,13 +12,13 @@ import PIL.Image
 from segment.errors import InputError
 from segment.io.formats.arrays import array_stack, from_array, is_lazy
 from segment.io.formats.pictures import from_pillow
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.sniff import header_of, is_medical, is_npy, is_ome_xml, is_tiff, is_video, is_zarr
 from segment.io.stack import Stack
 
 Test = Callable[[Path, bytes], bool]
 
-# The first whose test passes reads the file. A reader takes its path and a `Choice`.
+# The first whose test passes reads the file. A reader takes its path and a `ReadOptions`.
 READERS: list[tuple[Test, str, str]] = [
     (is_zarr, "ome_zarr", "read_zarr"),
     (is_medical, "medical", "read_medical"),
@@ -30,26 +30,26 @@ READERS: list[tuple[Test, str, str]] = [
 ]
 
 
-def open_source(source: Any, choice: Choice, name: str = "the image") -> Raster | Stack:
+def open_source(source: Any, options: ReadOptions, name: str = "the image") -> Raster | Stack:
     """A path by its content, a Pillow image or an array: decoded, or else ready to be."""
     if isinstance(source, PIL.Image.Image):
-        found = from_pillow(source, choice)
+        found = from_pillow(source, options)
     elif not isinstance(source, str | os.PathLike):
         if hasattr(source, "group_keys"):
-            return import_module(f"{__name__}.ome_zarr").from_zarr(source, choice)
-        is_stack = is_lazy(source) or choice.frames or choice.tile is not None
-        return array_stack(source, choice) if is_stack else from_array(source, choice, name)
-    elif choice.frames and os.path.isdir(source) and not is_zarr(Path(source), b""):
-        return import_module(f"{__name__}.frames").read_frames(Path(source), choice)
+            return import_module(f"{__name__}.ome_zarr").from_zarr(source, options)
+        is_stack = is_lazy(source) or options.frames or options.tile is not None
+        return array_stack(source, options) if is_stack else from_array(source, options, name)
+    elif options.frames and os.path.isdir(source) and not is_zarr(Path(source), b""):
+        return import_module(f"{__name__}.frames").read_frames(Path(source), options)
     else:
         header = header_of(Path(source))
         module, reader = next(reader for test, *reader in READERS if test(Path(source), header))
-        found = getattr(import_module(f"{__name__}.{module}"), reader)(Path(source), choice)
-    return found if isinstance(found, Stack) else found.chosen(choice)
+        found = getattr(import_module(f"{__name__}.{module}"), reader)(Path(source), options)
+    return found if isinstance(found, Stack) else found.chosen(options)
 
 
-def decoded(source: Any, choice: Choice, name: str = "the image") -> Raster:
-    found = open_source(source, choice, name)
+def decoded(source: Any, options: ReadOptions, name: str = "the image") -> Raster:
+    found = open_source(source, options, name)
     return found.whole() if isinstance(found, Stack) else found
 
 

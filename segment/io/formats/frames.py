@@ -3,27 +3,27 @@
 from dataclasses import replace
 from pathlib import Path
 
-from segment.arrays import size_text
+from segment._runtime.arrays import size_text
 from segment.errors import InputError
 from segment.image.windows import Window
 from segment.io.formats import decoded, reading
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
-from segment.io.store.record import frame_files
+from segment.store.record import frame_files
 
 
-def read_frames(folder: Path, choice: Choice) -> Stack | Raster:
+def read_frames(folder: Path, options: ReadOptions) -> Stack | Raster:
     if not (files := frame_files(folder)):
         raise InputError("no images in this folder")
-    if (choice.time or 0) >= len(files):
-        raise InputError(f"there is no time point {choice.time}: it has {len(files)} frames")
+    if (options.time or 0) >= len(files):
+        raise InputError(f"there is no time point {options.time}: it has {len(files)} frames")
 
     def decode(frame: int) -> Raster:
         with reading(files[frame].name):
-            return decoded(files[frame], replace(choice, frames=False, time=None))
+            return decoded(files[frame], replace(options, frames=False, time=None))
 
-    first = decode(choice.time or 0)
-    if choice.time is not None or len(files) == 1:
+    first = decode(options.time or 0)
+    if options.time is not None or len(files) == 1:
         return first
     shape = first.pixels.shape
 

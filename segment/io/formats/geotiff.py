@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 
 from segment.errors import InputError, needs
-from segment.image.source import World
+from segment.image.source import Geometry
 
 SCALE, TIE_POINTS, MATRIX, KEYS, NO_DATA = 33550, 33922, 34264, 34735, 42113
 TAG_TYPES = {
@@ -25,11 +25,11 @@ MODEL_KEY, LINEAR_UNIT_KEY, GEOGRAPHIC = 1024, 3076, 2
 LINEAR_UNITS = {9001: "m", 9002: "ft", 9003: "ftUS"}
 
 
-def world_of(page: Any) -> World:
+def geometry_of(page: Any) -> Geometry:
     tags = {code: page.tags.valueof(code) for code in TAG_TYPES if code in page.tags}
     if not {TIE_POINTS, MATRIX} & set(tags):
-        return World()
-    return World(
+        return Geometry()
+    return Geometry(
         "geotiff",
         {
             str(code): value if isinstance(value, str) else np.ravel(value).tolist()
@@ -38,26 +38,26 @@ def world_of(page: Any) -> World:
     )
 
 
-def pixel_sizes(world: World) -> dict[str, tuple[float, str]]:
-    entries = np.reshape(world.place.get(str(KEYS), []), (-1, 4))[1:]
+def pixel_sizes(geometry: Geometry) -> dict[str, tuple[float, str]]:
+    entries = np.reshape(geometry.place.get(str(KEYS), []), (-1, 4))[1:]
     keys = {key: value for key, _, _, value in entries.tolist()}
     unit = (
         "deg"
         if keys.get(MODEL_KEY) == GEOGRAPHIC
         else LINEAR_UNITS.get(keys.get(LINEAR_UNIT_KEY, 0), "")
     )
-    sizes = world.place.get(str(SCALE), [])[:2]
-    if str(MATRIX) in world.place:
-        sizes = np.hypot(*np.reshape(world.place[str(MATRIX)], (4, 4))[:2, :2]).tolist()
+    sizes = geometry.place.get(str(SCALE), [])[:2]
+    if str(MATRIX) in geometry.place:
+        sizes = np.hypot(*np.reshape(geometry.place[str(MATRIX)], (4, 4))[:2, :2]).tolist()
     return {axis: (abs(size), unit) for axis, size in zip("XY", sizes, strict=False)}
 
 
-def tags_of(world: World) -> list[tuple[Any, ...]]:
+def tags_of(geometry: Geometry) -> list[tuple[Any, ...]]:
     """As tifffile's `extratags`."""
     return [
         (code, kind, len(value), value.encode() if kind == "s" else value, True)
         for code, kind in TAG_TYPES.items()
-        if (value := world.place.get(str(code)))
+        if (value := geometry.place.get(str(code)))
     ]
 
 
@@ -79,13 +79,13 @@ def has_data(samples: np.ndarray, page: Any) -> np.ndarray | None:
     return ~(empty.all(axis=-1) if value == 0 or samples.itemsize == 1 else empty.any(axis=-1))
 
 
-def to_longitudes(world: World) -> Callable[[np.ndarray], np.ndarray]:
+def to_longitudes(geometry: Geometry) -> Callable[[np.ndarray], np.ndarray]:
     """What takes (n, 2) x and y in pixels to WGS 84."""
     rasterio = needs("rasterio", "geo", "GeoJSON of a GeoTIFF needs")
     from rasterio.warp import transform
 
     stub = BytesIO()
-    tifffile.imwrite(stub, np.zeros((1, 1), np.uint8), extratags=tags_of(world))
+    tifffile.imwrite(stub, np.zeros((1, 1), np.uint8), extratags=tags_of(geometry))
     with rasterio.MemoryFile(stub.getvalue()) as memory, memory.open() as opened:
         (points, points_crs), crs, affine = opened.gcps, opened.crs, opened.transform
     if points:

@@ -13,9 +13,9 @@ import numpy as np
 
 from segment.about import DISTRIBUTION
 from segment.errors import InputError, needs
-from segment.image.source import World
+from segment.image.source import Geometry
 from segment.io.axes import Layout
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.sniff import header_of, is_dicom_file, medical_kind
 from segment.io.stack import Stack
 
@@ -74,22 +74,22 @@ def _series_reader(itk: Any, files: Sequence[str]) -> Any:
     return reader
 
 
-def read_medical(path: Path, choice: Choice) -> Raster | Stack:
+def read_medical(path: Path, options: ReadOptions) -> Raster | Stack:
     kind, files = medical_kind(path, header_of(path)), [str(path)]
     if path.is_dir():
         if not (series := series_in(path) if any(map(is_dicom_file, path.iterdir())) else []):
             raise InputError("is a folder, and holds no DICOM series")
-        files = list(series[choice.pick_series(len(series), "DICOM series")])
+        files = list(series[options.pick_series(len(series), "DICOM series")])
     else:
-        choice.pick_series(1)
+        options.pick_series(1)
     with _quiet() as itk:
         header = _header(itk, files[0], kind)
         shape, count = header.GetSize()[::-1], header.GetNumberOfComponents()
         shape = (len(files), *shape[-2:]) if len(files) > 1 else shape
         axes = "QTZYX"[-len(shape) :] + "S" * (count > 1)
-        layout = Layout.of(axes, shape + (count,) * (count > 1), choice)
+        layout = Layout.of(axes, shape + (count,) * (count > 1), options)
         stack = layout.stack(
-            lambda window, frame: raster(frame).chosen(choice).part(window), 2, None, False
+            lambda window, frame: raster(frame).chosen(options).part(window), 2, None, False
         )
         stack.check_size(stack.frames)
         if kind == "nifti":
@@ -114,7 +114,7 @@ def read_medical(path: Path, choice: Choice) -> Raster | Stack:
             colour=samples.shape[-1] == 3 and samples.dtype == np.uint8,
             spacing=tuple(sizes.get(axes[index], sizes["X"]) for index in layout.spatial),
             unit=_unit(header, kind),
-            world=World("nrrd" if kind == "nrrd" or is_sheared else "nifti", place),
+            geometry=Geometry("nrrd" if kind == "nrrd" or is_sheared else "nifti", place),
             valid=_is_scanned(samples, header) if kind == "dicom" else None,
             companions=_data_files(path) if kind == "nrrd" else (),
         )
@@ -160,11 +160,13 @@ def _data_files(path: Path) -> tuple[str, ...]:
     return (str(other),) if found and other.is_file() else ()
 
 
-def write_medical(path: Path, values: Array, world: World) -> None:
+def write_medical(path: Path, values: Array, geometry: Geometry) -> None:
     with _quiet() as itk:
-        volume = itk.GetImageFromArray(values.reshape(world.place["size"][::-1]), isVector=False)
-        volume.SetOrigin(world.place["origin"])
-        volume.SetSpacing(world.place["spacing"])
-        volume.SetDirection(world.place["direction"])
-        volume.SetMetaData("ITK_FileNotes" if world.kind == "nifti" else "software", DISTRIBUTION)
+        volume = itk.GetImageFromArray(values.reshape(geometry.place["size"][::-1]), isVector=False)
+        volume.SetOrigin(geometry.place["origin"])
+        volume.SetSpacing(geometry.place["spacing"])
+        volume.SetDirection(geometry.place["direction"])
+        volume.SetMetaData(
+            "ITK_FileNotes" if geometry.kind == "nifti" else "software", DISTRIBUTION
+        )
         itk.WriteImage(volume, str(path), useCompression=True)

@@ -14,7 +14,7 @@ import tifffile
 
 from segment.errors import InputError
 from segment.image.units import seconds
-from segment.io.raster import Choice
+from segment.io.raster import ReadOptions
 from segment.io.sniff import is_ome_xml
 
 ASIDES = re.compile(r"(thumbnail|label|macro|overview|preview)( image)?", re.IGNORECASE)
@@ -45,7 +45,7 @@ def _holder(path: Path, own: Element) -> tuple[Element, list[Path]]:
         return ElementTree.fromstring(tiff.ome_metadata or ""), [other]
 
 
-def describe_image(path: Path, xml: str | bytes, choice: Choice) -> Described | None:
+def describe_image(path: Path, xml: str | bytes, options: ReadOptions) -> Described | None:
     """The chosen image, or else the one that this file holds. None if it tells of no planes."""
     own = ElementTree.fromstring(xml)
     root, companions = _holder(path, own)
@@ -66,8 +66,8 @@ def describe_image(path: Path, xml: str | bytes, choice: Choice) -> Described | 
     here = [image for image in images if path in files_of(image)]
     image = (
         here[0]
-        if len(here) == 1 and choice.series is None
-        else images[choice.pick_series(len(images))]
+        if len(here) == 1 and options.series is None
+        else images[options.pick_series(len(images))]
     )
     files = list(dict.fromkeys(files_of(image)))
     if missing := [file.name for file in files if not file.is_file()]:

@@ -9,12 +9,12 @@ import numpy as np
 
 from segment.about import DISTRIBUTION
 from segment.errors import InputError, needs
-from segment.image.source import Source, World
+from segment.image.source import Geometry, Source
 from segment.image.units import in_one_unit, long_name, seconds, symbol
 from segment.image.windows import Window
 from segment.io.axes import Layout
 from segment.io.formats.arrays import array_stack
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 
 Array = np.ndarray
@@ -28,21 +28,21 @@ def library() -> Any:
     return needs("zarr", "tiles", "Zarr, and images that are cut in tiles, need")
 
 
-def read_zarr(path: Path, choice: Choice) -> Stack:
-    return from_zarr(library().open(path, mode="r"), choice)
+def read_zarr(path: Path, options: ReadOptions) -> Stack:
+    return from_zarr(library().open(path, mode="r"), options)
 
 
 def _described(node: Any) -> dict[str, Any]:
     return dict(node.attrs.get("ome", node.attrs))
 
 
-def from_zarr(node: Any, choice: Choice) -> Stack:
+def from_zarr(node: Any, options: ReadOptions) -> Stack:
     if hasattr(node, "shape"):
-        return array_stack(node, choice)
+        return array_stack(node, options)
     if "bioformats2raw.layout" in _described(node) and "plate" not in _described(node):
-        node = node[str(choice.pick_series(sum(map(str.isdigit, node.group_keys()))))]
+        node = node[str(options.pick_series(sum(map(str.isdigit, node.group_keys()))))]
     else:
-        choice.pick_series(1)
+        options.pick_series(1)
     if not (about := _described(node)).get("multiscales"):
         raise InputError("this Zarr group holds no OME image; name a group or array within it")
     scales = about["multiscales"][0]
@@ -56,7 +56,7 @@ def from_zarr(node: Any, choice: Choice) -> Stack:
             factors = change.get("scale", 1)
             scale, shift = scale * factors, shift * factors + change.get("translation", 0)
     units = [each.get("unit", "") for each in described]
-    layout = Layout.of(axes, array.shape, choice)
+    layout = Layout.of(axes, array.shape, options)
     sizes, unit = in_one_unit(
         {axes[i]: (float(scale[i]), units[i] and symbol(units[i])) for i in layout.spatial}
     )
@@ -64,7 +64,7 @@ def from_zarr(node: Any, choice: Choice) -> Stack:
     corner = [
         float(shift[i] / scale[i] * step) for i, step in zip(layout.spatial, spacing, strict=True)
     ]
-    world = World("zarr", {"version": about.get("version", "0.4"), "translation": corner})
+    geometry = Geometry("zarr", {"version": about.get("version", "0.4"), "translation": corner})
     shown = [str(each.get("color")).upper() for each in about.get("omero", {}).get("channels", [])]
     is_rgb = array.dtype == np.uint8 and shown in ([], RGB) and layout.channels in ((), (0, 1, 2))
 
@@ -72,9 +72,9 @@ def from_zarr(node: Any, choice: Choice) -> Stack:
         pixels = layout.arranged(array.oindex[layout.index(window, frame)])
         colour = is_rgb and pixels.shape[-1] == 3
         raster = Raster(
-            pixels, colour, spacing=spacing, unit=unit, world=world, channels=layout.channels
+            pixels, colour, spacing=spacing, unit=unit, geometry=geometry, channels=layout.channels
         )
-        return raster.chosen(choice)
+        return raster.chosen(options)
 
     interval = None if layout.time is None else seconds(scale[layout.time], units[layout.time])
     return layout.stack(read, array.dtype.itemsize, interval, by_window=True)
@@ -97,12 +97,12 @@ def _letters(described: list[dict[str, Any]]) -> str:
 
 def create_labels(path: Path, source: Source, dtype: Any) -> list[tuple[int, ...]]:
     """An empty label image that lies where `source` does. Gives the shape of each level."""
-    is_zarr, axes = source.world.kind == "zarr", len(source.spacing)
-    version = "0.5" if is_zarr and source.world.place["version"] == "0.5" else "0.4"
+    is_zarr, axes = source.geometry.kind == "zarr", len(source.spacing)
+    version = "0.5" if is_zarr and source.geometry.place["version"] == "0.5" else "0.4"
     space = {"type": "space"} | ({"unit": name} if (name := long_name(source.unit or "")) else {})
     described = [{"name": letter} | space for letter in "zyx"[-axes:]]
     scale, chunks = list(source.spacing), CHUNKS[axes]
-    corner = list(source.world.place["translation"]) if is_zarr else [0.0] * axes
+    corner = list(source.geometry.place["translation"]) if is_zarr else [0.0] * axes
     if source.is_timed:
         described.insert(
             0, {"name": "t", "type": "time"} | ({"unit": "second"} if source.interval else {})

@@ -17,7 +17,7 @@ from segment.image.source import check_frames, check_size
 from segment.image.units import seconds
 from segment.image.windows import Window
 from segment.io.formats.arrays import from_array
-from segment.io.raster import Choice, Raster, from_samples, to_srgb
+from segment.io.raster import Raster, ReadOptions, from_samples, to_srgb
 from segment.io.stack import Stack
 
 HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
@@ -39,7 +39,7 @@ def open_picture(file: BinaryIO) -> PIL.Image.Image:
     return picture
 
 
-def read_picture(path: Path, choice: Choice) -> Raster | Stack:
+def read_picture(path: Path, options: ReadOptions) -> Raster | Stack:
     """It opens a handle because, by path, Pillow garbles some turned TIFFs."""
     with ExitStack() as held:
         file = held.enter_context(open(path, "rb"))
@@ -55,9 +55,9 @@ def read_picture(path: Path, choice: Choice) -> Raster | Stack:
             orientation = picture.getexif().get(Base.Orientation, 1)
             samples = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
             raster = from_samples(samples, picture.info.get("icc_profile")).oriented(orientation)
-            choice.pick_series(1)
-            return _as_chosen(raster, choice)
-        found = from_pillow(picture, choice)
+            options.pick_series(1)
+            return _as_chosen(raster, options)
+        found = from_pillow(picture, options)
         if isinstance(found, Stack):
             weakref.finalize(found.read, held.pop_all().close)
             return found
@@ -72,29 +72,29 @@ def _is_lossy_webp(file: BinaryIO) -> bool:
     return chunk[:4] == b"VP8 "
 
 
-def from_pillow(picture: PIL.Image.Image, choice: Choice) -> Raster | Stack:
+def from_pillow(picture: PIL.Image.Image, options: ReadOptions) -> Raster | Stack:
     """An animation's frames are read as they are wanted. Of a camera's views, the main one."""
     count, shown = getattr(picture, "n_frames", 1), picture.tell()
-    if choice.series is not None:
-        index = choice.pick_series(count if picture.format in SEVERAL_VIEWS else 1)
+    if options.series is not None:
+        index = options.pick_series(count if picture.format in SEVERAL_VIEWS else 1)
         if picture.format in SEVERAL_VIEWS:
             picture.seek(index)
     if count == 1 or picture.format not in ANIMATED or shown:  # a caller has gone to one frame
-        return _as_chosen(_frame(picture), choice)
-    if choice.time is not None and choice.time >= count:
-        raise InputError(f"there is no time point {choice.time}: it has {count} frames")
-    lock, own = threading.Lock(), replace(choice, time=None)
+        return _as_chosen(_frame(picture), options)
+    if options.time is not None and options.time >= count:
+        raise InputError(f"there is no time point {options.time}: it has {count} frames")
+    lock, own = threading.Lock(), replace(options, time=None)
 
     def read(window: Window, frame: int) -> Raster:
         with lock:
             picture.seek(frame)
             # A GIF's first frame has a palette, and the later ones do not.
-            is_kept = choice.layer and picture.mode in ("L", "I;16")
+            is_kept = options.layer and picture.mode in ("L", "I;16")
             raster = _frame(picture if is_kept else picture.convert("RGBA"))
         return _as_chosen(raster, own).chosen(own).part(window)
 
-    if choice.time is not None:
-        picture.seek(choice.time)
+    if options.time is not None:
+        picture.seek(options.time)
         raster = _frame(picture)
         picture.seek(shown)
         return _as_chosen(raster, own)
@@ -103,16 +103,16 @@ def from_pillow(picture: PIL.Image.Image, choice: Choice) -> Raster | Stack:
     return Stack(shape, read, frames=count, interval=seconds(picture.info.get("duration"), "ms"))
 
 
-def _as_chosen(raster: Raster, choice: Choice) -> Raster:
+def _as_chosen(raster: Raster, options: ReadOptions) -> Raster:
     """As it is, unless the user names its channel axis."""
-    if choice.time and not choice.layer:
-        raise InputError(f"there is no time point {choice.time}: it is a single picture")
+    if options.time and not options.layer:
+        raise InputError(f"there is no time point {options.time}: it is a single picture")
     samples = raster.pixels
-    if raster.alpha is not None and choice.channel_axis is not ...:
+    if raster.alpha is not None and options.channel_axis is not ...:
         samples = np.concatenate([samples, raster.alpha[..., None]], axis=-1)
-    if choice.channel_axis is ... or samples.shape[-1] == 1:
+    if options.channel_axis is ... or samples.shape[-1] == 1:
         return raster
-    return from_array(samples, Choice(choice.channel_axis, channels=choice.channels))
+    return from_array(samples, ReadOptions(options.channel_axis, channels=options.channels))
 
 
 def _frame(picture: PIL.Image.Image) -> Raster:

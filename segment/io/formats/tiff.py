@@ -14,10 +14,10 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile
 
-from segment.arrays import size_text
-from segment.compute import library_threads
+from segment._runtime.arrays import size_text
+from segment._runtime.threads import library_threads
 from segment.errors import InputError
-from segment.image.source import World, check_size, check_tiled_size
+from segment.image.source import Geometry, check_size, check_tiled_size
 from segment.image.units import in_one_unit, seconds, unescaped
 from segment.image.windows import Window, whole
 from segment.io.axes import AMBIGUOUS, Layout, as_channels
@@ -25,7 +25,7 @@ from segment.io.formats import geotiff
 from segment.io.formats.ome import Described, describe_image
 from segment.io.formats.pictures import read_picture
 from segment.io.formats.tiff_series import check_whole, main_series, mask_page, quietly
-from segment.io.raster import ORIENTATIONS, Choice, Raster, from_samples
+from segment.io.raster import ORIENTATIONS, Raster, ReadOptions, from_samples
 from segment.io.stack import Stack
 
 Array = np.ndarray
@@ -43,13 +43,13 @@ SMALL_PAGE = 1 << 24  # values; windows of a larger one need it to be tiled
 COARSEST_PIXEL = 10  # µm; a plain TIFF's coarser resolution is for printing
 
 
-def read_companion(path: Path, choice: Choice) -> Raster | Stack:
+def read_companion(path: Path, choice: ReadOptions) -> Raster | Stack:
     if not (described := describe_image(path, path.read_bytes(), choice)):
         raise InputError("this OME metadata names no TIFF files")
     return _read_described(described, choice)
 
 
-def read_tiff(path: Path, choice: Choice) -> Raster | Stack:
+def read_tiff(path: Path, choice: ReadOptions) -> Raster | Stack:
     with quietly(), ExitStack() as held:
         tiff = held.enter_context(TiffFile(path))
         try:
@@ -69,7 +69,7 @@ def read_tiff(path: Path, choice: Choice) -> Raster | Stack:
         )
 
 
-def _read_described(described: Described, choice: Choice) -> Raster | Stack:
+def _read_described(described: Described, choice: ReadOptions) -> Raster | Stack:
     with quietly(), ExitStack() as held:
         options = {"omexml": described.xml, "is_mmstack": False, "is_shaped": False}
         tiff = held.enter_context(TiffFile(described.file, **options))
@@ -78,7 +78,7 @@ def _read_described(described: Described, choice: Choice) -> Raster | Stack:
         return _opened(tiff, tiff.series[:1], choice, described, held)
 
 
-def _axes(series: Any, choice: Choice) -> str:
+def _axes(series: Any, choice: ReadOptions) -> str:
     """An array that was saved with no names for its axes follows the rule for arrays.
 
     tifffile takes three or four leading entries for planes of colour, and all else for pages.
@@ -102,15 +102,15 @@ def _axes(series: Any, choice: Choice) -> str:
 
 
 def _opened(
-    tiff: Any, stack: list[Any], choice: Choice, described: Described, held: ExitStack
+    tiff: Any, stack: list[Any], choice: ReadOptions, described: Described, held: ExitStack
 ) -> Raster | Stack:
     """What is `held` stays open for as long as the stack lives."""
     series, page = stack[0], stack[0].keyframe
     axes, shape = _axes(series, choice), series.shape
     if len(stack) > 1:
         axes, shape = f"Q{axes}", (len(stack), *shape)
-    layout, world = Layout.of(axes, shape, choice), geotiff.world_of(page)
-    orientation = 1 if world.kind else page.tags.valueof(ORIENTATION_TAG, 1)
+    layout, geometry = Layout.of(axes, shape, choice), geotiff.geometry_of(page)
+    orientation = 1 if geometry.kind else page.tags.valueof(ORIENTATION_TAG, 1)
     by_window = len(stack) == 1 and orientation == 1 and (page.is_tiled or page.size <= SMALL_PAGE)
     if by_window and layout.time is None:
         check_tiled_size([shape[index] for index in layout.spatial], 1)
@@ -128,7 +128,7 @@ def _opened(
     is_renamed = ("S" in series.axes and "S" not in named) or (
         choice.channel_axis is not ... and named not in ([], ["C"])
     )
-    spacing, unit = in_one_unit(geotiff.pixel_sizes(world) or described.sizes)
+    spacing, unit = in_one_unit(geotiff.pixel_sizes(geometry) or described.sizes)
     steps = tuple(spacing.get(axes[index], spacing.get("X", 1.0)) for index in layout.spatial)
     mask = mask_page(tiff, page) if len(layout.spatial) == 2 else None
     space = [shape[index] for index in layout.spatial]
@@ -157,7 +157,7 @@ def _opened(
             unit=unit,
             lossy=page.compression in JPEGS,
             valid=valid if shown is None else (shown > 0) & (True if valid is None else valid),
-            world=world if world.kind else World("tiff"),
+            geometry=geometry if geometry.kind else Geometry("tiff"),
             companions=tuple(map(str, described.companions)),
         ).oriented(orientation)
         return raster if window == whole(space) or is_part else raster.part(window)

@@ -13,7 +13,7 @@ from tifffile import FILETYPE
 
 from segment.errors import InputError
 from segment.io.formats.ome import ASIDES
-from segment.io.raster import Choice
+from segment.io.raster import ReadOptions
 
 ASIDE_PAGES = FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
 
@@ -42,7 +42,7 @@ def _is_preview(series: Any, largest: Any) -> bool:
     return is_small and abs(small.imagelength - rows) <= 1.5
 
 
-def main_series(tiff: Any, choice: Choice) -> list[Any]:
+def main_series(tiff: Any, options: ReadOptions) -> list[Any]:
     """The chosen image, thumbnails and labels aside: one series, or single pages that stack."""
     found = [
         series
@@ -51,13 +51,13 @@ def main_series(tiff: Any, choice: Choice) -> list[Any]:
     ] or tiff.series
     if not found:
         raise InputError("the TIFF holds no image, or is cut off")
-    if choice.series is None:
+    if options.series is None:
         largest = max(found, key=lambda series: series.keyframe.size)
         found = [series for series in found if not _is_preview(series, largest)]
         forms = {(series.shape, series.dtype) for series in found}
         if len(forms) == 1 and all(each.shape == each.keyframe.shape for each in found):
             return found
-    return [found[choice.pick_series(len(found))]]
+    return [found[options.pick_series(len(found))]]
 
 
 def mask_page(tiff: Any, page: Any) -> Any:

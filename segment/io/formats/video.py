@@ -10,7 +10,7 @@ import numpy as np
 
 from segment.errors import InputError, needs
 from segment.image.source import check_frames, check_size
-from segment.io.raster import Choice, Raster
+from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 
 # No playlists, which name other files and addresses.
@@ -70,17 +70,17 @@ class _Player:
         return Raster(np.atleast_3d(pixels), not is_grey, lossy=True)
 
 
-def read_video(path: Path, choice: Choice) -> Stack | Raster:
-    choice.pick_series(1)
+def read_video(path: Path, options: ReadOptions) -> Stack | Raster:
+    options.pick_series(1)
     player = _Player(path)
-    if choice.time is not None or player.count == 1:
-        if (choice.time or 0) >= player.count:
-            raise InputError(f"there is no time point {choice.time}: it has {player.count} frames")
-        return player.frame(choice.time or 0)
+    if options.time is not None or player.count == 1:
+        if (options.time or 0) >= player.count:
+            raise InputError(f"there is no time point {options.time}: it has {player.count} frames")
+        return player.frame(options.time or 0)
     rate = player.stream.average_rate
     return Stack(
         player.frame(0).pixels.shape[:-1],
-        lambda window, frame: player.frame(frame).chosen(choice).part(window),
+        lambda window, frame: player.frame(frame).chosen(options).part(window),
         frames=player.count,
         interval=float(1 / rate) if rate else None,
     )

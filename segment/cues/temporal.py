@@ -1,0 +1,66 @@
+"""Any cues, swayed by the regions of the frame before."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segment.cues.base import Cues, Maps
+from segment.cues.features import within_view
+from segment.image.source import Image
+from segment.image.view import View
+from segment.models.network import sigmoid
+from segment.superpixels.rag import RAG, KWay
+
+Array = np.ndarray
+
+CODE = 24
+PRIOR_LOG_ODDS = 1.5  # the log odds that a border gains by having been there, and loses by not
+PULL = 1.0  # the same for the graph's weights
+
+
+@dataclass(frozen=True, eq=False)
+class TemporalPrior:
+    """`earlier` labels lie where they have moved to, on a grid of any fineness over the image.
+
+    `known`, from 0 to 1 on the same grid, is how surely the picture there is the same.
+    """
+
+    base: Cues
+    earlier: Array
+    known: Array
+
+    def main_level(self, altitudes: Array) -> float:
+        return self.base.main_level(altitudes)
+
+    def suited_to(self, image: Image) -> Cues:
+        return replace(self, base=self.base.suited_to(image))
+
+    def measure(self, view: View) -> Maps:
+        names, index = np.unique(self.earlier, return_inverse=True)
+        codes = np.eye(len(names), CODE, dtype=np.float32)
+        codes[CODE:] = np.random.default_rng(0).normal(0, CODE**-0.5, codes[CODE:].shape)
+        known = self.known[..., None].astype(np.float32)
+        values = np.concatenate([codes[index.reshape(self.earlier.shape)] * known, known], axis=-1)
+        maps = self.base.measure(view)
+        return replace(maps, inside={**maps.inside, "earlier": within_view(values, view)})
+
+    def _lean(self, rag: RAG) -> Array:
+        """For each border: 1 if it surely was one, and −1 if it surely was not."""
+        shares, known = rag.inside["earlier"][:, :-1], rag.inside["earlier"][:, -1]
+        directions = shares / (np.linalg.norm(shares, axis=1, keepdims=True) + 1e-9)
+        first, second = directions[rag.pairs]
+        return known[rag.pairs].min(axis=0) * (1 - 2 * (first * second).sum(axis=1).clip(0))
+
+    def weigh(self, rag: RAG) -> tuple[Array, RAG]:
+        affinity, rag = self.base.weigh(rag)
+        return affinity * np.exp(-PULL * self._lean(rag).clip(0)), rag
+
+    def strength(self, rag: RAG, kway: KWay) -> Array:
+        chance = self.base.strength(rag, kway).clip(1e-4, 1 - 1e-4)
+        return sigmoid(np.log(chance / (1 - chance)) + PRIOR_LOG_ODDS * self._lean(rag))
+
+    def contrast_of(self, rag: RAG) -> Array:
+        return self.base.contrast_of(rag)
+
+    def appearance(self, rag: RAG) -> Array:
+        return self.base.appearance(rag)

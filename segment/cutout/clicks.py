@@ -1,0 +1,121 @@
+"""Weighs a guess against the user's marks, by a small learned model. `training/clicks` fits it."""
+
+import numpy as np
+import scipy
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import dijkstra
+
+from segment.cutout.coarse_graph import CoarseGraph
+from segment.models.network import Weights, dense
+
+Array = np.ndarray
+
+REACH, SPREAD = 8.0, 0.3  # the steepness and the far links of the graph that a click acts through
+LEAKS = (2.0, 40.0)  # one reaches far; the other lets opposite clicks in one thing settle there
+ROUNDS, POOLS = 3, 3
+BENT, BENT_WEIGHT = 1, 2.5  # the bent guess: its column in the evidence, and its say in log odds
+
+
+class ClickModel:
+    """What the graph says of each two groups, so that a click costs little.
+
+    `pools` are (POOLS, groups, groups) means: over what is near, in one region, and alike.
+    """
+
+    def __init__(self, groups: CoarseGraph) -> None:
+        self._groups, mass = groups, groups.mass
+        laplacian = groups.laplacian(REACH, SPREAD)
+        far, near = (_green(laplacian + np.diag(leak * mass)) for leak in LEAKS)
+        altitudes, areas = groups.joinings()
+        apart = np.linalg.norm(groups.place[:, None] - groups.place, axis=-1)
+        alike = np.exp(-groups.unlikeness / 0.15)
+        self._influence = 0.7 * far + 0.3 * near
+        nearness = [
+            far,
+            near,
+            1 - altitudes,
+            -np.log(areas + 1e-3) / 4,
+            alike,
+            np.exp(-np.sqrt(groups.unlikeness)),
+            np.exp(-apart / 0.25),
+        ]
+        self._nearness = np.array(nearness, np.float32)
+        pools = np.array([near, np.exp(-10 * altitudes), alike], np.float32) * np.float32(mass)
+        self.pools = pools / pools.sum(axis=2, keepdims=True)
+
+        lengths = groups.borders(groups.length)
+        pairs = np.nonzero(lengths)
+        costs = (
+            altitudes[pairs] ** 2 + 0.15 * apart[pairs],
+            0.3 * np.sqrt(groups.unlikeness[pairs]) + 0.3 * apart[pairs],
+        )
+        self._paths = [sparse.csr_array((cost + 1e-6, pairs), lengths.shape) for cost in costs]
+        sides, bottom = groups.frame[:3].sum(axis=0), groups.frame[3]
+        self._setting = [
+            *self._walks(np.flatnonzero(sides)),
+            *(np.sqrt(pool @ (edge / mass)) / 2 for pool in self.pools for edge in (sides, bottom)),
+            np.log(mass * len(mass)) / 2,
+            3 * np.linalg.norm(groups.place - mass @ groups.place, axis=1),
+            np.log(alike @ mass) / 2 + 1,
+        ]
+
+    def evidence(self, guess: Array, boxed: Array, inside: Array, outside: Array) -> Array:
+        """(groups, measures), given each group's share within a box, and the marked groups."""
+        bent, mass = self._bent(guess, inside, outside), self._groups.mass
+        chosen = bent > 0
+        found = [guess.clip(-2, 2), bent.clip(-2, 2), chosen, *(self.pools @ chosen), boxed]
+        overall = [boxed.min() < 1, np.sqrt(mass @ chosen), np.sqrt(mass @ (guess > 0))]
+        for marked in (inside, outside):
+            nearness = self._nearness[:, marked]
+            # A mark that goes against the guess says more than one that confirms it.
+            pulls = nearness[0] ** 4 + 1e-9
+            met = guess[marked].clip(-1, 1) @ pulls / (pulls.sum(axis=0) + 1e-12)
+            found += [*nearness.max(axis=1, initial=0), *np.log1p(nearness[:2].sum(axis=1)), met]
+            found += self._walks(marked)
+            overall += [len(marked) > 0, np.log1p(min(len(marked), 20)) / 2]
+        return np.column_stack(
+            [*found, *self._setting, np.broadcast_to(overall, (len(mass), len(overall)))]
+        ).astype(np.float32)
+
+    def belief(self, evidence: Array, weights: Weights) -> Array:
+        """From −1 to 1. The bent guess steadies the model, as they seldom err together."""
+        odds = self.odds(evidence, weights) + BENT_WEIGHT * evidence[:, BENT].clip(-1, 1)
+        return np.tanh(odds / 2)
+
+    def odds(self, evidence: Array, weights: Weights) -> Array:
+        """The log odds that each group is the subject. In each round it hears from its pools."""
+        name = "rich" if self._groups.is_rich else "plain"
+        state = np.maximum(dense(evidence, weights, f"{name}.first"), 0)
+        for turn in range(ROUNDS):
+            *said, to_all = np.split(dense(state, weights, f"{name}.say.{turn}"), POOLS + 1, axis=1)
+            heard = [pool @ words for pool, words in zip(self.pools, said, strict=True)]
+            overall = np.broadcast_to(np.float32(self._groups.mass) @ to_all, to_all.shape)
+            known = np.hstack([state, *heard, overall])
+            state = state + np.maximum(dense(known, weights, f"{name}.hear.{turn}"), 0)
+        return dense(state, weights, f"{name}.output")[:, 0]
+
+    def _walks(self, sources: Array) -> list[Array]:
+        """Nearness along paths that shun strong borders, and that shun changes of looks."""
+        if not len(sources):
+            return [np.zeros(len(self._groups))] * 2 * len(self._paths)
+        lengths = (dijkstra(path, indices=sources, min_only=True) for path in self._paths)
+        return [np.exp(-length / scale) for length in lengths for scale in (0.1, 0.6)]
+
+    def _bent(self, guess: Array, inside: Array, outside: Array) -> Array:
+        """The nearest field that puts each marked group clearly on its own side."""
+        guess = 0.8 * guess.clip(-1, 1)
+        signs = np.zeros(len(guess))
+        signs[inside] += 1
+        signs[outside] -= 1
+        if not len(marked := np.flatnonzero(signs)):
+            return guess
+        pulls = self._influence[:, marked] * signs[marked]
+        factor = linalg.cholesky(pulls[marked] * signs[marked, None] + 0.01 * np.eye(len(marked)))
+        target = linalg.solve_triangular(factor, 1 - signs[marked] * guess[marked], trans="T")
+        return guess + pulls @ scipy.optimize.nnls(factor, target)[0]
+
+
+def _green(matrix: Array) -> Array:
+    """The Green's function, scaled to 1 at each source."""
+    found = linalg.inv(matrix)
+    return found / np.sqrt(np.outer(found.diagonal(), found.diagonal()))

@@ -1,0 +1,106 @@
+"""One fine level of the hierarchy, as a graph small enough for dense algebra."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from segment.graph.graph import between, symmetric
+from segment.partition.nested import NestedPartition
+
+Array = np.ndarray
+
+GROUPS = 350
+RICH_LOOKS = 16  # channels; such looks tell kinds of things apart, and not just colours
+LIKENESS_WIDTH = 0.3  # as a share of the looks' variance
+
+
+class CoarseGraph:
+    """Lengths and areas are shares of the picture's.
+
+    Attributes
+    ----------
+    of, area : (superpixels,) arrays
+    pairs, length, altitude : arrays over the superpixels' borders
+    mass, place, looks : arrays over the groups
+    frame : (4, groups) array
+        Each one's length along the top, left, right and bottom of the picture.
+    """
+
+    def __init__(self, nested: NestedPartition) -> None:
+        rag, graph, self._tree = nested.image_graph.rag, nested.image_graph.graph, nested.hierarchy
+        side = np.sqrt(rag.area.sum())
+        self.of, self.area = self._tree.cut(min(GROUPS, len(rag))), rag.area / side**2
+        self.pairs, self.length = rag.pairs, rag.length / side
+        self.altitude = self._tree.joining_altitude(rag.pairs)
+        self.mass = np.bincount(self.of, self.area)
+        self.place, descriptors = (
+            self.means(rag.position / side),
+            self.means(nested.image_graph.descriptors),
+        )
+        descriptors -= self.mass @ descriptors
+        self.descriptors = descriptors / (
+            np.sqrt(self.mass @ np.square(descriptors).sum(axis=1)) or 1
+        )
+        self.is_rich = descriptors.shape[1] > RICH_LOOKS
+        nodes, shown = graph.nodes, graph.nodes >= 0
+        rows, columns = (np.flatnonzero(shown.any(axis=axis))[[0, -1]] for axis in (1, 0))
+        edges = (nodes[rows[0]], nodes[:, columns[0]], nodes[:, columns[1]], nodes[rows[1]])
+        lengths = [np.bincount(self.of[edge[edge >= 0]], None, len(self)) for edge in edges]
+        self.frame = np.array(lengths) / np.sqrt(graph.sizes.sum())
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    def means(self, values: Array) -> Array:
+        """Of (superpixels, channels) values."""
+        members = sparse.csr_array((self.area, (self.of, np.arange(len(self.of)))))
+        return members @ values / self.mass[:, None]
+
+    def borders(self, weights: Array) -> Array:
+        """Between each two groups, the sum of `weights` over their superpixels' borders."""
+        summed = between(symmetric(self.pairs, weights, len(self.of)), self.of).toarray()
+        np.fill_diagonal(summed, 0)
+        return summed
+
+    def laplacian(self, steepness: float, far: float) -> Array:
+        """Borders weaken by `steepness` × altitude. All the links by likeness sum to `far`."""
+        weights = self.borders(self.length * np.exp(-steepness * self.altitude))
+        weights += far * self._links
+        return np.diag(weights.sum(axis=1)) - weights
+
+    @cached_property
+    def unlikeness(self) -> Array:
+        """The squared distance between each two groups' looks."""
+        descriptors = self.descriptors
+        if self.is_rich:
+            descriptors = descriptors / (
+                np.sqrt(2) * np.linalg.norm(descriptors, axis=1, keepdims=True) + 1e-12
+            )
+        squares = np.square(descriptors).sum(axis=1)
+        return (squares + squares[:, None] - 2 * descriptors @ descriptors.T).clip(0)
+
+    @cached_property
+    def _links(self) -> Array:
+        kernel = np.exp(-self.unlikeness / LIKENESS_WIDTH)
+        scale = self.mass / np.sqrt(kernel @ self.mass)
+        kernel *= np.outer(scale, scale)
+        return kernel / kernel.sum()
+
+    def joinings(self) -> tuple[Array, Array]:
+        """For each two groups, the altitude and the area of the first region that holds both."""
+        tree, count = self._tree, len(self)
+        starts = np.full(count, tree.n_leaves)
+        np.minimum.at(starts, self.of, tree.spans[0, : tree.n_leaves])
+        # In the leaves' order, two groups join at the last merge of any neighbours between them.
+        order = np.argsort(starts)
+        gaps = np.full(tree.n_leaves + 1, len(tree.altitudes))
+        gaps[tree.spans[0, tree.children].max(axis=0)] = np.arange(len(tree.altitudes))
+        merges = np.maximum.accumulate(np.triu(np.tile(gaps[starts[order]], (count, 1)), 1), axis=1)
+        rank = np.argsort(order)
+        merges = np.maximum(merges, merges.T)[np.ix_(rank, rank)]
+        altitudes = np.append(tree.altitudes, 1)[merges]
+        areas = np.append(tree.totals(self.area)[tree.n_leaves :], 1)[merges]
+        np.fill_diagonal(altitudes, 0)
+        np.fill_diagonal(areas, self.mass)
+        return altitudes, areas

@@ -1,0 +1,96 @@
+"""From a guess and the user's hints to a set of superpixels. A minimum cut draws the outline."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+
+from segment.cutout.clicks import ClickModel
+from segment.cutout.coarse_graph import CoarseGraph
+from segment.cutout.saliency import guess
+from segment.models.network import load_weights
+from segment.partition.nested import NestedPartition
+
+Array = np.ndarray
+
+UNAIDED_TRUST = 0.25  # in the guess alone, beside that in the model
+OUTLINE = 0.06  # the cost of an outline across the picture, where there is no border
+SHARPNESS = 8.0  # of the fall in that cost with a border's altitude
+CLEAR_SIDES = 0.7  # how much more of one stroke than of the other must lie on the subject
+CAPACITY = 2**29
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """For each superpixel: 1 if it is marked inside, −1 if outside; and its share within a box."""
+
+    sides: Array
+    boxed: Array
+
+
+class SubjectSegmenter:
+    """Keeps what does not depend on the hints, so that a click costs little."""
+
+    def __init__(self, nested: NestedPartition) -> None:
+        self.groups = CoarseGraph(nested)
+
+    @cached_property
+    def click_model(self) -> ClickModel:
+        return ClickModel(self.groups)
+
+    @cached_property
+    def unaided(self) -> Array:
+        return guess(self.groups, np.ones(len(self.groups)))
+
+    def inside(self, marks: Marks) -> Array:
+        """Which superpixels are the subject."""
+        groups, has_box = self.groups, marks.boxed.min() < 1
+        boxed = groups.means(marks.boxed[:, None])[:, 0] if has_box else np.ones(len(groups))
+        first = guess(groups, boxed) if has_box else self.unaided
+        field = UNAIDED_TRUST * first.clip(-1, 1)
+        if marks.sides.any() or has_box:
+            field = self._steered(first, boxed, marks.sides > 0, marks.sides < 0)
+        sides = np.where(marks.sides == 0, -1 * (marks.boxed < 0.5), marks.sides)
+        chosen = self._cut(field[groups.of], sides)
+        if not chosen.any() and not (marks.sides < 0).any():
+            return (first[groups.of] > 0) & (sides >= 0)
+        return chosen
+
+    def leaning(self, first: Array, second: Array) -> Array | float:
+        """For strokes on these superpixels, from −1 for the second's label to 1 for the first's.
+
+        It is 0 unless one label lies on the subject and the other off it. Then it speaks only for
+        the ground, as the strokes may mean one of several things that the subject holds.
+        """
+        is_subject = self.unaided[self.groups.of] > 0
+        gap = is_subject[first].mean() - is_subject[second].mean()
+        if abs(gap) <= CLEAR_SIDES:
+            return 0
+        sides = (first, second) if gap > 0 else (second, first)
+        field = self._steered(self.unaided, np.ones(len(self.groups)), *sides)
+        field = np.sign(gap) * np.minimum(field, 0)[self.groups.of]
+        field[first] = field[second] = 0
+        return field
+
+    def _steered(self, first: Array, boxed: Array, inside: Array, outside: Array) -> Array:
+        """For each group, from −1 to 1, given the superpixels that are marked."""
+        marked = (np.unique(self.groups.of[each]) for each in (inside, outside))
+        evidence = self.click_model.evidence(first, boxed, *marked)
+        return self.click_model.belief(evidence, load_weights("clicks"))
+
+    def _cut(self, field: Array, sides: Array) -> Array:
+        """The set that gains the most of `field` for the cost of its outline."""
+        n, pairs, gains = len(field), self.groups.pairs, field * self.groups.area
+        costs = OUTLINE * self.groups.length * np.exp(-SHARPNESS * self.groups.altitude)
+        around = np.bincount(pairs.ravel(), np.tile(costs, 2), n)
+        gains = np.where(sides == 0, gains, sides * (1.01 * around + 1e-4))
+        ends = np.where(gains > 0, [np.full(n, n), np.arange(n)], [np.arange(n), np.full(n, n + 1)])
+        values = np.r_[costs, costs, np.abs(gains)]
+        places = np.hstack([pairs, pairs[::-1], ends]).astype(np.int32)
+        capacities = (values * CAPACITY / (values.sum() or 1)).astype(np.int32)
+        network = sparse.csr_array((capacities, tuple(places)), (n + 2, n + 2))
+        spare = network - maximum_flow(network, n, n + 1).flow
+        reached = breadth_first_order(spare > 0, n, return_predecessors=False)
+        return np.where(sides == 0, np.isin(np.arange(n), reached), sides > 0)

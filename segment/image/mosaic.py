@@ -1,0 +1,111 @@
+"""A large image's busy parts, put together. What is fitted on them serves for all of it.
+
+The same parts are chosen whether the image is in memory or is read by window.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from segment._runtime.arrays import axis_slices
+from segment.image.source import Image
+from segment.image.windows import BLOCKS, Window, between, shrunk, tiling, whole
+
+Array = np.ndarray
+
+SMALL = 1 << 24  # pixels; such an image is its own specimen
+CELL, CELLS_ACROSS = 512, 4
+BUSY = 0.3  # of the way from the calmest cell to the busiest
+ACTIVITY, PEAK, NOISE = range(3)
+
+
+def cell_shape(axes: int) -> tuple[int, ...]:
+    return (*[1] * (axes - 2), CELL, CELL)
+
+
+def halved(values: Array, axes: Sequence[int]) -> Array:
+    """The float32 means of pairs along these axes. An odd last entry stays as it is."""
+    for axis in axes:
+        lead = (slice(None),) * axis
+        means, odd = (
+            values[(*lead, slice(0, None, 2))].astype(np.float32),
+            values[(*lead, slice(1, None, 2))],
+        )
+        paired = means[(*lead, slice(0, odd.shape[axis]))]
+        paired += odd
+        paired *= 0.5
+        values = means
+    return values
+
+
+def cell_measures(image: Image) -> Array:
+    """(*cells, 3, channels): how much each cell varies, its farthest value, and its noise."""
+    cell = cell_shape(len(image.shape))
+    grid = [-(-side // step) for side, step in zip(image.shape, cell, strict=True)]
+    found = np.zeros((math.prod(grid), 3, image.pixels.shape[-1]), np.float32)
+    for row, window in zip(found, tiling(image.shape, cell), strict=True):
+        pixels = image.pixels[window].reshape(*image.pixels[window].shape[-3:])
+        if image.mask is not None:
+            if not (mask := image.mask[window].reshape(pixels.shape[:2])).any():
+                continue
+            pixels = np.where(mask[..., None], pixels, np.median(pixels[mask][::7], axis=0))
+        if pixels.min() < pixels.max():
+            means = np.moveaxis(halved(pixels, (0, 0, 1, 1)), -1, 0).copy()
+            steps = (
+                np.abs(means[here] - means[there]).sum(axis=(1, 2))
+                for here, there in map(axis_slices, (1, 2))
+            )
+            row[ACTIVITY] = sum(steps) / means[0].size
+            row[PEAK] = np.abs(means - np.median(means[:, ::4, ::4], (1, 2), keepdims=True)).max(
+                (1, 2)
+            )
+            sample = pixels[::32].astype(np.float32)
+            row[NOISE] = np.median(np.abs(sample - np.roll(sample, 1, axis=1)), axis=(0, 1))
+    return found.reshape(*grid, *found.shape[1:])
+
+
+def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -> Array:
+    """The whole image's cells, from the `measures` of each numbered block."""
+    cell, found = cell_shape(len(shape)), None
+    for index, block in enumerate(tiling(shape, BLOCKS[len(shape)])):
+        own = measures(index, block)
+        if found is None:
+            grid = [span.stop for span in shrunk(whole(shape), cell)]
+            found = np.empty((*grid, *own.shape[-2:]), np.float32)
+        found[shrunk(block, cell)] = own
+    assert found is not None
+    return found
+
+
+def specimen(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Image]) -> Image:
+    """Busy cells from all over, side by side; in a volume, one above another."""
+    activity = cells[..., ACTIVITY, :].reshape(-1, cells.shape[-1])
+    activity = (activity / (activity.max(axis=0) + 1e-30)).sum(axis=1)
+    busy = np.flatnonzero(activity >= activity.min() + BUSY * np.ptp(activity))
+    across = min(math.isqrt(len(busy)), CELLS_ACROSS)
+    ranked = busy[np.argsort(-activity[busy], kind="stable")]
+    chosen = ranked[:: len(busy) // across**2][: across**2]
+    size = np.minimum(cell_shape(len(shape)), shape)
+    starts = np.minimum(np.c_[np.unravel_index(chosen, cells.shape[:-2])] * size, shape - size)
+    parts = [read(between(start, start + size)) for start in starts]
+
+    def joined(arrays: list[Array]) -> Array:
+        if len(shape) > 2:
+            return np.concatenate(arrays)
+        return np.vstack(
+            [np.hstack(arrays[row * across : (row + 1) * across]) for row in range(across)]
+        )
+
+    mask = joined([np.ones(size, bool) if part.mask is None else part.mask for part in parts])
+    pixels = joined([part.pixels for part in parts])
+    return replace(parts[0], pixels=pixels, mask=None if mask.all() else mask)
+
+
+def sample_mosaic(image: Image) -> Image:
+    if math.prod(image.shape) <= SMALL:
+        return image
+    cells = gathered(image.shape, lambda _, block: cell_measures(image.part(block)))
+    found = specimen(image.shape, cells, image.part)
+    return found if found.n_pixels else image

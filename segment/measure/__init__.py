@@ -1,0 +1,1 @@
+"""The table of regions: each one's size, shape and brightness."""

@@ -1,0 +1,170 @@
+"""Sums over each region, from which its measures follow. Those of an image's parts add up."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from skimage import measure
+
+from segment.image.runs import Runs
+from segment.image.source import Image
+from segment.image.windows import Window, between, corners, whole, widened
+from segment.labels.nodes import Segments
+
+Array = np.ndarray
+
+MARGIN = 6  # how far beyond a part its outlines must be seen
+CHUNK = 1 << 20
+# The length that a border pixel adds, by 2 × its side and 10 × its corner neighbours on the
+# border (Benkrid and Crookes, 2000), as scikit-image's `perimeter` has it.
+STEP_LENGTHS = np.zeros(50)
+STEP_LENGTHS[[4, 6, 14, 16, 24, 26]] = 1
+STEP_LENGTHS[[20, 32]] = math.sqrt(2)
+STEP_LENGTHS[[12, 22]] = (1 + math.sqrt(2)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """A row for each of `names`.
+
+    Attributes
+    ----------
+    low, high : (regions, axes) arrays
+        The box, inclusive.
+    means : (regions, axes + channels) array
+        Of the places and then the values.
+    squares : (regions, axes² + channels) array
+        The sums of products of their distances from those means.
+    outlines : (regions, 2) array
+        The perimeter or surface, in pixels and in the image's unit.
+    """
+
+    names: Array
+    area: Array
+    low: Array
+    high: Array
+    means: Array
+    squares: Array
+    outlines: Array
+
+    @classmethod
+    def of(
+        cls, labels: Array, image: Image, core: Window = (), start: Array | int = 0
+    ) -> "Moments":
+        """Of the `core` of the labels, whose pixels are `image`, and which lies at `start`."""
+        core = core or whole(labels.shape)
+        segments, axes = Segments.of(Runs.of(labels[core])), labels.ndim
+        index, pixels = segments.index.reshape(-1), image.pixels.reshape(-1, image.pixels.shape[-1])
+        count = len(segments.names)
+
+        def sums(terms: Callable[[Array, Array], Iterable[Array | None]]) -> Array:
+            total: Any = 0
+            for first in range(0, len(index), CHUNK):
+                inside = first + np.flatnonzero(index[first : first + CHUNK])
+                own = index[inside].astype(np.intp) - 1
+                values = np.vstack(
+                    [
+                        *np.unravel_index(inside, image.shape),
+                        np.nan_to_num(pixels[inside].T.astype(float), posinf=0, neginf=0),
+                    ]
+                )
+                total += np.array(
+                    [np.bincount(own, term, count) for term in terms(own, values)], float
+                )
+            return np.transpose(total)
+
+        area, *totals = sums(lambda _, values: [None, *values]).T
+        means = np.transpose(totals) / area[:, None]
+        squares = sums(lambda own, values: _products(values - means.T[:, own], axes))
+        boxes = (
+            np.array([corners(box) for box in segments.boxes], int).reshape(count, 2, axes) + start
+        )
+        means[:, :axes] += start
+        outlines = _outlines(labels, core, segments, np.array(image.spacing))
+        return cls(segments.names, area, boxes[:, 0], boxes[:, 1] - 1, means, squares, outlines)
+
+    def among(self, low: int, high: int) -> "Moments":
+        kept = (self.names >= low) & (self.names < high)
+        return Moments(*(each[kept] for each in vars(self).values()))
+
+    @classmethod
+    def together(cls, parts: Sequence["Moments"]) -> "Moments":
+        all_ = cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        order, axes = np.argsort(all_.names, kind="stable"), all_.low.shape[1]
+        names, firsts = np.unique(all_.names[order], return_index=True)
+        if len(names) == 0:
+            return all_
+
+        def reduced(values: Array, how: np.ufunc = np.add) -> Array:
+            return how.reduceat(values[order], firsts)
+
+        area, weights = reduced(all_.area), all_.area[:, None]
+        means = reduced(all_.means * weights) / area[:, None]
+        offsets = all_.means - means[np.searchsorted(names, all_.names)]
+        squares = reduced(all_.squares + weights * np.transpose(list(_products(offsets.T, axes))))
+        box = reduced(all_.low, np.minimum), reduced(all_.high, np.maximum)
+        return cls(names, area, *box, means, squares, reduced(all_.outlines))
+
+
+def _products(offsets: Array, axes: int) -> Iterator[Array]:
+    yield from (offsets[i] * offsets[j] for i, j in np.ndindex(axes, axes))
+    yield from (each * each for each in offsets[axes:])
+
+
+def _outlines(labels: Array, core: Window, segments: Segments, spacing: Array) -> Array:
+    is_even = bool(np.ptp(spacing) == 0)
+    if labels.ndim == 2:
+        plain = _perimeters(labels, core, segments.names)
+        if is_even:
+            return np.outer(plain, [1, spacing[0]])
+    found, start = np.zeros((len(segments.names), 2)), corners(core)[0]
+    for row, name, box in zip(found, segments.names, segments.boxes, strict=True):
+        window = widened(between(*(corners(box) + start)), MARGIN, labels.shape)
+        pieces, owners = _smoothed_outline(labels[window] == name)
+        owners += corners(window)[0]
+        pieces = pieces[((owners >= start) & (owners < corners(core)[1])).all(axis=1)]
+        for column, steps in enumerate((1, spacing)):
+            edges = (pieces[:, 1:] - pieces[:, :1]) * steps
+            spans = edges[:, 0] if labels.ndim == 2 else np.cross(edges[:, 0], edges[:, 1]) / 2
+            row[column] = np.linalg.norm(spans, axis=1).sum()
+    if labels.ndim == 2:
+        found[:, 0] = plain
+    return found
+
+
+def _perimeters(labels: Array, core: Window, names: Array) -> Array:
+    padded = np.pad(labels, 1)
+    inner = padded[1:-1, 1:-1]
+    differs = (
+        (inner != padded[:-2, 1:-1])
+        | (inner != padded[2:, 1:-1])
+        | (inner != padded[1:-1, :-2])
+        | (inner != padded[1:-1, 2:])
+    )
+    inner *= differs
+    y, x = np.array(np.nonzero(inner[core])) + corners(core)[0][:, None] + 1
+    own, codes = padded[y, x], np.zeros(len(y), int)
+    for down, right in itertools.product((-1, 0, 1), repeat=2):
+        codes += (0, 2, 10)[abs(down) + abs(right)] * (padded[y + down, x + right] == own)
+    return np.bincount(np.searchsorted(names, own), STEP_LENGTHS[codes], len(names))
+
+
+def _smoothed_outline(inside: Array) -> tuple[Array, Array]:
+    """The corners of its lines or triangles, and the pixel of the region that each belongs to."""
+    padded = np.pad(inside, 2)
+    # Smoothed, as the steps of a slanted outline would add a tenth to it; but kept to its side.
+    smooth = ndimage.gaussian_filter(padded.astype(np.float32), 0.8, mode="constant")
+    levels = np.where(padded, np.maximum(smooth, 0.55), np.minimum(smooth, 0.45))
+    if inside.ndim == 2:
+        lines = measure.find_contours(levels, 0.5)
+        pieces = np.concatenate([np.stack([line[:-1], line[1:]], axis=1) for line in lines])
+    else:
+        points, faces, *_ = measure.marching_cubes(levels, 0.5)
+        pieces = points[faces].astype(float)
+    around = pieces.mean(axis=1).astype(int)[:, None] + list(np.ndindex((2,) * inside.ndim))
+    owners = around[np.arange(len(around)), padded[tuple(around.T)].argmax(axis=0)]
+    return pieces, owners - 2

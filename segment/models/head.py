@@ -1,0 +1,81 @@
+"""A small learned head on DINOv2's features. `training/head.py` fits it."""
+
+import numpy as np
+import PIL.Image
+
+from segment.cues.base import Maps
+from segment.image.view import resize
+from segment.models.convolution import convolve
+from segment.models.network import Weights, dense, sigmoid, unfold
+
+Array = np.ndarray
+
+OUTLINE_FINENESS = 4  # outline pixels per patch, each way
+GUIDE_FINENESS, CONTOUR_FINENESS = 2, 8
+REACHES = (1, 2, 4)  # in patches
+BLOCKS = 2
+
+
+def _folded(values: Array, factor: int) -> Array:
+    """A (rows, columns) plane as factor² channels on a coarser grid."""
+    blocks = values.reshape(len(values) // factor, factor, -1, factor).swapaxes(1, 2)
+    return blocks.reshape(*blocks.shape[:2], -1)
+
+
+def differences(tokens: Array) -> Array:
+    """How far each patch's unit vectors lie from those around it, and from the picture's mean."""
+    (rows, columns), most = tokens.shape[:2], max(REACHES)
+    padded = np.pad(tokens, [(most, most)] * 2 + [(0, 0)] * 2, mode="edge")
+    others = [
+        padded[most + down * reach :, most + right * reach :][:rows, :columns]
+        for reach in REACHES
+        for down in (-1, 0, 1)
+        for right in (-1, 0, 1)
+        if down or right
+    ]
+    cosines = [np.einsum("...k,...k", tokens, each) for each in (*others, tokens.mean((0, 1)))]
+    return np.sqrt(np.maximum(1 - np.dstack(cosines), 0))
+
+
+def guide(maps: Maps, grid: tuple[int, ...]) -> Array:
+    """The photo cues' contours and texture, at `GUIDE_FINENESS` times the patches' grid."""
+    contour, texture = (
+        resize(values, (grid[0] * min_nodes, grid[1] * min_nodes), PIL.Image.Resampling.BILINEAR)
+        for values, min_nodes in (
+            (np.sqrt(maps.elevation)[..., None], CONTOUR_FINENESS),
+            (maps.inside["texture"], GUIDE_FINENESS),
+        )
+    )
+    return np.dstack([_folded(contour[..., 0], CONTOUR_FINENESS // GUIDE_FINENESS), texture])
+
+
+def head(tokens: Array, guides: Array, weights: Weights) -> dict[str, Array]:
+    """Learned maps from (rows, columns, 3, channels) DINOv2 features, and their `guide`.
+
+    "outline" is the chance of a border from the features alone, and "contour" a sharp one from
+    both. "objects" lie close within one thing, and "tokens" are the principal components.
+    """
+
+    def deepened(values: Array, name: str) -> Array:
+        for block in range(BLOCKS):
+            values = values + convolve(values, weights, f"head.{name}.{block}")
+        return values
+
+    def chance(values: Array, name: str, factor: int) -> Array:
+        return sigmoid(unfold(convolve(values, weights, f"head.{name}", rectify=False), factor))
+
+    flat = tokens.reshape(*tokens.shape[:2], -1)
+    values = dense(flat, weights, "head.project")
+    if is_guided := "head.guide.weight" in weights:  # heads that users trained with 0.1.0 are not
+        values += dense(differences(tokens), weights, "head.compare")
+    values = deepened(np.maximum(values, 0), "blocks")
+    found = {
+        "outline": chance(values, "outline", OUTLINE_FINENESS),
+        "objects": dense(values, weights, "head.objects"),
+        "tokens": dense(flat, weights, "head.tokens"),
+    }
+    if is_guided:
+        values = unfold(dense(values, weights, "head.lift"), GUIDE_FINENESS)
+        values = deepened(values + convolve(guides, weights, "head.guide"), "decode")
+        found["contour"] = chance(values, "contour", CONTOUR_FINENESS // GUIDE_FINENESS)
+    return found

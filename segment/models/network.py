@@ -1,0 +1,67 @@
+"""Stored weights, and the simple layers that run them."""
+
+import zipfile
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from segment._runtime.kernels.simd import aligned
+from segment.errors import InputError
+
+Array = np.ndarray
+Weights = Mapping[str, Array]
+
+WEIGHTS_FOLDER = Path(__file__).with_name("weights")
+
+
+def load_weights(model: str, folder: Path | None = None) -> Weights:
+    """The arrays of a model, as float32: the shipped one, or that in `folder`."""
+    if folder is None:
+        return _shipped(model)
+    path = Path(folder, f"{model}.npz")
+    try:
+        return _arrays_in(path, path.stat().st_mtime_ns)
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} holds no weights from `python -m training`") from error
+
+
+@cache
+def _shipped(model: str) -> Weights:
+    return load_weights(model, WEIGHTS_FOLDER)
+
+
+@lru_cache(maxsize=12)
+def _arrays_in(path: Path, version: int) -> Weights:
+    with np.load(path, allow_pickle=False) as stored:
+        return {name: _as_float32(stored[name]) for name in stored.files}
+
+
+def _as_float32(values: Array) -> Array:
+    (copy := aligned(*values.shape, dtype=np.float32))[...] = values
+    return copy
+
+
+def dense(values: Array, weights: Weights, name: str) -> Array:
+    """An affine map of the last axis."""
+    matrix = weights[f"{name}.weight"]
+    flat = values.reshape(-1, values.shape[-1]) @ matrix.reshape(-1, matrix.shape[-1])
+    flat += weights[f"{name}.bias"]
+    return flat.reshape(*values.shape[:-1], matrix.shape[-1])
+
+
+def unfold(values: Array, factor: int) -> Array:
+    """Spread each run of factor² channels over a grid `factor` times as fine, as one channel."""
+    rows, columns = values.shape[:2]
+    blocks = values.reshape(rows, columns, -1, factor, factor).transpose(0, 3, 1, 4, 2)
+    return blocks.reshape(rows * factor, columns * factor, -1)
+
+
+def sigmoid(values: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * values)
+
+
+def fingerprint(weights: Weights) -> Array:
+    """A few numbers that tell one training's network from another's."""
+    return weights["shrink.0.bias"]

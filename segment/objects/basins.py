@@ -1,0 +1,173 @@
+"""From the objects network's maps to a graph, with a node for each hill of their depth.
+
+Two hills are linked by the fourth power of the height along the valley between them, and a hill's
+loop weighs its own squared height over the objects' width. So an eigenvalue is small where a valley
+is low, both in itself and against its hills, whatever their size.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from skimage.measure import label
+
+from segment._runtime.arrays import count_labels, linked, paint
+from segment.graph.graph import Graph, symmetric
+from segment.graph.image_graph import ObjectGraph
+from segment.image.source import Image
+from segment.image.windows import Window, between
+from segment.image.zoom import NO_SHIFTS, zoomed, zoomed_labels
+from segment.models.network import sigmoid
+from segment.objects.ascent import basins
+from segment.objects.maps import ObjectMaps
+from segment.superpixels.borders import absorb, faces
+from segment.superpixels.rag import RAG, summed_pairs
+
+Array = np.ndarray
+
+FLOOR = 0.02  # the height of the foreground's rim
+# The height at which a valley counts as its square. In a volume, sections blur and so raise it.
+VALLEY = {2: 0.28, 3: 0.5}
+LOOP = 20.0  # a node's loop, for each unit of its mass
+CEILING = 0.27 / LOOP
+NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling
+MOST_LINKED = 200  # nodes in one piece; in packed grains, weaker links go until that holds
+SPECK = 0.05  # of the usual object's area
+LEAST_CERTAINTY = 0.6  # a piece's mean chance of foreground
+
+
+def heights(maps: ObjectMaps) -> Array:
+    """High in the middle of each object, low where two meet, and zero in the background."""
+    return (FLOOR + maps.depth * (1 - maps.border)) * (maps.foreground > 0)
+
+
+def full_size(
+    labels: Array, maps: ObjectMaps, zooms: Array, image: Image, shifts: Sequence[float] = NO_SHIFTS
+) -> Array:
+    """Labels from 0 on the image's own grid, with the foreground's outline drawn there.
+
+    The image starts `shifts` cells into the maps.
+    """
+    if np.any(zooms != 1):
+        back = (1 / zooms).tolist()
+        inside = zoomed(maps.foreground.clip(-4, 4), back, image.shape, shifts) > 0
+        labels = zoomed_labels(labels.astype(np.int32, copy=False), back, inside, shifts)
+    else:
+        starts = np.array(shifts[: labels.ndim])
+        labels = labels[between(starts, starts + image.shape)]
+    return labels if image.mask is None else np.where(image.mask, labels, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Basins:
+    """Sums over each hill and each valley. Those of an image's tiles add up.
+
+    `area` and `certainty` are in the usual object's areas, and `sizes` in the image's pixels.
+    """
+
+    area: Array
+    mass: Array
+    certainty: Array
+    sizes: Array
+    pairs: Array
+    links: Array
+
+    @classmethod
+    def together(cls, parts: Sequence["Basins"]) -> "Basins":
+        firsts = np.cumsum([0, *(len(part.area) for part in parts)])
+        moved = (
+            replace(part, pairs=part.pairs + first)
+            for part, first in zip(parts, firsts, strict=False)
+        )
+        nothing = cls(*np.empty((4, 0)), np.empty((2, 0), int), np.empty(0))  # type: ignore[call-arg]
+        return cls(
+            *map(np.hstack, zip(*(vars(each).values() for each in (nothing, *moved)), strict=True))
+        )
+
+    def grouped(self, groups: Array) -> "Basins":
+        """With each hill in its group, or left out where that is −1."""
+        sums = [
+            np.bincount(groups + 1, each, 1)[1:].astype(float)
+            for each in (self.area, self.mass, self.certainty, self.sizes)
+        ]
+        pairs, links = summed_pairs(groups[self.pairs], self.links)
+        return Basins(sums[0], sums[1], sums[2], sums[3], pairs, links)
+
+    def among(self, chosen: Array) -> "Basins":
+        return self.grouped(np.where(chosen, np.cumsum(chosen) - 1, -1))
+
+    def image_graph(self, nodes: Array) -> ObjectGraph:
+        """Without specks and doubtful pieces. `nodes` has the hill of each pixel."""
+        piece = linked(self.pairs, len(self.area))
+        whole, sure = (np.bincount(piece, each)[piece] for each in (self.area, self.certainty))
+        is_kept = (whole > SPECK) & (sure > LEAST_CERTAINTY * whole)
+        number = _numbered(self.pairs, self.links, self.sizes * (self.mass > 0), is_kept)
+        kept = self.grouped(number)
+        weights = _weights(kept.pairs, kept.links, kept.mass)
+        graph = Graph(weights, paint(nodes, number, -1), kept.sizes.astype(int))
+        rag = RAG(kept.area, kept.pairs, kept.links, np.empty((len(kept.area), 0)))
+        return ObjectGraph(graph, (kept.certainty / kept.area)[:, None], rag, CEILING)
+
+
+def measure_basins(
+    labels: Array, height: Array, maps: ObjectMaps, width: float, nodes: Array, core: Window = ()
+) -> Basins:
+    """Within the `core` of the grid, whose pixels are `nodes`. Objects are `width` cells across."""
+    count, axes, is_own = int(labels.max()) + 1, labels.ndim, np.zeros(labels.shape, bool)
+    is_own[core] = labels[core] >= 0
+    inside = np.flatnonzero(is_own)
+    own, chances = labels.take(inside), sigmoid(maps.foreground.take(inside))
+    usual_area = (width / 2) ** axes * math.pi * (2 * axes - 2) / axes
+    pixels = faces(labels)[0]
+    pixels = pixels[:, is_own.take(pixels[0])]
+    links = height.take(pixels).min(axis=0) ** 4 / VALLEY[axes] ** 2
+    return Basins(
+        np.bincount(own, minlength=count) / usual_area,
+        np.bincount(own, height.take(inside) ** 2, count) / width,
+        np.bincount(own, chances, count) / usual_area,
+        count_labels(nodes, count),
+        *summed_pairs(labels.take(pixels), links),
+    )
+
+
+def object_graph(
+    image: Image, maps: ObjectMaps, zooms: Array, width: float, n_segments: int = 1
+) -> ObjectGraph:
+    height = heights(maps)
+    labels = basins(height)
+    if n_segments > 1 and labels.max() + 1 < 2 * n_segments:
+        labels = _finer(labels, n_segments)
+    nodes = full_size(labels, maps, zooms, image)
+    return measure_basins(labels, height, maps, width, nodes).image_graph(nodes)
+
+
+def _finer(parts: Array, count: int) -> Array:
+    """The parts, diced so that there are enough for `count` objects."""
+    side = max(1, int((np.count_nonzero(parts >= 0) / (4 * count)) ** (1 / parts.ndim)))
+    cells = (np.indices(parts.shape, np.int32) // side).sum(axis=0) % 2
+    return (label(np.where(parts >= 0, 2 * parts + cells + 1, 0), connectivity=1) - 1).astype(
+        np.int32
+    )
+
+
+def _numbered(pairs: Array, links: Array, sizes: Array, is_kept: Array) -> Array:
+    """Each hill's node, or −1. One with no pixel at full size joins a neighbour."""
+    groups = np.arange(len(sizes))
+    if not sizes.all():
+        groups = absorb(pairs, links + 1e-30, sizes, sizes == 0)
+    is_kept = np.bincount(groups, sizes * is_kept) > 0
+    return np.where(is_kept, np.cumsum(is_kept) - 1, -1).astype(np.int32)[groups]
+
+
+def _weights(pairs: Array, links: Array, mass: Array) -> sparse.csr_array:
+    """Without the links that decide nothing, so that the graph falls into small pieces."""
+    pull, count = links / (LOOP * mass[pairs].min(axis=0)), len(mass)
+    bar = np.full(len(pull), NEGLIGIBLE * CEILING)
+    while count > MOST_LINKED:
+        piece = linked(pairs[:, pull > bar], count)
+        if not (is_too_large := np.bincount(piece)[piece] > MOST_LINKED).any():
+            break
+        bar[is_too_large[pairs[0]]] *= 2
+    return symmetric(pairs[:, pull > bar], links[pull > bar], count, loops=LOOP * mass)

@@ -1,0 +1,142 @@
+"""The graph of a field of objects: a node for each hill of the network's depth map."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from segment._runtime.blas import serial_blas
+from segment._runtime.memory import check_fits
+from segment.errors import InputError, check_positive
+from segment.graph.image_graph import ObjectGraph
+from segment.image.mosaic import sample_mosaic
+from segment.image.source import Image
+from segment.image.values import value_range
+from segment.image.zoom import rounded_zoom, zoomed
+from segment.models.network import Weights, load_weights
+from segment.objects.basins import object_graph
+from segment.objects.maps import ObjectMaps, object_maps
+from segment.objects.scale import Normalization, ScaleEstimate, survey
+
+Array = np.ndarray
+
+WORKING_DIAMETERS = {2: (17, 30), 3: (14, 16)}  # objects are scaled into this range of pixels
+MOST_ZOOM, BYTES_PER_PIXEL = 3, 80
+TIGHT_MASK_PIECES = 8
+LEAST_FIELD_SIDE = 32
+
+
+@dataclass(frozen=True)
+class ObjectScale:
+    """How the network is shown an image. It is fitted once, and serves all parts of the image."""
+
+    levels: Normalization
+    diameter: float  # in pixels of the finest axis
+
+    def zooms(self, steps: Array) -> Array:
+        """Of the network's grid, along each axis."""
+        wanted = np.clip(self.diameter, *WORKING_DIAMETERS[len(steps)]) / self.diameter
+        return np.array([rounded_zoom(min(wanted, MOST_ZOOM) * step) for step in steps])
+
+    def width(self, steps: Array) -> float:
+        """The objects' diameter on that grid."""
+        return float(self.diameter * (self.zooms(steps) / steps).prod() ** (1 / len(steps)))
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Finds the foreground, and joins its parts by how surely they lie in one object.
+
+    `diameter` is the objects' usual width in pixels, by default found from the image. `folder`
+    holds other weights from `python -m training --model objects`.
+    """
+
+    diameter: float | None = None
+    folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        check_positive(self.diameter, "diameter")
+        object.__setattr__(self, "folder", self.folder and Path(os.path.abspath(self.folder)))
+
+    @property
+    def weights(self) -> Weights:
+        return load_weights("objects", self.folder)
+
+    def suited_to(self, image: Image) -> "Objects":
+        if len(image.shape) not in WORKING_DIAMETERS:
+            raise InputError('the "objects" recipe takes 2-D images and volumes')
+        return self
+
+    def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
+        """Any count may need finer parts than the last."""
+        return max(n_segments, 1)
+
+    def if_field(self, image: Image) -> "Objects | None":
+        """With the diameter found, if the image is a field of many like objects."""
+        if len(image.shape) not in WORKING_DIAMETERS or min(image.shape[-2:]) < LEAST_FIELD_SIDE:
+            return None
+        if (
+            image.geometry.kind == "nifti"
+        ):  # a scan, whose vessels and ribs look like cells in section
+            return None
+        image = sample_mosaic(_in_context(image))
+        found = self._survey(image, Normalization.options(image))
+        return (
+            replace(self, diameter=found.diameter)
+            if found.is_many_like_objects(image.shape)
+            else None
+        )
+
+    def sight(self, image: Image) -> ObjectScale:
+        image = sample_mosaic(image)
+        options = Normalization.options(image)
+        if self.diameter and len(options) == 1:
+            return ObjectScale(options[0], self.diameter)
+        found = self._survey(image, options)
+        return ObjectScale(found.levels, self.diameter or found.diameter)
+
+    def _survey(self, image: Image, options: list[Normalization]) -> ScaleEstimate:
+        with serial_blas():
+            found = survey(image, options, self.weights)
+        diameter = found.diameter * math.sqrt(image.steps[-2:].prod())
+        return replace(found, diameter=round(diameter, 1))
+
+    def maps(self, image: Image, sight: ObjectScale) -> tuple[ObjectMaps, Array]:
+        """The network's maps, and the zoom of their grid along each axis."""
+        zooms = sight.zooms(image.steps)
+        pixels = math.prod(image.shape) * zooms.prod()
+        check_fits(BYTES_PER_PIXEL * pixels, "finding objects this small", "crop it, or use --tile")
+        values = sight.levels.values(image.pixels, image.mask, image.colour)
+        return object_maps(zoomed(values, zooms.tolist()), self.weights), zooms
+
+    def build(self, image: Image, n_segments: int = 1) -> ObjectGraph:
+        image, mask = _in_context(image), image.mask
+        sight = self.sight(image)
+        maps, zooms = self.maps(image, sight)
+        return object_graph(
+            replace(image, mask=mask), maps, zooms, sight.width(image.steps), n_segments
+        )
+
+
+@dataclass(frozen=True)
+class FittedObjects(Objects):
+    """With one sight for all the frames of a time-lapse."""
+
+    given: ObjectScale | None = None
+
+    def sight(self, image: Image) -> ObjectScale:
+        return self.given or super().sight(image)
+
+
+def _in_context(image: Image) -> Image:
+    """A mask of many pieces has the objects themselves, which show only against what it hides."""
+    if image.mask is None or ndimage.label(image.mask)[1] < TIGHT_MASK_PIECES:
+        return image
+    hidden = image.pixels[~image.mask][:: 1 + image.mask.size // 100_000].astype(float)
+    low, high = value_range(image.pixels, image.mask)
+    ground = np.median(np.nan_to_num(hidden, nan=low, posinf=low, neginf=low), axis=0)
+    ground = ground.clip(2 * low - high, 2 * high - low).astype(image.pixels.dtype)
+    return replace(image, pixels=np.where(image.mask[..., None], image.pixels, ground), mask=None)

@@ -1,0 +1,107 @@
+"""The maps that a small U-Net draws of a field of objects. `training/objects` fits it."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from segment.image.zoom import zoomed
+from segment.models.convolution import layer
+from segment.models.network import Weights, sigmoid
+from segment.models.u_net import u_net
+
+Array = np.ndarray
+
+DIAMETER = 24  # in pixels, the size against which the network states objects' sizes
+TILE, HALO = 1152, 96  # of the working image, to bound the network's memory
+BATCH_PIXELS = 150_000
+SECTION_STEP = 3  # of a volume's sections along each axis, the network sees one in so many
+LEAST_SLICES = 12  # in a thinner volume, sections through its depth show nothing
+
+
+def middle_of(sample: Array) -> Array:
+    """The median of each channel of (pixels, channels). Sorting is quicker than `np.median`."""
+    ordered, count = np.sort(np.ascontiguousarray(sample.T)), len(sample)
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+
+
+def farthest(sample: Array, other: Array) -> Array:
+    """How far each of (pixels, channels) lies from `other`, in the channel where that is most."""
+    return np.abs(np.subtract(sample.T, np.atleast_2d(other).T, order="C")).max(axis=0)
+
+
+def levelled(sample: Array) -> tuple[Array, float]:
+    """The middle value of each channel of (pixels, channels), and how far objects stand from it."""
+    apart = farthest(sample, middle := middle_of(sample))
+    return middle, float(max(np.percentile(apart, 99.8), apart.max() / 4)) or 1.0
+
+
+def network_input(values: Array) -> Array:
+    """Levelled values in one or three channels, compressed so that dim objects show too."""
+    return np.broadcast_to(np.arcsinh(4 * values) / 2, (*values.shape[:-1], 3))
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectMaps:
+    """On the working grid.
+
+    Attributes
+    ----------
+    foreground : array
+        The log odds that a pixel lies in an object.
+    border : array
+        The chance that two objects meet there.
+    depth : array
+        From 0 at an object's rim to 1 in its middle.
+    """
+
+    foreground: Array
+    border: Array
+    depth: Array
+
+
+def _run(planes: Array, weights: Weights) -> Array:
+    """(3, planes, rows, columns) log odds, of (planes, rows, columns, channels)."""
+    count, rows, columns, _ = planes.shape
+    found = np.empty((3, count, rows, columns), np.float32)
+    head = {name: weights[name][..., :12] for name in ("maps.weight", "maps.bias")}
+    step = max(1, BATCH_PIXELS // (rows * columns))
+    high, wide = (16 * math.ceil(side / math.ceil(side / TILE) / 16) for side in (rows, columns))
+    for first, top, left in itertools.product(
+        range(0, count, step), range(0, rows, high), range(0, columns, wide)
+    ):
+        y, x = max(top - HALO, 0), max(left - HALO, 0)
+        window = planes[first : first + step, y : top + high + HALO, x : left + wide + HALO]
+        half = u_net(network_input(window), weights, edge=False)[0]
+        maps = layer(half, head, "maps", rectify=False).values
+        whole = np.empty((3, len(maps), 2 * maps.shape[1], 2 * maps.shape[2]), np.float32)
+        for down, right in itertools.product(range(2), repeat=2):
+            whole[..., down::2, right::2] = np.moveaxis(maps[..., 2 * down + right : 12 : 4], -1, 0)
+        own = found[:, first : first + step, top : top + high, left : left + wide]
+        own[:] = whole[:, :, top - y :, left - x :][:, :, : own.shape[2], : own.shape[3]]
+    return found
+
+
+def object_maps(values: Array, weights: Weights, start: Sequence[int] = (0, 0, 0)) -> ObjectMaps:
+    """Of a levelled picture or volume at working size. A volume is seen along each axis.
+
+    A tile that lies at `start` is seen in the same sections as the whole would be.
+    """
+    if values.ndim == 3:
+        foreground, border, depth = _run(values[None], weights)[:, 0]
+        return ObjectMaps(foreground, sigmoid(border), sigmoid(depth))
+    views, step = (3, SECTION_STEP) if len(values) >= LEAST_SLICES else (1, 1)
+    total = np.zeros((3, *values.shape[:-1]), np.float32)
+    for axis in range(views):
+        sections = np.moveaxis(values, axis, 0)
+        phase = start[axis] % step
+        seen = (np.arange(-phase, len(sections), step) + step // 2).clip(0, len(sections) - 1)
+        chances = sigmoid(_run(sections[seen], weights))
+        chances[2] *= chances[0]
+        total += np.moveaxis(
+            zoomed(chances, (1, step), (3, len(sections)), (0, phase / step)), 1, axis + 1
+        )
+    inside, border, depth = total / views
+    return ObjectMaps(np.log((inside + 1e-4) / (1 - inside + 1e-4)), border, depth)

@@ -1,0 +1,214 @@
+"""A first look at an image: whether it is a field of like objects, and how large they are."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from segment._runtime.threads import map_threads
+from segment.image.source import Image
+from segment.image.values import even_sample
+from segment.image.zoom import zoomed
+from segment.models.network import Weights, dense, sigmoid
+from segment.models.u_net import u_net
+from segment.objects.maps import DIAMETER, farthest, levelled, middle_of, network_input
+
+Array = np.ndarray
+
+WINDOW, WINDOWS = 128, 4  # what is seen of each size of a large image
+LEAST_SIDE = 24
+SAMPLE, FAR_OFF, STRUCTURE = 25_000, 3, 8
+FIELD, WIDEST_SHARE, FEW = 1.0, 0.3, 3.5  # the log odds, size and count of a field of many
+SURE_FIELD, GLARE = 4.0, 20
+MOST_TAPS = 4  # each way, of the pixels that one pixel of a smaller size stands for
+SEEN_WITHIN = 0.5  # the log of the factor on DIAMETER within which objects are seen best
+DOUBT = -2.0  # the trust under which the objects may be too small to see
+FIELD_WEIGHT, MANY, WIDEST = 0.2, 60, 220
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """What takes an image's values to the network's: it is fitted once, for all its parts."""
+
+    middle: tuple[float, ...]
+    reach: tuple[float, ...]
+
+    @classmethod
+    def options(cls, image: Image) -> list["Normalization"]:
+        """For the whole range; and without a few far-off values, where they flatten some structure.
+
+        They are taken from 2×2 patches, so that noise and hot pixels count for less.
+        """
+        flat, width = image.pixels.reshape(-1, image.pixels.shape[-1]), image.shape[-1]
+        picks = even_sample(image.shape, image.mask, SAMPLE)
+        patches = (picks + np.array([0, 1, width, width + 1])[:, None]).clip(max=len(flat) - 1)
+        if image.mask is not None:
+            patches = np.where(image.mask.take(patches), patches, picks)
+        sample = flat.take(patches, axis=0).astype(np.result_type(flat, np.float32))
+        noise = np.median(farthest(sample[0], sample[1]))
+        low, high = np.minimum(sample[0], sample[3]), np.maximum(sample[0], sample[3])
+        sample = (
+            np.maximum(low, np.minimum(sample[1], sample[2]))
+            + np.minimum(high, np.maximum(sample[1], sample[2]))
+        ) / 2
+        apart = farthest(sample, middle_of(sample))
+        usual = np.percentile(apart, 98)
+        if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
+            return [
+                cls.fit(each, image.colour) for each in (sample, sample[apart < FAR_OFF * usual])
+            ]
+        return [cls.fit(sample, image.colour)]
+
+    @classmethod
+    def fit(cls, sample: Array, colour: bool) -> "Normalization":
+        groups = [sample] if colour else np.split(sample, sample.shape[1], axis=1)
+        fits = [levelled(group) for group in groups]
+        return cls(
+            tuple(value for middle, _ in fits for value in middle.tolist()),
+            tuple(reach for middle, reach in fits for _ in middle),
+        )
+
+    def values(self, pixels: Array, mask: Array | None, colour: bool) -> Array:
+        """As float32, in three channels for colour and else in one. Masked-out pixels are 0."""
+        kind = np.result_type(pixels, np.float32)
+        # Repeated along a row, as NumPy is slow over a short last axis.
+        middle, reach = (
+            np.tile(np.array(each, kind), (pixels.shape[-2], 1))
+            for each in (self.middle, self.reach)
+        )
+        values = np.subtract(pixels, middle)
+        values /= reach
+        if mask is not None:
+            values[~mask] = 0
+        values = values.clip(-8, 8, out=values).astype(np.float32, copy=False)
+        if colour or values.shape[-1] == 1:
+            return values
+        return values.max(-1, keepdims=True) + np.minimum(values.mean(-1, keepdims=True), 0)
+
+
+@dataclass(frozen=True)
+class ScaleEstimate:
+    """What the network makes of an image at one size.
+
+    Attributes
+    ----------
+    levels : Levels
+    diameter : float
+        Of the objects, in the image's own pixels.
+    field : float
+        The log odds that it is a field of objects.
+    count : float
+        About how many a plane holds.
+    trust : float
+        How well that size shows them.
+    """
+
+    levels: Normalization
+    diameter: float
+    field: float
+    count: float
+    trust: float
+
+    def is_many_like_objects(self, shape: tuple[int, ...]) -> bool:
+        share = self.diameter / math.sqrt(math.prod(shape[-2:]))
+        small = 0.15 if self.field > SURE_FIELD else 0.1
+        least = 1.5 if share < small else FEW  # of small objects, a sparse field will do
+        return self.field > FIELD and share < WIDEST_SHARE and self.count > least
+
+
+def survey(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
+    """The most trusted of the looks at sizes that halve, under each of the levels."""
+    planes = _busiest_planes(image)
+    sizes = range(min(max(int(math.log2(min(image.shape[-2:]) / LEAST_SIDE)), 0), 5) + 1)
+
+    def best(levels: Normalization) -> ScaleEstimate:
+        found = map_threads(lambda size: _look(image, levels, planes, 2**size, weights), sizes)
+        if max(each.trust for each in found) < DOUBT:
+            found.append(_look(image, levels, planes, 1, weights, enlarged=True))
+        return max(found, key=lambda each: each.trust)
+
+    whole, *narrower = map(best, options)
+    for each in narrower:
+        # Objects that show under two such unlike ranges are not the far-off values themselves.
+        is_glare = max(whole.levels.reach) > GLARE * max(each.levels.reach)
+        is_glare &= abs(math.log(each.diameter / whole.diameter)) < 0.2
+        if each.trust > whole.trust + (-0.5 if is_glare else 1):
+            return each
+    return whole
+
+
+def _busiest_planes(image: Image) -> list[tuple[int, ...]]:
+    if len(image.shape) == 2:
+        return [()]
+    step = 1 + max(image.shape[1:]) // 64
+    sample = np.nan_to_num(image.pixels[:, ::step, ::step].astype(np.float32), posinf=0, neginf=0)
+    order = np.argsort(-sample.std(axis=(1, 2, 3)), kind="stable")[: len(sample) // 3 + 1]
+    return [(int(index),) for index in order[:: 1 + len(order) // WINDOWS]]
+
+
+def _windows(
+    image: Image, levels: Normalization, planes: list[tuple[int, ...]], shrink: int
+) -> Array:
+    """The planes at a smaller size: whole if they are small, or else some of the busier parts."""
+    shape = np.array(image.shape[-2:]) // shrink
+    is_small = len(planes) * shape.prod() <= 1.4 * WINDOWS * WINDOW**2
+    sides = shape if is_small else np.minimum(shape, WINDOW)
+    starts = [
+        np.linspace(0, whole - side, min(-(-whole // side), 7)).astype(int)
+        for whole, side in zip(shape, sides, strict=True)
+    ]
+    places = list(itertools.product(planes, *starts))
+
+    def cut_out(place: tuple[Any, ...], step: int) -> Array:
+        spans = (
+            slice(start * shrink + step // 2, (start + side) * shrink, step)
+            for start, side in zip(place[1:], sides, strict=True)
+        )
+        window = (*place[0], *spans)
+        mask = None if image.mask is None else image.mask[window]
+        return levels.values(image.pixels[window], mask, image.colour)
+
+    if not is_small:
+        step = min(6, sides.min()) * shrink
+        order = np.argsort([-cut_out(place, step).std() for place in places], kind="stable")
+        picks = np.linspace(0, max(len(order) // 4, min(WINDOWS, len(order)) - 1), WINDOWS)
+        places = [places[index] for index in order[np.unique(picks.astype(int))]]
+    taps = min(shrink, MOST_TAPS if is_small else 2)
+    windows = np.stack([cut_out(place, shrink // taps) for place in places])
+    while windows.shape[1] > sides[0]:
+        pairs = windows[:, ::2] + windows[:, 1::2]
+        windows = (pairs[:, :, ::2] + pairs[:, :, 1::2]) / 4
+    return windows
+
+
+def _look(
+    image: Image,
+    levels: Normalization,
+    planes: list[tuple[int, ...]],
+    shrink: int,
+    weights: Weights,
+    enlarged: bool = False,
+) -> ScaleEstimate:
+    windows, scale = _windows(image, levels, planes, shrink), float(shrink)
+    if enlarged:
+        top, left = (max(side - WINDOW // 2, 0) // 2 for side in windows.shape[1:3])
+        middles = windows[: WINDOWS // 2, top : top + WINDOW // 2, left : left + WINDOW // 2]
+        windows, scale = zoomed(middles, (1, 2, 2)), scale / 2
+    found = u_net(network_input(windows), weights, edge=False, finest=2)
+    eighth, coarsest = (level.values for level in found[2:])
+    rows, columns = (-(-side // 8) for side in windows.shape[1:3])
+    cells = dense(eighth[:, :rows, :columns], weights, "survey").reshape(-1, 2).astype(float)
+    inside, sizes = sigmoid(cells[:, 0]), cells[:, 1].clip(-3, 3)
+    votes = inside**2 * np.exp(-2 * sizes) + 1e-12  # one for each object, whatever its area
+    size, field = np.average(sizes, weights=votes), float(dense(coarsest, weights, "field").mean())
+    diameter = DIAMETER * math.exp(size) * scale
+    count = inside.mean() * math.prod(image.shape[-2:]) / (math.pi / 4 * diameter**2)
+    trust = (
+        FIELD_WEIGHT * field
+        - (size / SEEN_WITHIN) ** 2 / 2
+        + 0.5 * math.log(min(count / MANY, 1) + 1e-3)
+    )
+    trust -= 2 * max(math.log(diameter / WIDEST), 0) + 4 * (inside.max() < 0.3)
+    return ScaleEstimate(levels, diameter, field, float(count), float(trust))

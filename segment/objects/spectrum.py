@@ -1,0 +1,60 @@
+"""The spectrum of a graph of many small pieces, with those of one size solved at once."""
+
+import time
+
+import numpy as np
+
+from segment.graph.graph import Graph, components
+from segment.spectral.spectrum import Part, Report, Spectrum
+
+Array = np.ndarray
+
+
+def embed_components(
+    graph: Graph, ceiling: float, count: int = 0, laplacian: str = "random_walk"
+) -> Spectrum:
+    """All the eigenpairs under `ceiling`, or the `count` lowest. It is dense within each piece.
+
+    Pieces of a greater volume come first. The ceiling holds for the normalised problem, so with
+    the unnormalized Laplacian it sets only how many vectors each piece gives.
+    """
+    started, edges = time.perf_counter(), graph.weights.tocoo()
+    piece = components(graph.weights) if graph.n_nodes else np.empty(0, int)
+    sizes, order = np.bincount(piece), np.argsort(piece, kind="stable")
+    firsts, place = sizes.cumsum() - sizes, np.empty_like(order)
+    place[order] = np.arange(len(order)) - firsts[piece[order]]
+    degrees = np.bincount(edges.row, edges.data, graph.n_nodes)
+
+    solved, keys = list[tuple[Array, Array]](), [np.empty((4, 0))]
+    for size in np.unique(sizes).tolist():
+        pieces = np.flatnonzero(sizes == size)
+        nodes, own = order[firsts[pieces, None] + np.arange(size)], sizes[piece[edges.row]] == size
+        matrices = degrees[nodes][..., None] * np.eye(size)
+        rows, columns, links = edges.row[own], edges.col[own], edges.data[own]
+        matrices[np.searchsorted(pieces, piece[rows]), place[rows], place[columns]] -= links
+        root = np.sqrt(degrees[nodes])[..., None]
+        values, vectors = np.linalg.eigh(matrices / root / root.swapaxes(1, 2))
+        if laplacian == "unnormalized":
+            vectors = np.linalg.eigh(matrices)[1]
+        vectors = vectors / root if laplacian == "random_walk" else vectors
+        vectors *= np.where(vectors.max(axis=1) >= -vectors.min(axis=1), 1, -1)[:, None]
+        values[:, 0] = 0
+        within, number = np.indices(values.shape)[::-1]
+        volumes = np.broadcast_to(degrees[nodes].sum(axis=1, keepdims=True), values.shape)
+        keys.append(np.reshape([len(solved) + number, -volumes, within, values.clip(0)], (4, -1)))
+        solved += zip(nodes, vectors, strict=True)
+
+    key = np.hstack(keys)
+    owner, _, _, values = key[:, np.lexsort(key)]
+    kept = count or int(np.searchsorted(values, ceiling))
+    owner = owner[:kept].astype(int)
+    columns = np.split(
+        np.argsort(owner, kind="stable"), np.bincount(owner, minlength=len(solved)).cumsum()
+    )
+    parts = tuple(
+        Part(solved[index][0], columns[index], solved[index][1][:, : len(columns[index])])
+        for index in owner[: len(solved)].tolist()
+    )
+    exact = np.zeros(kept)
+    report = Report("dense", 0, exact, exact, 0.0, len(sizes), time.perf_counter() - started)
+    return Spectrum(values[:kept], parts, laplacian, graph, report)

@@ -1,0 +1,74 @@
+"""Pictures with no record beside them. Each holds its own proof of being ours, and unchanged."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from segment.errors import InputError, warn
+from segment.io import write
+from segment.io.formats.pictures import open_picture
+from segment.store.record import ARRAY, portable
+from segment.store.transaction import ResultPaths
+
+SEAL = "Seal"
+
+
+def _short(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _marks(source: str, digest: str, folder: Path) -> list[str]:
+    """What knows the source again, by its place or by its name and content, and shows neither."""
+    place = source if source.startswith(ARRAY) else portable(source, folder)
+    return [_short(os.fsencode(each)) for each in (place, os.path.basename(source) + digest)]
+
+
+def _objection(path: Path, marks: list[str]) -> str:
+    if not os.path.lexists(path):
+        return ""
+    try:
+        with open(path, "rb") as file:
+            picture = open_picture(file)
+            pixels, *theirs = picture.info[SEAL].split()
+            if path.is_symlink() or pixels != _short(picture.tobytes()):
+                return f"{path.name} has been changed"
+    except (OSError, KeyError, ValueError, SyntaxError):
+        return f"{path.name} is not ours"
+    return "" if not marks or set(marks) & set(theirs) else f"{path.name} is of another image"
+
+
+def write_loose(
+    paths: Iterable[Path],
+    pictures: Mapping[str, tuple[np.ndarray, bytes | None]],
+    source: str,
+    digest: str,
+) -> list[Path]:
+    """Write each picture, with its profile, under its ending at the first path that is free.
+
+    A list of one path is the user's own choice, so it may hold our picture of any source.
+    """
+    first = ""
+    for path in paths:
+        marks = _marks(source, digest, path.parent)
+        targets = [path if end == ".png" else path.with_suffix(end) for end in pictures]
+        wanted = [] if paths == [path] else marks
+        with ResultPaths(path).locked():
+            why = next(filter(None, (_objection(target, wanted) for target in targets)), "")
+            if source in map(os.path.abspath, targets):
+                why = f"{os.path.basename(source)} is the image itself"
+            if why:
+                first = first or why
+                continue
+            for target, (pixels, profile) in zip(targets, pictures.values(), strict=True):
+                seal = " ".join([_short(np.ascontiguousarray(pixels).data), *marks])
+                write.picture(
+                    draft := path.with_name(f".{path.name}.draft"), pixels, profile, {SEAL: seal}
+                )
+                os.replace(draft, target)
+        if first:
+            warn(f"{first}, so the cut-out is named {path.name}")
+        return targets
+    raise InputError(f"{first}; choose another name")

@@ -1,1 +1,0 @@
-"""Finds the subject of a picture among its superpixels, with or without hints."""
