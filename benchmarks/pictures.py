@@ -12,7 +12,7 @@ import segment
 from benchmarks.quality import cut_normalized
 from benchmarks.tools import load
 from segment.image.runs import Runs
-from segment.labels.nodes import Segments
+from segment.labels.base import Segments
 from segment.render.colours import apart, by_number
 from segment.render.overlay import overlay
 from tests.browser import User, chromium, exploring

@@ -1,11 +1,14 @@
 from . import metrics as metrics
 from .api import cluster as cluster
+from .api import load as load
 from .api import ncut as ncut
 from .api import ncut_joint as ncut_joint
 from .api import pixel_graph as pixel_graph
 from .api import point_graph as point_graph
 from .api import superpixel_graph as superpixel_graph
 from .clustering import Clustering as Clustering
+from .cues.base import Cues as Cues
+from .cues.base import Maps as Maps
 from .cues.deep import Deep as Deep
 from .cues.features import Features as Features
 from .cues.intensity import Intensity as Intensity
@@ -38,7 +41,6 @@ from .recipes import Recipe as Recipe
 from .render.plots import plot_eigenvalues as plot_eigenvalues
 from .render.plots import plot_eigenvectors as plot_eigenvectors
 from .render.plots import plot_embedding as plot_embedding
-from .reopen import load as load
 from .result import Segmentation as Segmentation
 from .spectral.eigengap import eigengap as eigengap
 from .spectral.embed import embed as embed

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from segment import pipeline
+from segment import cutting
 from segment._runtime.blas import serial_blas
 from segment._runtime.seeds import Seed, as_seed
 from segment.clustering import Clustering
-from segment.cues.features import Features
 from segment.cues.intensity import Intensity
 from segment.errors import InputError, check_count
 from segment.graph.graph import Graph, as_graph
@@ -16,18 +15,17 @@ from segment.graph.nystrom import Nystrom
 from segment.graph.pixels import Pixels
 from segment.graph.points import Similarity, is_affinity, join_nearest
 from segment.graph.superpixels import Superpixels
-from segment.image.source import ChannelAxis, LazyImage
-from segment.io.features import read_features
+from segment.image.source import ChannelAxis
+from segment.io.files import FilePath
 from segment.io.read import is_file_or_picture, read_image
-from segment.io.strokes import read_strokes
 from segment.partition.discretize import Method, discretize
-from segment.recipes import Recipe, as_recipe, as_similarity, default_recipe
+from segment.recipes import Recipe, as_recipe, as_similarity
 from segment.result import Segmentation
-from segment.scale.joint import Group
-from segment.selection import Count, Selection, as_request
+from segment.scale.joint import ImageSet
 from segment.spectral.eigengap import eigengap_reach
 from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.spectral.extension import Extension
+from segment.store import load as loading
 
 
 def ncut(
@@ -53,7 +51,7 @@ def ncut(
 
     Parameters
     ----------
-    image : path, Pillow image or array
+    image : path, Pillow image, array or tensor
     n_segments : int, optional
         Exactly this many connected regions. By default, the image's main regions.
     level : float, optional
@@ -75,6 +73,17 @@ def ncut(
         The distance between pixels along each axis.
     channels, colour, time, series, frames, tile
         As for `read_image`. A time-lapse is cut frame by frame, and a large image in tiles.
+    rng : int, Generator or None
+        The seed. The labels depend on it, the image and the settings alone.
+
+    Returns
+    -------
+    Segmentation
+
+    References
+    ----------
+    Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI 22(8), 2000.
+    Yu and Shi, "Multiclass spectral clustering", ICCV 2003.
 
     Examples
     --------
@@ -94,20 +103,8 @@ def ncut(
         frames=frames,
         tile=tile,
     )
-    if isinstance(image, LazyImage):
-        from segment.scale.windowed import cut_windowed
-
-        return cut_windowed(image, n_segments, level, recipe, scribbles, features, as_seed(rng))
-    strokes = None if scribbles is None else read_strokes(scribbles, image, n_segments)
-    request = as_request(n_segments, level, strokes, image.n_pixels)
-    if recipe is None and features is None:
-        recipe = default_recipe(image, request == Count())
-    else:
-        recipe = as_recipe(recipe, image)
-    if features is not None:
-        recipe = recipe.with_cues(Features(read_features(features, image), recipe.superpixels.cues))
-    solved = pipeline.solve(image, recipe, as_seed(rng), request)
-    return Segmentation(image, solved, Selection(request))
+    request = cutting.as_request(image, n_segments, level, scribbles)
+    return Segmentation(cutting.cut(image, request, recipe, as_seed(rng), features))
 
 
 def ncut_joint(
@@ -119,13 +116,59 @@ def ncut_joint(
 ) -> list[Segmentation]:
     """Cut several images at once, so that one label means the same kind of thing in each.
 
-    An image may lack some of the `n_segments` labels. For masks and axes, pass the results of
-    `read_image`.
+    Parameters
+    ----------
+    images : sequence of paths, Pillow images or arrays
+        For masks and axes, pass the results of `read_image`.
+    n_segments : int, optional
+        The number of labels over all the images, of which each may lack some. By default, one
+        for each low eigenvalue.
+    recipe : "photo", "intensity", "deep" or Recipe, optional
+    rng : int, Generator or None
+
+    Returns
+    -------
+    list of Segmentation
+
+    Examples
+    --------
+    >>> first, second = ncut_joint([[[0, 0, 9]], [[9, 0, 0]]], 2)
+    >>> first.labels.tolist(), second.labels.tolist()
+    ([[1, 1, 2]], [[2, 1, 1]])
     """
     if is_file_or_picture(images) or not len(images):
         raise InputError("a joint cut takes a list of images")
     images = [read_image(image).read() for image in images]
-    return Group.of(images, as_recipe(recipe, *images), as_seed(rng)).cut(n_segments).results()
+    joint = ImageSet.of(images, as_recipe(recipe, *images), as_seed(rng)).cut(n_segments)
+    return [Segmentation(cutting.joint_result(joint, index)) for index in range(len(images))]
+
+
+def load(path: FilePath, image: Any = None) -> Segmentation:
+    """Open a saved result of any release, with its mask, strokes and edits.
+
+    If the image is missing or has changed, there is a `SegmentWarning`, and the labels still
+    open. A label file that was corrected in another program counts as one more edit.
+
+    Parameters
+    ----------
+    path : path
+        The result's JSON record, or its label file.
+    image : path or array, optional
+        The image, if it is no longer where the record says.
+
+    Returns
+    -------
+    Segmentation
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     record = ncut([[0, 0, 9]], 2).remove(2).save(folder)[-1]
+    ...     load(record).undo().labels
+    array([[1, 1, 2]], dtype=int32)
+    """
+    return Segmentation(loading.load(path, image))
 
 
 def cluster(
@@ -147,6 +190,15 @@ def cluster(
         By default the eigengap's estimate, or where the recursive cut stops.
     graph, laplacian, method
         As for `point_graph`, `embed` and `discretize`.
+    rng : int, Generator or None
+
+    Returns
+    -------
+    Clustering
+
+    References
+    ----------
+    von Luxburg, "A tutorial on spectral clustering", Statistics and Computing 17(4), 2007.
 
     Examples
     --------
@@ -192,7 +244,25 @@ def pixel_graph(
     channel_axis: ChannelAxis = ...,
     spacing: Any = None,
 ) -> Graph:
-    """Shi and Malik's graph over an image's pixels, in raster order. `Pixels` has the weights."""
+    """Build Shi and Malik's graph, with a node for each pixel in raster order.
+
+    Parameters
+    ----------
+    image : path, Pillow image or array
+    radius, sigma_intensity, sigma_position
+        As for `Pixels`, which gives the weights.
+    mask, channel_axis, spacing
+        As for `read_image`.
+
+    Returns
+    -------
+    Graph
+
+    Examples
+    --------
+    >>> pixel_graph([[0, 0], [0, 9]])
+    Graph(4 nodes, 12 weights)
+    """
     image = read_image(image, mask=mask, channel_axis=channel_axis, spacing=spacing).read()
     return Pixels(radius, sigma_intensity, sigma_position).build(image).graph
 
@@ -207,16 +277,39 @@ def superpixel_graph(
     channel_axis: ChannelAxis = ...,
     spacing: Any = None,
 ) -> Graph:
-    """The untrained graph over at least `count` superpixels. `Superpixels` has the weights."""
+    """Build the untrained graph over an image's superpixels.
+
+    Parameters
+    ----------
+    image : path, Pillow image or array
+    count, sigma_position
+        As for `Superpixels`, which gives the weights.
+    sigma_intensity : float, optional
+        As `sigma` for `Intensity`.
+    mask, channel_axis, spacing
+        As for `read_image`.
+
+    Returns
+    -------
+    Graph
+    """
     image = read_image(image, mask=mask, channel_axis=channel_axis, spacing=spacing).read()
     with serial_blas():
         return Superpixels(Intensity(sigma_intensity), count, sigma_position).build(image).graph
 
 
 def point_graph(points: Any, graph: Similarity | str = "knn") -> Graph:
-    """A similarity graph over the rows of an (n, d) array.
+    """Build a similarity graph over points.
 
-    `graph` is "knn", "mutual_knn", "epsilon", "full" or "nystrom", or an object with settings:
-    `Knn`, `MutualKnn`, `Epsilon`, `Full` or `Nystrom`, whose nodes are its landmarks.
+    Parameters
+    ----------
+    points : (n, d) array or data frame
+    graph : "knn", "mutual_knn", "epsilon", "full" or "nystrom"
+        Or an object with settings: `Knn`, `MutualKnn`, `Epsilon`, `Full` or `Nystrom`, whose
+        nodes are its landmarks.
+
+    Returns
+    -------
+    Graph
     """
     return as_similarity(graph).build(points)

@@ -5,8 +5,19 @@ METHODS = ("axis_align", "quick_kway", "kmeans", "recursive", "qr")
 METRICS = ("euclidean", "cosine")
 STYLES = ("fill", "outline", "mean")
 
-# The keys of the library's tables; a test holds them equal.
-RECIPE_NAMES = ("photo", "intensity", "shi-malik", "deep", "objects")
+# The keys of `recipes.SIMILARITIES` and `recipes.RECIPES`; a test holds them equal.
 GRAPH_NAMES = ("knn", "mutual_knn", "epsilon", "full", "nystrom")
-EXPORT_NAMES = ("boundaries", "masks", "cutouts", "csv", "coco", "geojson", "rois")
-DATASET_NAMES = ("coco", "yolo", "labelme")
+# With each recipe, the command's options that it takes. "superpixels" stands for several.
+RECIPE_OPTIONS = {
+    "photo": ("superpixels", "sigma_position", "model"),
+    "intensity": ("superpixels", "sigma_position", "sigma_intensity"),
+    "shi-malik": ("radius", "sigma_position", "sigma_intensity"),
+    "deep": ("superpixels", "sigma_position", "model"),
+    "objects": ("diameter", "model"),
+}
+RECIPE_NAMES = tuple(RECIPE_OPTIONS)
+
+
+def recipes_with(option: str) -> tuple[str, ...]:
+    """The names of the recipes that take one of the command's options."""
+    return tuple(name for name, options in RECIPE_OPTIONS.items() if option in options)

@@ -1,5 +1,6 @@
-"""What `Segmentation.cutout` returns."""
+"""`Cutout`, a picture's subject with soft edges, and how it is made and saved."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,21 @@ import numpy as np
 import PIL.Image
 import PIL.ImageColor
 
-from segment.cutout.hints import marked_pixels
+from segment._runtime.blas import serial_blas
+from segment.cutout.hints import as_hints, marked_pixels, subject_of
 from segment.cutout.layer import layer_of
 from segment.errors import InputError
+from segment.image.display import to_rgb
 from segment.image.source import Image
 from segment.io import write
-from segment.io.read import FilePath
+from segment.io.files import FilePath
 from segment.labels.nodes import NodeLabels
-from segment.render.display import to_rgb
 from segment.selection import Hints
-from segment.store import account
-from segment.store.loose import write_loose
+from segment.state import ResultState
+from segment.store.describe import source_of
 from segment.store.naming import names_for
+from segment.store.sealed_png import write_sealed
+from segment.support import require
 
 Array = np.ndarray
 
@@ -27,24 +31,36 @@ SQUARES = 48  # of the chequerboard, along a preview's longer side
 
 
 class Cutout:
-    """A picture's subject, at the picture's full size."""
+    """A picture's subject at the picture's full size, as `Segmentation.cutout` returns it.
+
+    Attributes
+    ----------
+    image : Image
+    hints : Hints
+        The points, box and strokes that it obeys.
+
+    References
+    ----------
+    Levin, Lischinski and Weiss, "A closed-form solution to natural image matting", IEEE TPAMI
+    30(2), 2008.
+    """
 
     def __init__(self, image: Image, subject: NodeLabels, hints: Hints) -> None:
-        self.image, self.subject, self.hints = image, subject, hints
+        self.image, self._subject, self.hints = image, subject, hints
 
     @cached_property
     def mask(self) -> Array:
-        """bool: the hard cut."""
-        return self.subject.paint(bool)
+        """The hard cut, as a bool array that is true on the subject."""
+        return self._subject.paint(bool)
 
     @property
     def alpha(self) -> Array:
-        """float32 from 0 to 1, soft around the outline."""
+        """The float32 opacity from 0 to 1, which is soft around the outline."""
         return self._layer[0]
 
     @cached_property
     def rgba(self) -> Array:
-        """uint8, not premultiplied, in the colour space of `profile`. What is hidden is blank."""
+        """The uint8 picture in the space of `profile`, not premultiplied, blank if hidden."""
         rgba = np.dstack([self._layer[1], np.rint(255 * self.alpha).astype(np.uint8)])
         rgba *= rgba[..., 3:] > 0
         return rgba
@@ -55,7 +71,17 @@ class Cutout:
         return self.image.native.profile if self.image.native else None
 
     def on(self, background: Any) -> Array:
-        """uint8 RGB, with the subject on a colour: a name, "#rrggbb", or three values to 255."""
+        """Put the subject on a plain colour.
+
+        Parameters
+        ----------
+        background : str or (red, green, blue)
+            A colour's name, "#rrggbb", or three values from 0 to 255.
+
+        Returns
+        -------
+        (rows, columns, 3) uint8 array
+        """
         colour = np.array([[as_colour(background)]], np.uint8)
         if self.profile:
             import imagecodecs
@@ -67,27 +93,26 @@ class Cutout:
     def save(
         self, path: FilePath = "segmented", *, background: Any = None, mask: bool = False
     ) -> list[Path]:
-        """Write NAME.cutout.png into a folder, or the PNG file that `path` names.
+        """Write the cut-out as a PNG. Only our own unchanged files are replaced.
 
-        With `mask`, also its alpha as a grey picture. Only our own unchanged files are replaced.
+        Parameters
+        ----------
+        path : path
+            A folder for NAME.cutout.png, or the PNG file itself.
+        background : optional
+            A colour to put the subject on, as for `on`.
+        mask : bool
+            Whether to write its alpha too, as a grey picture.
+
+        Returns
+        -------
+        list of Path
         """
-        path, source = Path(path), account.source_of(self.image)
-        is_file = path.suffix.lower() == ".png" and not path.is_dir()
-        bases = (
-            [path]
-            if is_file
-            else (path / f"{name}.cutout.png" for name in names_for(source, path, ""))
-        )
-        return self.write(bases, background, mask)
-
-    def write(self, paths: Any, background: Any, mask: bool) -> list[Path]:
-        """At the first of `paths` where nothing of the user's is lost."""
-        pictures = {
-            ".png": (self.rgba if background is None else self.on(background), self.profile)
-        }
-        if mask:
-            pictures[".mask.png"] = self.rgba[..., 3], None
-        return write_loose(paths, pictures, account.source_of(self.image), self.image.origin.digest)
+        path = Path(path)
+        if path.suffix.lower() == ".png" and not path.is_dir():
+            return write_cutout(self, [path], background, mask)
+        names = names_for(source_of(self.image), path, "")
+        return write_cutout(self, (path / f"{name}.cutout.png" for name in names), background, mask)
 
     def _repr_png_(self) -> bytes:
         side = max(max(self.image.shape) // SQUARES, 4)
@@ -119,6 +144,34 @@ class Cutout:
             for beyond in np.s_[:top], np.s_[bottom:], np.s_[:, :left], np.s_[:, right:]:
                 alpha[beyond] *= self.mask[beyond]
         return alpha, colours
+
+
+def cutout_of(
+    state: ResultState,
+    inside: Any = None,
+    outside: Any = None,
+    box: Any = None,
+    strokes: Any = None,
+) -> Cutout:
+    """The subject of a result's picture, by these hints or else by those among its edits."""
+    require("cutout", *state.kinds)
+    image, hints = state.source.read(), state.selection.hints
+    if any(each is not None for each in (inside, outside, box, strokes)):
+        hints = as_hints(image, inside, outside, box, strokes)
+    return Cutout(image, subject_labels(state, hints), hints)
+
+
+def subject_labels(state: ResultState, hints: Hints) -> NodeLabels:
+    with serial_blas():
+        return subject_of(state.nested.segmenter, state.nested.graph, hints)
+
+
+def write_cutout(cut: Cutout, paths: Iterable[Path], background: Any, mask: bool) -> list[Path]:
+    """Write a cut-out at the first of `paths` where nothing of the user's is lost."""
+    pictures = {".png": (cut.rgba if background is None else cut.on(background), cut.profile)}
+    if mask:
+        pictures[".mask.png"] = cut.rgba[..., 3], None
+    return write_sealed(paths, pictures, source_of(cut.image), cut.image.origin.digest)
 
 
 def as_colour(colour: Any) -> tuple[int, ...]:

@@ -2,10 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
+from importlib.util import find_spec
 from numbers import Integral
 from typing import Any
 
@@ -22,13 +23,13 @@ class SegmentWarning(UserWarning):
     """The call worked, but not quite as asked: it took another name, say."""
 
 
-_notes: ContextVar[list[str]] = ContextVar("notes")
+_notes: ContextVar[Callable[[str], None]] = ContextVar("notes")
 
 
 def warn(message: str) -> None:
-    """A SegmentWarning that points at the caller's own line, or a note if they are gathered."""
-    if (notes := _notes.get(None)) is not None:
-        return notes.append(message)
+    """Issue a SegmentWarning at the caller's own line, or add a note within `gathered_notes`."""
+    if note := _notes.get(None):
+        return note(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
         ("segment.", "contextlib")
@@ -38,13 +39,24 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def gathered_notes() -> Iterator[list[str]]:
-    """Keeps this thread's warnings in a list, for the command to say."""
-    token = _notes.set([])
+def gathered_notes(note: Callable[[str], None] | None = None) -> Iterator[list[str]]:
+    """Mark this thread as the command's. Its warnings go to `note`, or else into the list given."""
+    notes: list[str] = []
+    token = _notes.set(note or notes.append)
     try:
-        yield _notes.get()
+        yield notes
     finally:
         _notes.reset(token)
+
+
+def worded(command: str, python: str) -> str:
+    """The wording of a message that suits the caller: the command's user, or a Python program."""
+    return python if _notes.get(None) is None else command
+
+
+def option(name: str) -> str:
+    """An option as the caller would write it: `--channel-axis` or `channel_axis=`."""
+    return worded(f"--{name.replace('_', '-')}", f"{name}=")
 
 
 def check_choice(value: object, choices: Iterable[str], what: str) -> None:
@@ -68,11 +80,17 @@ def check_positive(value: float | None, name: str) -> None:
 
 
 def needs(module: str, extra: str, who_needs: str) -> Any:
-    """An optional library, or one line that names its extra."""
+    """Import an optional library, or raise an InputError that names the extra to install."""
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f'{who_needs} the extra "{extra}": '
-            f'run pip install ".[{extra}]" in the project\'s folder'
-        ) from None
+        raise InputError(missing_extra(extra, who_needs)) from None
+
+
+def missing_extra(extra: str, who_needs: str) -> str:
+    return f'{who_needs} the extra "{extra}": run pip install ".[{extra}]" in the project\'s folder'
+
+
+def has_deep() -> bool:
+    """Whether the extra "deep" is installed, without the seconds that importing it takes."""
+    return all(map(find_spec, ("torch", "transformers")))

@@ -1,223 +1,248 @@
-"""What `ncut` returns."""
+"""`Segmentation`, the one kind of result: whole, reopened, joint, in tiles or in frames."""
 
-import os
+import math
+import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from importlib import import_module
-from numbers import Integral
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, final
 
 import numpy as np
 
-from segment import export as exports
-from segment import pipeline
-from segment._runtime.blas import serial_blas
-from segment.cutout.hints import as_hints, subject_of
-from segment.cutout_result import Cutout
-from segment.errors import InputError, needs, warn
-from segment.export.labelled import Labelled
-from segment.export.table import columns_of
+from segment import cutting, editing
+from segment._runtime.array_cache import ArrayCache
+from segment.cutout_result import Cutout, cutout_of
+from segment.errors import needs
 from segment.graph.graph import Graph
-from segment.image.runs import Runs
-from segment.image.source import Image, Source, stand_in
-from segment.io import write
-from segment.io.read import FilePath
-from segment.io.strokes import read_strokes
-from segment.labels.nodes import NodeLabels, Segments
-from segment.objects.builder import Objects
-from segment.partition.nested import NestedPartition
-from segment.partition.objectives import cut_values
-from segment.recipes import as_recipe, default_recipe
-from segment.render import colours as palette
-from segment.render.colours import choose_colours
-from segment.render.overlay import overlay
-from segment.selection import (
-    Classify,
-    Correct,
-    Count,
-    Edit,
-    Given,
-    Level,
-    Merge,
-    Recut,
-    Request,
-    Scribbles,
-    Selection,
-    Split,
-    as_request,
-)
-from segment.solved import NO_LEVELS, Solved
+from segment.image.source import MAX_PIXELS, Image
+from segment.io.files import FilePath
+from segment.io.write import preview
+from segment.recipes import Recipe
+from segment.render.preview import overlay_of
 from segment.spectral.spectrum import Spectrum
-from segment.store import account, state
-from segment.store.naming import OverwritePolicy, names_for
-from segment.store.ownership import SavedResult
-from segment.store.record import Record
-from segment.store.transaction import StagedPath
-from segment.superpixels.borders import faces
+from segment.state import ResultState
+from segment.store import describe, save
+from segment.support import require
 
 Array = np.ndarray
 
-LONGEST_CLASS = 200
-_NESTED: WeakKeyDictionary[Source, Solved] = WeakKeyDictionary()
 
-
-@dataclass(frozen=True)
-class Home:
-    """Where a result was loaded from, with the edits and the batch's fingerprint that it had."""
-
-    base: Path | None = None
-    edits: Sequence[Record] = ()
-    fingerprint: str | None = None
-    title: str = ""
-
-
+@final
 class Segmentation:
-    """An image, its solved graph, and which labels are wanted of it. It never changes."""
+    """An image's regions, as `ncut`, `ncut_joint` and `load` return them.
 
-    def __init__(
-        self,
-        source: Source,
-        solved: Solved,
-        selection: Selection,
-        labelling: NodeLabels | None = None,
-        home: Home | None = None,
-    ) -> None:
-        self.source, self.selection, self.home = source, selection, home or Home()
-        self.recipe, self.seed = solved.recipe, solved.seed
-        self._solution = solved, labelling or pipeline.select(solved, selection)
+    A result never changes: each edit returns a new one. What a kind of result cannot do, such as
+    give the spectrum of an image cut in tiles, raises an `InputError` that says what to do instead.
 
-    @property
-    def solved(self) -> Solved:
-        return self._solution[0]
+    Attributes
+    ----------
+    recipe : Recipe
+        The one that was given or chosen.
+    seed : int
 
-    @property
-    def labelling(self) -> NodeLabels:
-        return self._solution[1]
+    Examples
+    --------
+    >>> import segment
+    >>> result = segment.ncut([[0, 0, 5, 5, 9]], 3)
+    >>> result.merge(1, 2).labels
+    array([[1, 1, 1, 1, 3]], dtype=int32)
+    """
+
+    def __init__(self, state: ResultState) -> None:
+        self._state = state
+        self.recipe: Recipe = state.recipe
+        self.seed: int = state.seed
 
     @cached_property
     def labels(self) -> Array:
-        """int32, in the image's spatial shape: from 1 for the largest, and 0 where masked out.
+        """The int32 label of each pixel, from 1 for the largest region, and 0 for none.
 
-        With scribbles, they are the strokes' labels. Edits leave gaps in the numbers.
+        A time-lapse has time first. With scribbles, they are the strokes' labels, and edits leave
+        gaps in the numbers. Above 2²⁸ pixels, they are mapped from a temporary file.
         """
-        return self.labelling.paint()
+        label_map = self._state.labels
+        if math.prod(label_map.shape) <= MAX_PIXELS:
+            return label_map.read()
+        cache = ArrayCache.temporary()
+        labels = np.memmap(cache.folder / "labels", np.int32, "w+", shape=label_map.shape)
+        weakref.finalize(labels, id, cache)  # which keeps the file for as long
+        for block in label_map.blocks():
+            if len(label_map.ids_near(block)):
+                labels[block] = label_map.read(block)
+        return labels
 
     @property
     def n_segments(self) -> int:
-        """How many labels there are; in a joint cut, over all its images."""
-        if isinstance(request := self.selection.request, Given) and not self.selection.edits:
-            return request.count
-        return len(self._names())
+        """The number of labels; for a joint cut that has no edits, over all its images."""
+        return self._state.n_segments
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """The class of each region that has one, by label."""
+        return self._state.classes
 
     @property
     def image(self) -> Image:
-        return self.source.read()
+        """The image that was cut, as `read_image` gives it."""
+        return self._state.source.read()
 
     @property
     def spectrum(self) -> Spectrum:
-        return self.solved.spectrum
+        """The eigenpairs that were cut. A reopened result may solve again to have them."""
+        return self._state.spectrum
 
     @property
     def graph(self) -> Graph:
+        """The affinity graph; in a joint cut, that over all its images."""
         return self.spectrum.graph
 
     @property
     def nodes(self) -> Array:
-        """The node of `graph` that each pixel belongs to."""
-        return self.graph.nodes
+        """The node of `graph` that each pixel belongs to, or −1."""
+        joint = self._state.joint
+        return joint[0].nodes_of(joint[1]) if joint else self.graph.nodes
 
     @cached_property
     def ncut_value(self) -> float:
-        """The k-way normalized cut of these labels on `graph`."""
-        return cut_values(self.solved.graph, self.labelling.of_nodes).ncut
+        """The k-way normalized cut of the labels on `graph`.
+
+        For a joint cut it is that of all its images, before any edit. For tiles and frames it is
+        that of the overview or the first frame, or NaN if there was none or they were edited.
+        """
+        if self._state.source.kind == "whole":
+            self._state.solved  # noqa: B018 (so that the report is of these labels)
+        value = self._state.report()["ncut_value"]
+        return math.nan if value is None else float(value)
 
     def recut(
         self, n_segments: int | None = None, *, level: float | None = None, scribbles: Any = None
     ) -> "Segmentation":
-        """What `ncut` gives for another count, a boundary strength from 0 to 1, or strokes.
+        """Cut the same image again, as `ncut` would for other arguments.
 
-        A merging recipe solves nothing again, unless the count needs finer superpixels. Earlier
-        scribbles hold until others are given, or `scribbles=False`. Edits are not carried over.
+        A merging recipe solves nothing again, unless the count needs finer superpixels. Edits are
+        not carried over, and a `SegmentWarning` says so.
+
+        Parameters
+        ----------
+        n_segments : int, optional
+        level : float, optional
+            In place of a count: keep the borders that are stronger than this, from 0 to 1.
+        scribbles : path, array or False, optional
+            Earlier scribbles hold until others are given, or False.
+
+        Returns
+        -------
+        Segmentation
         """
-        earlier = self.selection.request
-        if self.selection.is_shared:
-            raise InputError("a recut of a joint cut needs all its images; call ncut_joint again")
-        strokes = None
-        if scribbles is not None and scribbles is not False:
-            strokes = read_strokes(scribbles, stand_in(self.source), n_segments)
-        elif scribbles is None and isinstance(earlier, Scribbles):
-            if level is not None or n_segments not in (None, len(earlier.strokes.names())):
-                raise InputError(
-                    "this result follows scribbles, which fix its labels; "
-                    "pass scribbles=False to cut without them"
-                )
-            strokes = earlier.strokes.array()
-        request = as_request(n_segments, level, strokes, stand_in(self.source).n_pixels)
-        if self.selection.edits:
-            warn("a recut starts afresh, without the edits")
-        home = replace(self.home, edits=(), fingerprint=None)
-        recipe = self.recipe
-        if recipe.is_default and (request == Count()) != (earlier == Count()):
-            recipe = default_recipe(stand_in(self.source), request == Count())
-        solved = (
-            self._solved_for(request)
-            if recipe == self.recipe
-            else pipeline.solve(self.image, recipe, self.seed, request)
-        )
-        return Segmentation(self.source, solved, Selection(request), home=home)
+        return Segmentation(cutting.recut(self._state, n_segments, level, scribbles))
 
     def merge(self, label: int, *others: int) -> "Segmentation":
-        """The regions as one, under the first one's number. They need not touch."""
-        into, *rest = dict.fromkeys(map(self._checked, (label, *others)))
-        if not rest:
-            raise InputError("a merge takes at least two different labels")
-        return self.edited(Merge(tuple(rest), into))
+        """Join regions into one. They need not touch.
+
+        Parameters
+        ----------
+        label : int
+            The region whose number the joined one keeps.
+        *others : int
+
+        Returns
+        -------
+        Segmentation
+        """
+        return Segmentation(editing.merge(self._state, (label, *others)))
 
     def remove(self, label: int, *others: int) -> "Segmentation":
-        """The regions cleared to 0, the background."""
-        return self.edited(Merge(tuple(map(self._checked, (label, *others))), 0))
+        """Clear regions to 0, the background.
 
-    def split(self, label: int) -> "Segmentation":
-        """The region in two, along its strongest inner border. The smaller gets a new number."""
-        label, fresh = self._checked(label), self.fresh_label()
-        if self.solved.partition.can_halve(self.labelling.of_nodes == label):
-            return self.edited(Split(label, fresh))
-        inside = self.labelling.paint() == label
-        if np.count_nonzero(inside) < 2:
-            raise InputError(f"region {label} is a single pixel")
-        return self.edited(pipeline.split_pixels(self.image, inside, fresh, self.seed))
+        Parameters
+        ----------
+        label, *others : int
+
+        Returns
+        -------
+        Segmentation
+        """
+        return Segmentation(editing.remove(self._state, (label, *others)))
+
+    def split(self, label: int, frame: int | None = None) -> "Segmentation":
+        """Divide a region along its strongest inner border, or between its separate pieces.
+
+        Parameters
+        ----------
+        label : int
+        frame : int, optional
+            The one frame in which to divide it, which a time-lapse needs.
+
+        Returns
+        -------
+        Segmentation
+            The smaller side has a new number, and the region's class.
+        """
+        return Segmentation(editing.split(self._state, label, frame))
 
     def correct(self, strokes: Any) -> "Segmentation":
-        """The strokes' labels, old or new, spread within the regions that they touch.
+        """Let strokes with old or new labels take parts of the regions that they touch.
 
         A stroke takes the part around it up to a clear border, or else just what it covers.
-        `strokes` is anything that `scribbles` takes; one label is enough.
+
+        Parameters
+        ----------
+        strokes : path or array
+            As for `scribbles`, but one label is enough. For a time-lapse, with a time axis.
+
+        Returns
+        -------
+        Segmentation
         """
-        marks = read_strokes(strokes, stand_in(self.source), least=1)
-        return self.edited(Correct(Runs.of(marks)))
+        require("split", *self._state.kinds)
+        marks = cutting.strokes_on(self._state.source, strokes, least=1)
+        return Segmentation(editing.correct(self._state, marks))
 
     def classify(self, labels: int | Sequence[int], name: str) -> "Segmentation":
-        """With these regions in the class `name`, which exports write as their category."""
-        if not isinstance(name, str) or len(name) > LONGEST_CLASS or not name.isprintable():
-            raise InputError(
-                f"a class's name is text on one line, of up to {LONGEST_CLASS} letters"
-            )
-        chosen = tuple(map(self._checked, np.ravel(labels).tolist()))
-        return self.edited(Classify(chosen, name.strip()))
+        """Put regions in a class, which the table has and exports write as their category.
 
-    @property
-    def classes(self) -> dict[int, str]:
-        """The class of each region that has one."""
-        named, names = self.selection.classes, self._names()
-        return {label: named[label] for label in names[np.isin(names, list(named))].tolist()}
+        Parameters
+        ----------
+        labels : int or sequence of int
+        name : str
+            One line of text, or "" for no class.
+
+        Returns
+        -------
+        Segmentation
+        """
+        return Segmentation(editing.classify(self._state, labels, name))
+
+    def undo(self) -> "Segmentation":
+        """Drop the last edit, also one that was saved and loaded since.
+
+        Returns
+        -------
+        Segmentation
+        """
+        return Segmentation(editing.undo(self._state))
+
+    def frame(self, index: int) -> "Segmentation":
+        """Take one frame of a time-lapse.
+
+        Parameters
+        ----------
+        index : int
+            From 0.
+
+        Returns
+        -------
+        Segmentation
+            The frame's image, labels and classes, as a result of its own.
+        """
+        return Segmentation(editing.frame(self._state, index))
 
     def cutout(
         self, inside: Any = None, outside: Any = None, box: Any = None, strokes: Any = None
     ) -> Cutout:
-        """The picture's main subject, or the one that the hints mean. It solves nothing again.
+        """Cut out the picture's main subject, or the one that hints mean, with no new solve.
+
+        With no hints, it follows any clicks that were made in the explorer.
 
         Parameters
         ----------
@@ -227,108 +252,92 @@ class Segmentation:
         strokes : path or array, optional
             As for `scribbles`: 1 on the subject, and 2 off it.
 
-        With none of them, it follows the clicks that were made in the explorer.
+        Returns
+        -------
+        Cutout
         """
-        if len(self.source.shape) != 2:
-            raise InputError("a cut-out is of one 2-D picture; choose a frame or slice first")
-        hints = self.selection.hints
-        if any(each is not None for each in (inside, outside, box, strokes)):
-            hints = as_hints(self.image, inside, outside, box, strokes)
-        with serial_blas():
-            subject = subject_of(self._nested.segmenter, self._nested.graph, hints)
-        return Cutout(self.image, subject, hints)
+        return cutout_of(self._state, inside, outside, box, strokes)
 
     def explore(self, folder: FilePath | None = None) -> Any:
-        """The explorer as a notebook widget, whose `.result` is the edited result.
+        """Open the explorer as a notebook widget. It needs the extra "explore".
 
-        With a `folder`, each edit is saved there as it is made. It needs the extra "explore".
+        Parameters
+        ----------
+        folder : path, optional
+            Where each edit is saved as it is made.
+
+        Returns
+        -------
+        widget
+            Its `result` is the edited result.
         """
+        require("explore", *self._state.kinds)
         needs("anywidget", "explore", "the explorer needs")
-        return import_module("segment.explorer.widget").Widget(self, folder)
+        from segment.explorer.widget import Widget
 
-    def undo(self) -> "Segmentation":
-        """The result before its last edit."""
-        if not self.selection.edits:
-            raise InputError("there is no edit to undo")
-        return self.at(replace(self.selection, edits=self.selection.edits[:-1]))
-
-    def at(self, selection: Selection) -> "Segmentation":
-        """The same cut with other edits."""
-        ours, theirs = self.edit_records(), account.of_edits(selection.edits)
-        if ours != theirs[: len(ours)]:
-            return self._with(selection, pipeline.select(self.solved, selection))
-        return reduce(lambda result, edit: result.edited(edit), selection.edits[len(ours) :], self)
-
-    def edit_records(self) -> list[Record]:
-        return account.of_edits(self.selection.edits)
-
-    def fresh_label(self) -> int:
-        """A number that no region has, or had a class under."""
-        request = self.selection.request
-        taken = [request.count if isinstance(request, Given) else 0, *self.selection.classes]
-        return max(int(self._names().max(initial=0)), *taken) + 1
-
-    def edited(self, edit: Edit) -> "Segmentation":
-        labelling = pipeline.apply(self.solved, self.labelling, edit)
-        return self._with(self.selection.then(edit), labelling)
+        return Widget(self._state, folder, Segmentation)
 
     def boundaries(self) -> Array:
-        """For each pixel on a border, the level from 0 to 1 at which that border goes."""
-        if self.recipe.is_default and not self.recipe.nests:
-            return self.recut(level=1).boundaries()
-        if self.selection.is_shared or not self.recipe.nests:
-            raise InputError(NO_LEVELS)
-        pixels = faces(self.nodes)[0]
-        strength = np.zeros(self.nodes.size, np.float32)
-        altitude = self.solved.hierarchy.joining_altitude(self.nodes.take(pixels))
-        np.maximum.at(strength, pixels[0], altitude.astype(np.float32))
-        return strength.reshape(self.nodes.shape)
+        """Map the strength of every border in the hierarchy of regions.
+
+        Returns
+        -------
+        float32 array
+            For each pixel on a border, the level from 0 to 1 at which that border goes.
+        """
+        return self._state.boundaries()
 
     def overlay(self, style: str = "fill") -> Array:
-        """A uint8 RGB picture: "fill", "outline", or "mean" colours. Volumes show as slices."""
-        segments = self.segments()
-        return overlay(stand_in(self.source), segments.index, self.colours(segments), style)
+        """Draw the regions over the image.
+
+        Parameters
+        ----------
+        style : "fill", "outline" or "mean"
+
+        Returns
+        -------
+        (rows, columns, 3) uint8 array
+            A volume or time-lapse shows as a grid, and tiles at up to four megapixels.
+        """
+        return overlay_of(self._state, style)
 
     def regions(self) -> dict[str, Array]:
-        """The columns of the table of regions, ready for `pandas.DataFrame`."""
-        return columns_of(self.labelled())
+        """Measure each region's size, shape and brightness.
 
-    def labelled(self, title: str = "") -> Labelled:
-        return Labelled(self.source, self.segments(), self._title(title), self.classes)
+        Returns
+        -------
+        dict of arrays
+            Columns for `pandas.DataFrame`, with a row for each region, or for each in each frame.
+        """
+        from segment.export.labelled import Labelled
+        from segment.export.table import table_parts
 
-    def segments(self) -> Segments:
-        return self.labelling.segments()
+        parts = list(table_parts(Labelled(self._state)))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def colours(self, segments: Segments) -> Array:
-        """The overlay's colour for each of the result's `segments`."""
-        return choose_colours(
-            segments,
-            self.selection,
-            self._inherited_colours(),
-            isinstance(self.recipe.graph, Objects),
-        )
+    def record(self, folder: FilePath = ".") -> dict[str, Any]:
+        """Describe the image, settings, edits and solve, as `save` does in its JSON file.
 
-    def record(self, folder: FilePath = ".") -> Record:
-        """The settings, versions and solver report that `save` writes, with paths from `folder`."""
-        request = self.selection.request
-        return {
-            **account.of_source(self.source, Path(folder)),
-            "settings": account.of_settings(request, self.recipe, self.seed, Path(folder)),
-            "edits": self.edit_records(),
-            "versions": account.versions(),
-            "n_segments": self.n_segments,
-            **self._findings(),
-        }
+        Parameters
+        ----------
+        folder : path
+            What its paths are relative to.
+
+        Returns
+        -------
+        dict
+        """
+        return describe.record_of(self._state, Path(folder))
 
     def save(
         self,
         folder: FilePath | None = None,
         name: str | None = None,
         *,
-        style: str = "fill",
+        style: str | None = None,
         export: Sequence[str] = (),
     ) -> list[Path]:
-        """Write the command's files into `folder`, and return their paths.
+        """Write the same files as the command does.
 
         A file that is not ours or has been changed, or a result with other edits, is never
         replaced: the files then take another name, with a `SegmentWarning`.
@@ -339,124 +348,22 @@ class Segmentation:
             By default "segmented", or where the result was loaded from.
         name : str, optional
             The files' stem. By default that of the image's file, or "image".
+        style : "fill", "outline" or "mean", optional
+            The overlay's. By default as it was saved before, or "fill".
         export : sequence of "boundaries", "masks", "cutouts", "csv", "coco", "geojson" and "rois"
+            More files to write. Those that this cut was saved with before are brought up to date.
+
+        Returns
+        -------
+        list of Path
+            The labels first, and the record last.
         """
-        export, home = [export] if isinstance(export, str) else export, self.home.base
-        where = Path(folder if folder is not None else home.parent if home else "segmented")
-        names = names_for(
-            account.source_of(self.source), where, name or (home.name if home else "")
-        )
-        with names.claimed(self.claim(any_source=bool(name))) as (_, (saved,)):
-            return self.write(saved, style, export, self.home.fingerprint, self.home.title)
-
-    def claim(self, any_source: bool = False) -> OverwritePolicy:
-        """It may replace edits that it was loaded with, or that its own go on from."""
-
-        def continues(saved: SavedResult) -> bool:
-            ours, theirs = self.record(saved.place.base.parent), saved.record or {}
-            if saved.edits == list(self.home.edits) and self.home.base:
-                return os.path.realpath(saved.place.base) == os.path.realpath(self.home.base)
-            edits = ours["edits"][: len(saved.edits)]
-            return bool(edits == saved.edits and ours["settings"] == theirs["settings"])
-
-        return OverwritePolicy(
-            account.source_of(self.source), self.source.origin.digest, any_source, continues
-        )
-
-    def write(
-        self,
-        saved: SavedResult,
-        style: str,
-        export: Sequence[str],
-        fingerprint: str | None,
-        title: str,
-    ) -> list[Path]:
-        """Write all of the files or none, at a place that is locked and free."""
-        exports.check(export, self.source)
-        folder, title = saved.place.base.parent, self._title(title)
-
-        def fill(stage: StagedPath) -> state.Arrays:
-            request = state.pack_request(self.source, self.recipe, self.selection, folder)
-            return request | self.write_parts(stage, ["labels", "overlay", *export], style, title)
-
-        record = self.record(folder) | {
-            "title": title,
-            "fingerprint": fingerprint,
-            "outputs": {"style": style, "export": sorted(set(export))},
-        }
-        return state.write_result(saved, fill, record)
-
-    def write_parts(
-        self, stage: StagedPath, kinds: Sequence[str], style: str, title: str
-    ) -> state.Arrays:
-        """Write "labels", "overlay" and exports. Gives the arrays that the state file needs."""
-        labelled = self.labelled(title)
-        segments, image = labelled.segments, stand_in(self.source)
-        if "labels" in kinds:
-            write.labels(stage, segments.labels(), image)
-        if "overlay" in kinds:
-            write.picture(
-                stage("overlay.png"), overlay(image, segments.index, self.colours(segments), style)
-            )
-        if "boundaries" in kinds:
-            write.boundaries(stage, self.boundaries(), image)
-        exports.write_all(stage, kinds, labelled)
-        return self._solved_arrays(segments) if "labels" in kinds else {}
+        names = [export] if isinstance(export, str) else export
+        return save.save(self._state, folder, name, style, names)
 
     def _repr_png_(self) -> bytes:
-        return write.preview(self.overlay())
+        return preview(self.overlay())
 
     def __repr__(self) -> str:
-        return f"Segmentation({self.n_segments} segments, {self.source.shape}, {self.recipe.name})"
-
-    def _title(self, given: str) -> str:
-        return given or os.path.basename(self.source.origin.path) or "image"
-
-    def _checked(self, label: int) -> int:
-        if isinstance(label, bool) or not isinstance(label, Integral) or label not in self._names():
-            raise InputError(f"there is no region {label!r}")
-        return int(label)
-
-    def _names(self) -> Array:
-        return self.labelling.areas[0]
-
-    def _with(self, selection: Selection, labelling: NodeLabels) -> "Segmentation":
-        return Segmentation(self.source, self.solved, selection, labelling, self.home)
-
-    @property
-    def _nested(self) -> Solved:
-        """Its own solve if that has a hierarchy, or else one that is kept for all its edits."""
-        if self.recipe.nests:
-            return self.solved
-        if self.source not in _NESTED:
-            _NESTED[self.source] = pipeline.solve(
-                self.image, as_recipe(None, self.image), self.seed, Count()
-            )
-        return _NESTED[self.source]
-
-    def _solved_for(self, request: Request) -> Solved:
-        if self.solved.serves(request):
-            return self.solved
-        return pipeline.solve(self.image, self.recipe, self.seed, request, self.solved)
-
-    def _findings(self) -> Record:
-        return {"ncut_value": self.ncut_value, **account.of_spectrum(self.spectrum)}
-
-    def _solved_arrays(self, segments: Segments) -> state.Arrays:
-        labels = state.pack_map("labels", Runs.of(segments.labels()))
-        return labels | state.pack_solved(self.solved, self.labelling)
-
-    def _inherited_colours(self) -> Array:
-        """For labels 1, 2, … as they were before any edit, if they come from a hierarchy."""
-        nested, request = self.solved.partition, self.selection.request
-        if not isinstance(nested, NestedPartition) or not isinstance(request, Count | Level):
-            return palette.PALETTE[:0]
-        recuts = [edit for edit in self.selection.edits if isinstance(edit, Recut)]
-        first = pipeline.select(
-            self.solved, Selection(Count(recuts[-1].count) if recuts else request)
-        ).of_nodes
-        inherited = np.zeros((first.max(), 3), np.uint8)
-        pairs, sizes = nested.image_graph.rag.pairs, self.graph.sizes
-        places = palette.descent(nested.hierarchy, pairs, sizes, len(inherited))
-        inherited[first - 1] = palette.PALETTE[places]
-        return inherited
+        shape = self._state.source.shape
+        return f"Segmentation({self.n_segments} segments, {shape}, {self.recipe.name})"

@@ -53,7 +53,7 @@ def case_of(example: Example, measure: Callable[[View], Maps]) -> Case:
     image = read_image(example.pixels)
     with serial_blas():
         view, full = view_of(image)
-        count = Superpixels().fineness(2, image.n_pixels, 1)
+        count = Superpixels().min_nodes(2, image.n_pixels, 1)
         nodes, _, regions = describe(view, full, measure(view), count)
     return Case(with_truth(regions, nodes, example.truths))
 

@@ -11,8 +11,8 @@ from skimage.measure import label
 
 from segment._runtime.arrays import size_text
 from segment.errors import InputError
+from segment.image.display import to_rgb
 from segment.image.source import Image
-from segment.render.display import to_rgb
 
 LARGEST, LEAST_SIDE = 200_000, 32  # in pixels
 

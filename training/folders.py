@@ -9,8 +9,9 @@ import numpy as np
 from segment.batch.search import files_under, images_under
 from segment.errors import InputError
 from segment.image.source import Image
+from segment.io.files import stem_of
+from segment.io.formats import STILL_SUFFIXES as SUFFIXES
 from segment.io.read import read_image, read_labels
-from segment.io.sniff import SUFFIXES, stem_of
 
 Array = np.ndarray
 

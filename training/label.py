@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from segment.io.formats.png import write_png as picture
 from segment.io.read import read_image
-from segment.io.write import picture
 from training.examples import as_photo
 from training.fitting import progress
 from training.folders import image_files

@@ -67,3 +67,15 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def label_sums(labels: Array, values: Array, count: int) -> Array:
+    """For each label from 0, its number of pixels and then the sum of each channel. −1 is none."""
+    flat, rows = labels.reshape(-1), values.reshape(-1, values.shape[-1])
+    sums = np.zeros((rows.shape[1] + 1, count + 1))
+    for start in range(0, len(rows), 1 << 20):
+        span = slice(start, start + (1 << 20))
+        own = flat[span].astype(np.intp) + 1
+        for total, weights in zip(sums, [None, *rows[span].T], strict=True):
+            total += np.bincount(own, weights, count + 1)
+    return sums[:, 1:].T

@@ -21,9 +21,11 @@ class CutoutOptions:
     file: Path | None = None
 
 
-def cut_out(wishes: CutoutOptions, job: Job) -> list[Outcome]:
-    from segment.api import ncut
+def cut_out(options: CutoutOptions, job: Job) -> list[Outcome]:
+    from segment import cutting
     from segment.batch import work
+    from segment.cutout_result import cutout_of, write_cutout
+    from segment.selection import Count
 
     prepare()
     ((source, target),) = job.targets.items()
@@ -31,13 +33,11 @@ def cut_out(wishes: CutoutOptions, job: Job) -> list[Outcome]:
     try:
         with gathered_notes() as notes:
             image = work.read(source, job).read()
-            result = ncut(image, recipe=work.recipe_for(job.settings, [image]))
-            cut = result.cutout(
-                wishes.inside, wishes.outside, wishes.box, target.layers.get("scribbles")
-            )
-            path, *_ = cut.write(
-                [wishes.file] if wishes.file else names, wishes.background, wishes.mask
-            )
+            state = cutting.cut(image, Count(), work.recipe_for(job.settings, [image]))
+            strokes = target.layers.get("scribbles")
+            cut = cutout_of(state, options.inside, options.outside, options.box, strokes)
+            paths = [options.file] if options.file else names
+            path, *_ = write_cutout(cut, paths, options.background, options.mask)
     except Exception as error:
         return [failure(source, error)]
     detail = f"the subject covers {cut.mask.mean():.0%}"

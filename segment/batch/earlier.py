@@ -7,14 +7,14 @@ from typing import Any
 
 from segment.about import VERSION
 from segment.batch.jobs import Job, Outcome
+from segment.io.files import file_digest
 from segment.store.naming import OverwritePolicy
 from segment.store.ownership import SavedResult
-from segment.store.record import file_digest
 from segment.store.transaction import ResultPaths
 
 
 def summary(records: Sequence[Mapping[str, Any]]) -> str:
-    """What was found, and with which recipe."""
+    """A line on what the results with these records hold, and by which recipe."""
     counts = ", ".join(str(record["n_segments"]) for record in records)
     recipe = records[0]["settings"].get("recipe", {}).get("name", "custom")
     noun = "object" if recipe == "objects" else "segment"
@@ -37,27 +37,21 @@ def same_cut(job: Job, source: Path) -> Iterator[tuple[str, list[SavedResult]]]:
 
 def _has_same_companions(record: Mapping[str, Any], source: Path) -> bool:
     """Whether the other files of its set are as they were. Only reading it tells which they are."""
-    companions = record.get("read", {}).get("companions", {})
+    companions = record["read"].get("companions", {})
     paths = {source.parent / name: digest for name, digest in companions.items()}
     return all(path.is_file() and file_digest(path) == digest for path, digest in paths.items())
 
 
-def is_worked_on(saved: SavedResult) -> bool:
-    """Whether the labels hold a person's corrections, made here or in another program."""
-    return bool(saved.edits) or any(
-        part.startswith("labels.") and not saved.is_as_written(part) for part in saved.parts
-    )
-
-
 def finished(job: Job, source: Path) -> Outcome | None:
-    """The outcome for an image that needs no work."""
+    """The outcome for an image whose results are up to date, or None if it needs work."""
     for name, found in same_cut(job, source):
         records = [each.record or {} for each in found]
         if all(
             each.is_complete
-            and not each.pending
-            and record.get("outputs") == job.settings.outputs
-            and (record["versions"].get("segment") == VERSION or is_worked_on(each))
+            and each.is_current
+            and record["outputs"].get("style") == job.settings.overlay
+            and set(job.settings.export) <= set(record["outputs"].get("export", ()))
+            and (record["versions"].get("segment") == VERSION or each.is_worked_on)
             for each, record in zip(found, records, strict=True)
         ):
             if stale := _siblings(job, source, name):
@@ -81,11 +75,12 @@ def _siblings(job: Job, source: Path, name: str) -> list[ResultPaths]:
 def clear_stale(job: Job, source: Path, name: str) -> None:
     """Remove what the command wrote for this image at other counts. The lock must be held."""
     for place in _siblings(job, source, name):
-        place.settle()
+        place.recover()
         saved = SavedResult(place)
         if (
             saved.record
             and saved.record["fingerprint"]
             and not OverwritePolicy(str(source), job.digests[source]).conflict(saved)
         ):
-            saved.replace(lambda stage: None)
+            with place.transaction([*saved.parts, "json"]):
+                pass

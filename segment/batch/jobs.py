@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from segment.batch.settings import Settings
+from segment.io.files import file_digest
 from segment.store.naming import Names
-from segment.store.record import file_digest
 
 Status = Literal["done", "skipped", "failed", "tiled"]  # the last is handed back, to be shared out
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from segment.batch.jobs import Job, Outcome, Target
-from segment.batch.search import Layers, bases_in, images_under
+from segment.batch.search import Partners, bases_in, images_under
 from segment.batch.settings import Settings
 from segment.errors import InputError
-from segment.io.sniff import is_zarr
+from segment.io.formats import is_zarr
 from segment.store.naming import Names, plain_names, tagged_name
-from segment.store.ownership import SavedResult, is_ours
-from segment.store.record import FOLDER_PARTS, PICTURE_PARTS
+from segment.store.ownership import SavedResult, is_output
+from segment.store.record import FILE_PARTS, FOLDER_PARTS
 from segment.store.transaction import COUNT_SUFFIX, ResultPaths
 
 
@@ -55,7 +55,7 @@ def _find(inputs: Sequence[Path], settings: Settings, failures: list[Outcome]) -
                 titles.setdefault(path, path.relative_to(top).as_posix())
             if not found:
                 failures.append(Outcome(given, "failed", "no images in this folder"))
-        elif len(inputs) == 1 or not is_ours(given):  # a shell's * also matches our results
+        elif len(inputs) == 1 or not is_output(given):  # a shell's * also matches our results
             titles.setdefault(given, given.name)
     if not titles and not failures:
         failures += [Outcome(path, "failed", "is one of our own results") for path in inputs]
@@ -67,7 +67,7 @@ def _pair(
 ) -> dict[Path, dict[str, Path]]:
     """Each image's mask, scribbles and features. One that lacks its own fails."""
     folders = {
-        name: Layers(path, failures)
+        name: Partners(path, failures)
         for name, path in settings.layers.items()
         if path.is_dir() and not is_zarr(path)
     }
@@ -93,13 +93,13 @@ def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) ->
     """The names that each input may take: those that no other wants, or that it already has."""
     reserved = {_key(path) for name in inputs for path in (name, os.path.dirname(name))}
     wanted = Counter(
-        _key(folder / name) for source, folder in folders.items() for name in _wishes(source)
+        _key(folder / name) for source, folder in folders.items() for name in _wanted_names(source)
     )
     listings = {folder: _results_in(folder) for folder in set(folders.values())}
     reals = {folder: Path(os.path.realpath(folder)) for folder in listings}
 
     def spares_inputs(folder: Path, base: str) -> bool:
-        parts = (*PICTURE_PARTS, *FOLDER_PARTS)
+        parts = (*FILE_PARTS, *FOLDER_PARTS)
         return reserved.isdisjoint(_key(reals[folder] / f"{base}.{part}") for part in parts)
 
     targets = {}
@@ -126,8 +126,8 @@ def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) ->
     return targets
 
 
-def _wishes(source: Path) -> list[str]:
-    """Its plain names, and those whose files they could clash with: a.coco.json is also a's."""
+def _wanted_names(source: Path) -> list[str]:
+    """A source's plain names, and those that they could clash with: a.coco.json is also a's."""
     names = plain_names(str(source))
     return [*names, *(name.removesuffix(".coco") for name in names if name.endswith(".coco"))]
 

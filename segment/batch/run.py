@@ -2,22 +2,21 @@
 
 import sys
 import warnings
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from segment._runtime.executor import Executor
 from segment.batch.earlier import finished
 from segment.batch.jobs import Job, Outcome
 from segment.errors import ConvergenceError, InputError, gathered_notes
 
 
-def run(job: Job, hire: Callable[[ExitStack], Any] | None = None) -> list[Outcome]:
+def run(job: Job, executor: Executor | None = None) -> list[Outcome]:
     """An outcome for each of the job's inputs. Finished work is skipped.
 
-    `hire` gives the crew for an image's tiles. Without it, such an image is handed back.
+    The `executor` runs an image's tiles. Without one, such an image is handed back.
     """
     with suppress(OSError):  # writing the results will name the cause
         is_new = not any(next(target.names.in_use(), None) for target in job.targets.values())
@@ -30,7 +29,7 @@ def run(job: Job, hire: Callable[[ExitStack], Any] | None = None) -> list[Outcom
             return list(filter(None, skipped))
 
     from segment.batch import work  # slow to load, and a finished batch has no need of it
-    from segment.image.source import LazyImage
+    from segment.batch.checkpoints import checkpoints
 
     prepare()
     images, outcomes = {}, {}
@@ -43,14 +42,11 @@ def run(job: Job, hire: Callable[[ExitStack], Any] | None = None) -> list[Outcom
                 outcomes[source] = failure(source, error)
         try:
             with ExitStack() as held:
-                kept, executor = list[Any](), None
-                if isinstance(image := images.get(source), LazyImage):
-                    from segment.batch.shelves import shelves
-
-                    if not hire and not image.is_timed:
-                        return job.outcomes("tiled")
-                    kept, executor = held.enter_context(shelves(job, source)), hire and hire(held)
-                for outcome in work.cut_and_save(images, job, kept, executor) if images else ():
+                kind = images[source].kind if source in images else "whole"
+                if kind == "tiles" and not executor:
+                    return job.outcomes("tiled")
+                caches = [] if kind == "whole" else held.enter_context(checkpoints(job, source))
+                for outcome in work.cut_and_save(images, job, caches, executor) if images else ():
                     outcomes[outcome.source] = replace(outcome, notes=tuple(notes))
                     notes.clear()
         except Exception as error:

@@ -1,22 +1,24 @@
 """Finds images, their masks, and results, in folders."""
 
+import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
+from contextlib import suppress
 from pathlib import Path
 
 from segment.batch.jobs import Outcome
-from segment.errors import InputError
-from segment.io.sniff import SUFFIXES, is_dicom_file, is_video, is_zarr, stem_of
-from segment.store.ownership import SavedResult, is_ours
+from segment.errors import InputError, warn
+from segment.io.files import stem_of
+from segment.io.formats import STILL_SUFFIXES, SUFFIXES, is_dicom_file, is_zarr
+from segment.store.ownership import SavedResult, is_output
 from segment.store.record import LABEL_PARTS
-from segment.store.transaction import ResultPaths, place_of
+from segment.store.transaction import ResultPaths
 
-RESULT_NAME = re.compile(r"(.+)\.(?:json|state\.npz)|\.(.+)\.partial")
+RESULT_NAME = re.compile(r"(.+)\.(?:json|state\.npz)|\.(.+)\.partial", re.DOTALL)
 LAYER_ENDING = re.compile(
-    r"[._ -](masks?|scribbles?|strokes|labels?|features|seg|gt)$", re.IGNORECASE
+    r"(\.k\d+)?[._ -](masks?|scribbles?|strokes|labels?|features|seg|gt)\Z", re.IGNORECASE
 )
 
 
@@ -71,10 +73,8 @@ def images_under(folder: Path, failures: list[Outcome]) -> Iterator[Path]:
         yield from (
             path
             for path in paths
-            if (path.name.lower().endswith(SUFFIXES) or path.is_dir()) and not is_ours(path)
+            if (path.name.lower().endswith(SUFFIXES) or path.is_dir()) and not is_output(path)
         )
-        # Without the extra, the clips among a phone's photos would each be a failure.
-        yield from (path for path in paths if is_video(path, b"") and find_spec("av"))
         scans = list(filter(is_dicom_file, paths))
         yield from [parent] if len(scans) > 1 and _is_series(parent) else scans
 
@@ -89,29 +89,48 @@ def _is_series(folder: Path) -> bool:
         return True
 
 
-class Layers:
-    """A folder of masks, strokes or features, to be paired with images by name."""
+def layers_under(folder: Path, suffixes: tuple[str, ...], failures: list[Outcome]) -> list[Path]:
+    """The files that may be masks, labels or the like: of our own results, only the labels.
 
-    def __init__(self, folder: Path, failures: list[Outcome]) -> None:
-        self.folder, self._by_name = folder, defaultdict[str, list[Path]](list)
-        for path in files_under(folder, SUFFIXES, failures):
-            if not is_ours(path) or ".labels." in path.name:
-                for name in {stem_of(path), LAYER_ENDING.sub("", stem_of(path))}:
-                    self._by_name[name.casefold()].append(path)
+    Of one result's labels in two formats, one counts: that which was corrected, if any was.
+    """
+    found: dict[Path, Path] = {}
+    for path in files_under(folder, suffixes, failures):
+        is_labels = stem_of(path).endswith(".labels")
+        key = path.parent / stem_of(path) if is_labels else path
+        if not is_output(path) or (is_labels and key not in found):
+            found[key] = path
+    return list(found.values())
 
-    def of(self, image: Path, title: str) -> Path:
-        """The file of the image's name: in the same subfolder, or else the only one."""
-        named = self._by_name.get(image.name.casefold()) or self._by_name.get(
-            stem_of(image).casefold(), []
-        )
-        named = [path for path in named if path != image]
+
+class Partners:
+    """A folder of masks, strokes, features or true labels, to be paired with images by name."""
+
+    def __init__(
+        self, folder: Path, failures: list[Outcome], suffixes: tuple[str, ...] = STILL_SUFFIXES
+    ) -> None:
+        self.folder, self.files = folder, layers_under(folder, suffixes, failures)
+        self._by_name = defaultdict[str, list[Path]](list)
+        for path in self.files:
+            bare = LAYER_ENDING.sub("", stem_of(path))
+            of_image = stem_of(Path(bare)) if bare.lower().endswith(SUFFIXES) else bare
+            for name in {stem_of(path), bare, of_image}:
+                self._by_name[name.casefold()].append(path)
+
+    def of(self, image: Path, title: str, is_lenient: bool = False) -> Path:
+        """The file of an image's name: in the same subfolder as `title`, or else at the top.
+
+        If `is_lenient`, the only one in any other subfolder will do too.
+        """
+        names = (image.name.casefold(), stem_of(image).casefold())
+        named = next((self._by_name[name] for name in names if name in self._by_name), [])
+        named = [path for path in named if os.path.abspath(path) != os.path.abspath(image)]
         wanted = Path(title).parent.parts
         places = [path.parent.relative_to(self.folder).parts for path in named]
         wanted = wanted if wanted in places else wanted[1:] or wanted  # less a folder given by name
         own = [path for path, place in zip(named, places, strict=True) if place == wanted]
         found = own or [path for path in named if not wanted or path.parent == self.folder]
-        if len({path.parent / stem_of(path) for path in found}) == 1 and all(map(is_ours, found)):
-            return found[0]  # our own labels, in two formats
+        found = found or (named if is_lenient else [])
         if len(found) != 1:
             raise InputError(
                 f"{'several files' if found else 'no file'} of this name in {self.folder}"
@@ -132,11 +151,26 @@ def results_under(path: Path, failures: list[Outcome]) -> Iterator[SavedResult]:
     places = [
         ResultPaths(folder / base) for folder in folders for base in bases_in(os.listdir(folder))
     ]
-    for place in places if path.is_dir() else [place_of(path)]:
-        if place.is_unsettled:
-            with place.locked():
+    for place in places if path.is_dir() else [ResultPaths.of(path)]:
+        if place.needs_recovery:
+            with suppress(OSError), place.locked():  # in a read-only folder, it stays as it is
                 pass
         if (saved := SavedResult(place)).record:
             yield saved
-        elif any(part in LABEL_PARTS and is_ours(place.path(part)) for part in saved.parts):
+        elif any(part in LABEL_PARTS and is_output(place.path(part)) for part in saved.parts):
             failures.append(Outcome(place.path("json"), "failed", "the record is damaged"))
+
+
+def one_for_each_image(found: Iterable[SavedResult]) -> list[SavedResult]:
+    """Of several results of an image, the one that was worked on, or else the latest."""
+    by_image: dict[tuple[str, str], list[SavedResult]] = defaultdict(list)
+    for saved in found:
+        options = json.dumps((saved.record or {})["read"].get("options", {}))
+        by_image[saved.source_path, options].append(saved)
+    chosen = []
+    for several in by_image.values():
+        chosen.append(max(several, key=lambda saved: saved.rank) if several[1:] else several[0])
+        if len(several) > 1:
+            name = chosen[-1].paths.path("json").name
+            warn(f"{name} is used, of {len(several)} results for its image")
+    return chosen

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from segment.choices import (
-    EXPORT_NAMES,
     GRAPH_NAMES,
     LAPLACIANS,
     METHODS,
     METRICS,
     RECIPE_NAMES,
     STYLES,
+    recipes_with,
 )
+from segment.export import EXPORTS
 
 Parse = Callable[[str], Any]
 
@@ -51,11 +52,11 @@ POSITIVE = checked(float, lambda value: 0 < value < math.inf, "a positive number
 SHARE = checked(float, lambda value: 0 <= value <= 1, "from 0 to 1")
 RADIUS = checked(float, lambda value: 1 <= value < math.inf, "at least 1")
 AXIS = checked(str.lower, lambda text: text == "none" or abs(int(text)) < 32, "an axis or none")
-EXPORT = checked(str, EXPORT_NAMES.__contains__, f"among {', '.join(EXPORT_NAMES)}")
+EXPORT = checked(str, EXPORTS.__contains__, f"among {', '.join(EXPORTS)}")
 
 MAIN, OUTPUTS, STACKS, STAGES = "", "outputs", "channels, volumes, time and tiles", "stages"
 ALIKE = 'labels that mean "looks alike"'
-ON_SUPERPIXELS = ("recipe", None, "photo", "intensity", "deep")
+ON_SUPERPIXELS = ("recipe", None, *recipes_with("superpixels"))
 
 
 def option(
@@ -75,7 +76,7 @@ def option(
 
 @dataclass(frozen=True)
 class Settings:
-    """None leaves a choice to the recipe."""
+    """The values of the command's options. None leaves a choice to the recipe."""
 
     counts: tuple[int, ...] = option(
         MAIN,
@@ -120,7 +121,7 @@ class Settings:
     diameter: float | None = option(
         MAIN,
         "the objects' usual width in pixels (default: from the image)",
-        needs=("recipe", None, "objects"),
+        needs=("recipe", None, *recipes_with("diameter")),
         clashes=("level", "scribbles", "joint", "graph", "features", "superpixels"),
         type=POSITIVE,
         metavar="PIXELS",
@@ -130,7 +131,7 @@ class Settings:
     overlay: str = option(OUTPUTS, "default: fill", "fill", choices=STYLES)
     export: tuple[str, ...] = option(
         OUTPUTS,
-        f"also write: {', '.join(EXPORT_NAMES)}",
+        f"also write: {', '.join(EXPORTS)}",
         (),
         type=list_of(EXPORT),
         action="extend",
@@ -175,7 +176,7 @@ class Settings:
     model: str | None = option(
         STAGES,
         "a folder of weights from python -m training; for --recipe deep, or a DINOv2 model",
-        needs=("recipe", None, "photo", "deep", "objects"),
+        needs=("recipe", None, *recipes_with("model")),
         type=_model,
         metavar="NAME",
     )
@@ -197,21 +198,21 @@ class Settings:
     radius: float | None = option(
         STAGES,
         "join pixels this near, for --recipe shi-malik",
-        needs=("recipe", "shi-malik"),
+        needs=("recipe", *recipes_with("radius")),
         type=RADIUS,
         metavar="R",
     )
     sigma_intensity: float | None = option(
         STAGES,
         "in Lab units (default: from the image)",
-        needs=("recipe", "shi-malik", "intensity"),
+        needs=("recipe", *recipes_with("sigma_intensity")),
         type=POSITIVE,
         metavar="X",
     )
     sigma_position: float | None = option(
         STAGES,
         "in pixels, or widths of a superpixel",
-        needs=(*ON_SUPERPIXELS, "shi-malik"),
+        needs=("recipe", None, *recipes_with("sigma_position")),
         type=POSITIVE,
         metavar="X",
     )
@@ -260,12 +261,8 @@ class Settings:
         """What follows an image's name in each of its results: for several k, .k4 and so on."""
         return tuple(f".k{count}" for count in self.counts) if len(self.counts) > 1 else ("",)
 
-    @property
-    def outputs(self) -> dict[str, Any]:
-        return {"style": self.overlay, "export": sorted(self.export)}
-
     def of_the_cut(self) -> dict[str, Any]:
-        """What decides the labels. Defaults are left out, so that new options change nothing."""
+        """The settings that decide the labels, less defaults so that new options change nothing."""
         return {
             each.name: value
             for each in fields(self)

@@ -17,20 +17,34 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     name = arguments.pop(0) if arguments[:1] and arguments[0] in COMMANDS else "cut"
     try:
-        from segment.cli.terminal import complain
-        from segment.errors import InputError
+        return _run(name, arguments)
+    except KeyboardInterrupt:
+        print(NOTICE, file=sys.stderr)
+        return INTERRUPTED
 
+
+def _run(name: str, arguments: list[str]) -> int:
+    from segment.cli.terminal import complain, prepare_streams
+    from segment.errors import InputError, gathered_notes
+
+    prepare_streams()
+    with gathered_notes(complain):
         try:
             return int(import_module(f"segment.cli.{name}").main(arguments))
         except InputError as error:
             complain(str(error))
-            return 1
-    except KeyboardInterrupt:
-        print(NOTICE, file=sys.stderr)
-        return INTERRUPTED
-    except BrokenPipeError:  # the reader has what it wanted, as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        except MemoryError:
+            complain("out of memory")
+        except OSError as error:
+            if not isinstance(error, BrokenPipeError):  # as with `| head`, which has all it wants
+                complain(
+                    f"{error.filename or 'cannot write'}: {(error.strerror or str(error)).lower()}"
+                )
+            if (
+                not error.filename and sys.stdout is sys.__stdout__
+            ):  # or exiting would flush it again
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return 1
 
 
 def program() -> None:

@@ -3,12 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from segment.batch.executors import make_executor
 from segment.batch.jobs import Job, Outcome, Task
 from segment.batch.plan import plan
 from segment.batch.run import run
@@ -19,35 +20,28 @@ from segment.cli.terminal import complain, plain, progress, say, short
 def outcomes_of(
     jobs: list[Job], workers: int, scheduler: str | None, task: Task
 ) -> Iterator[Outcome]:
-    if scheduler or len(jobs) > 1:  # even one worker is a process, so that a crash is contained
-        from segment.batch.executors import on_cluster, on_processes
-
-        yield from (
-            on_cluster(jobs, scheduler, task) if scheduler else on_processes(jobs, workers, task)
-        )
-    elif jobs:
-        yield from task(jobs[0])
+    """Run jobs; several in processes even with one worker, so that a crash is contained."""
+    workers = min(workers, len(jobs))
+    with closing(make_executor(workers, scheduler, progress, apart=len(jobs) > 1)) as executor:
+        for index, outcomes in executor.as_completed(task, jobs) if jobs else ():
+            is_lost = isinstance(outcomes, Exception)
+            yield from jobs[index].outcomes("failed", str(outcomes)) if is_lost else outcomes
 
 
 def _with_tiles(jobs: list[Job], workers: int, scheduler: str | None) -> Iterator[Outcome]:
-    """Images are shared out first, and then the tiles of each large one."""
-
-    def hire(held: ExitStack) -> object:
-        from segment.batch.crews import Workers
-
-        return Workers(workers, scheduler, partial(progress, unit="part"), held)
-
-    tiled, is_here = set(), len(jobs) == 1 and not scheduler
-    for outcome in outcomes_of(
-        jobs, workers, scheduler, partial(run, hire=hire) if is_here else run
-    ):
-        if outcome.status == "tiled":
-            tiled.add(outcome.source)
-        else:
-            yield outcome
-    for job in jobs:
-        if tiled & set(job.targets):
-            yield from run(replace(job, is_tiled=True), hire)
+    """Share out the images first, and then the tiles of each large one."""
+    for_tiles = make_executor(workers, scheduler, partial(progress, unit="part"), apart=False)
+    with closing(for_tiles):
+        task = partial(run, executor=for_tiles) if len(jobs) == 1 and not scheduler else run
+        tiled = set()
+        for outcome in outcomes_of(jobs, workers, scheduler, task):
+            if outcome.status == "tiled":
+                tiled.add(outcome.source)
+            else:
+                yield outcome
+        for job in jobs:
+            if tiled & set(job.targets):
+                yield from run(replace(job, is_tiled=True), for_tiles)
 
 
 def report(

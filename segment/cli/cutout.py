@@ -4,17 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from segment.batch.cutouts import CutoutOptions, cut_out
 from segment.batch.plan import plan
 from segment.batch.settings import COUNT, checked, list_of
+from segment.choices import recipes_with
 from segment.cli.cut import outcomes_of, report
 from segment.cli.options import add_settings, settings_of
 from segment.cli.terminal import Parser
-from segment.errors import InputError
+from segment.errors import InputError, has_deep, missing_extra
 
 
 def _numbers(names: str) -> Any:
@@ -71,7 +71,7 @@ def _parser() -> Parser:
         help="put the subject on this colour",
     )
     add("--save-mask", action="store_true", help="also write its alpha, as cat.cutout.mask.png")
-    add("--recipe", choices=("deep", "photo", "intensity"), default="deep", help="default: deep")
+    add("--recipe", choices=recipes_with("superpixels"), default="deep", help="default: deep")
     add("-j", "--jobs", type=COUNT, default=1, metavar="N", help="worker processes (default: 1)")
     add_settings(command, ("model", "superpixels", "series", "time"))
     return command
@@ -81,13 +81,10 @@ def main(arguments: Sequence[str]) -> int:
     command = _parser()
     options = command.parse_intermixed_args(arguments)
     settings = settings_of(options, command)
-    if settings.recipe == "deep" and not all(map(find_spec, ("torch", "transformers"))):
-        raise InputError(
-            'cut-outs use the extra "deep": run pip install ".[deep]" in the project\'s folder, '
-            "or pass --recipe photo"
-        )
+    if settings.recipe == "deep" and not has_deep():
+        raise InputError(f"{missing_extra('deep', 'cut-outs use')}, or pass --recipe photo")
     x0, y0, x1, y1 = options.box or (0,) * 4
-    wishes = CutoutOptions(
+    hints = CutoutOptions(
         [point[::-1] for point in options.inside],
         [point[::-1] for point in options.outside],
         options.box and (y0, x0, y1, x1),
@@ -98,6 +95,6 @@ def main(arguments: Sequence[str]) -> int:
     if options.output.suffix.lower() == ".png" and not options.output.is_dir():
         if len(jobs) + len(failures) > 1:
             command.error("-o names one file, but there are several images")
-        wishes = replace(wishes, file=options.output.absolute())
-    outcomes = outcomes_of(jobs, options.jobs, None, partial(cut_out, wishes))
+        hints = replace(hints, file=options.output.absolute())
+    outcomes = outcomes_of(jobs, options.jobs, None, partial(cut_out, hints))
     return report(jobs, failures, outcomes, options.output, "cutting out")

@@ -1,30 +1,27 @@
 """`segment score LABELS TRUTH`"""
 
 import json
-import re
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from segment.batch.jobs import Outcome
-from segment.batch.search import files_under
+from segment.batch.search import Partners, layers_under, one_for_each_image
 from segment.cli.terminal import Parser, complain, plain, progress, say, short
-from segment.errors import InputError
-from segment.io.sniff import SUFFIXES, stem_of
-from segment.store.ownership import is_ours
+from segment.errors import InputError, gathered_notes
+from segment.io.files import stem_of
+from segment.io.formats import STILL_SUFFIXES, is_zarr
+from segment.store.ownership import SavedResult
+from segment.store.record import ARRAY
+from segment.store.transaction import COUNT_SUFFIX, ResultPaths
 
+LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".avif", ".heic", ".heif")
 LABEL_SUFFIXES = (
-    ".png",
-    ".tif",
-    ".tiff",
-    ".npy",
-    ".pgm",
-    ".bmp",
-    ".gif",
+    *(suffix for suffix in STILL_SUFFIXES if suffix not in LOSSY),
     ".mat",
-    ".webp",
-    ".nii",
-    ".nii.gz",
-    ".nrrd",
+    ".ome.zarr",
 )
 HEADINGS = {
     "covering": "covering",
@@ -57,54 +54,68 @@ def _parser() -> Parser:
 
 
 def _label_files(folder: Path, failures: list[Outcome]) -> list[Path]:
-    """Of a result's labels in two formats, one counts: that which was corrected, if any was."""
-    found: dict[Path, Path] = {}
-    for path in files_under(folder, LABEL_SUFFIXES, failures):
-        is_labels = stem_of(path).endswith(".labels")
-        key = path.parent / stem_of(path) if is_labels else path
-        if (is_labels or not is_ours(path)) and (key not in found or not is_ours(path)):
-            found[key] = path
-    return list(found.values())
+    """The label files in a folder. Of an image's several results at one count, one is taken."""
+    by_count: dict[str, dict[SavedResult, Path]] = defaultdict(dict)
+    files = []
+    for path in layers_under(folder, LABEL_SUFFIXES, failures):
+        if (saved := SavedResult(ResultPaths.of(path))).record:
+            count = COUNT_SUFFIX.search(saved.paths.base.name)
+            by_count[count[0] if count else ""][saved] = path
+        else:
+            files.append(path)
+    return sorted(
+        files + [each[saved] for each in by_count.values() for saved in one_for_each_image(each)]
+    )
 
 
-def _image_name(path: Path) -> str:
-    """`cat` for cat.mat, cat.labels.png and cat.jpg.k4.labels.png."""
-    name = Path(re.sub(r"(\.k\d+)?\.labels$", "", stem_of(path)))
-    return name.stem if name.suffix.lower() in SUFFIXES else name.name
+def _truth_of(path: Path, title: str, truths: Partners) -> Path:
+    """The true labels named as a result's image is, or else as its own file is."""
+    saved = SavedResult(ResultPaths.of(path))
+    if saved.record and not saved.record["source"].startswith(ARRAY):
+        with suppress(InputError):
+            return truths.of(Path(saved.source_path), title, is_lenient=True)
+    name = COUNT_SUFFIX.sub("", stem_of(path).removesuffix(".labels"))
+    return truths.of(
+        Path(name if name.lower().endswith(STILL_SUFFIXES) else f"{name}.png"),
+        title,
+        is_lenient=True,
+    )
 
 
 def _pairs(labels: Path, truth: Path, failures: list[Outcome]) -> list[tuple[Path, Path]]:
     """Each label file with the truth of the same name, from the same subfolder if need be."""
-    if not truth.is_dir():
+    is_folder = labels.is_dir() and not is_zarr(labels)
+    if not truth.is_dir() or is_zarr(truth):
+        if is_folder:
+            _parser().error(f"{labels} is a folder, but {truth} is not")
         return [(labels, truth)]
-    truths: dict[str, list[Path]] = {}
-    for path in _label_files(truth, failures):
-        truths.setdefault(_image_name(path), []).append(path)
-    pairs = []
-    for path in _label_files(labels, failures) if labels.is_dir() else [labels]:
-        found = truths.get(_image_name(path), [])
-        if len(found) > 1 and labels.is_dir():
-            place = truth / path.parent.relative_to(labels)
-            found = [each for each in found if each.parent == place] or found
-        if len(found) == 1:
-            pairs.append((path, found[0]))
-        else:
-            amount = "several files" if found else "no ground truth"
-            failures.append(Outcome(path, "failed", f"{amount} of this name in {truth}"))
+    truths, pairs = Partners(truth, failures, LABEL_SUFFIXES), []
+    for path in _label_files(labels, failures) if is_folder else [labels]:
+        try:
+            title = path.relative_to(labels).as_posix() if is_folder else path.name
+            pairs.append((path, _truth_of(path, title, truths)))
+        except InputError as error:
+            failures.append(Outcome(path, "failed", f"no ground truth: {error}"))
     if not pairs and not failures:
         raise InputError(f"{labels}: no label files in this folder")
-    if labels.is_dir() and (unused := len(truths) - len({_image_name(path) for path, _ in pairs})):
-        complain(
-            f"{unused} of the {len(truths)} names in {truth} have no labels, and are not scored"
-        )
+    if is_folder and (unused := len(truths.files) - len({each for _, each in pairs})):
+        complain(f"{unused} of the {len(truths.files)} names in {truth} have no labels to score")
     return pairs
 
 
+def _labels_in(path: Path) -> Any:
+    """A file's labels, with any later edits or corrections that its result has."""
+    from segment.io.read import read_labels
+    from segment.store.load import load
+
+    if SavedResult(ResultPaths.of(path)).is_current:
+        return read_labels(path)[0]
+    with gathered_notes():  # its image is not needed
+        return load(path).labels.read()
+
+
 def main(arguments: Sequence[str]) -> int:
-    command = _parser()
-    options = command.parse_args(arguments)
-    if options.labels.is_dir() and not options.truth.is_dir():
-        command.error(f"{options.labels} is a folder, but {options.truth} is not")
+    options = _parser().parse_args(arguments)
 
     from segment.io.read import read_labels
     from segment.metrics import pool_scores, score
@@ -113,9 +124,9 @@ def main(arguments: Sequence[str]) -> int:
     pairs, scores = _pairs(options.labels, options.truth, failures), {}
     with progress(len(pairs), "scoring") as advance:
         for path, truth in pairs:
-            name = str(path.relative_to(options.labels) if options.labels.is_dir() else path)
+            name = str(path.relative_to(options.labels) if path != options.labels else path)
             try:
-                scores[name] = score(read_labels(path)[0], read_labels(truth))
+                scores[name] = score(_labels_in(path), read_labels(truth))
             except InputError as error:
                 failures.append(Outcome(path, "failed", str(error).removeprefix(f"{path}: ")))
             advance()

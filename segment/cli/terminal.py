@@ -1,14 +1,15 @@
 """Messages and progress."""
 
 import argparse
-import os
+import io
+import shutil
 import sys
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import NoReturn
 
 DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
@@ -28,16 +29,20 @@ def short(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def say(text: str, stream: TextIO | None = None) -> None:
-    """Print, with escapes for the letters that the stream's encoding lacks."""
-    stream = stream or sys.stdout
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+def prepare_streams() -> None:
+    """Have the letters that an output's encoding lacks printed as escapes."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
 
 
 def complain(message: str) -> None:
     start = "\r\x1b[K" if sys.stderr.isatty() else ""  # over the progress bar
-    say(f"{start}segment: {plain(message)}", sys.stderr)
+    print(f"{start}segment: {plain(message)}", file=sys.stderr, flush=True)
 
 
 class Parser(argparse.ArgumentParser):
@@ -56,16 +61,13 @@ def progress(total: int, title: str, unit: str = "image") -> Iterator[Callable[[
 
     finished = threading.Event()
     layout = "{desc} [{elapsed}]" if total == 1 else None
-    columns = 80
-    with suppress(OSError, ValueError):  # Windows calls NUL a terminal
-        columns = os.get_terminal_size(sys.stderr.fileno()).columns or columns
     with tqdm(
         total=total,
         desc=title,
         unit=unit,
         bar_format=layout,
         leave=False,
-        ncols=columns,
+        ncols=shutil.get_terminal_size().columns,
         nrows=24,
     ) as bar:
 

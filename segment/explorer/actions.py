@@ -9,54 +9,55 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
+from segment import editing
 from segment.cutout.hints import as_hints
 from segment.errors import InputError, check_count
 from segment.image.runs import Runs
-from segment.result import Segmentation
-from segment.scale.film import Film
-from segment.selection import Classify, Correct, Hints, Recut, Repaint
+from segment.selection import Classify, Hints, Recut, Repaint
+from segment.state import ResultState
 
 Action = Mapping[str, Any]
 
 
-def acted(result: Segmentation, action: Action) -> Segmentation:
+def acted(result: ResultState, action: Action) -> ResultState:
     labels = action.get("labels", [])
     match action["action"]:
         case "merge":
-            return result.merge(*labels)
+            return editing.merge(result, labels)
         case "remove":
-            return result.remove(*labels)
-        case "split" if isinstance(result, Film):
-            return result.split(labels[0], action["plane"] // math.prod(result.source.shape[1:-2]))
+            return editing.remove(result, labels)
         case "split":
-            return result.split(labels[0])
+            depth = math.prod(result.source.space[:-2])
+            frame = action["plane"] // depth if result.source.is_timed else None
+            return editing.split(result, labels[0], frame)
         case "classify":
-            return result.classify(labels, action["name"])
+            return editing.classify(result, labels, action["name"])
         case "brush":
             return _brushed(result, action)
         case "recut":
             count = check_count(
                 action["count"], "the count", result.solved.hierarchy.n_leaves, "parts"
             )
-            result = _less_last(result, Recut)
-            return result.edited(Recut(count, tuple(sorted(result.selection.worked_on))))
+            earlier = _less_last(result, Recut)
+            recut = Recut(count, tuple(sorted(earlier.selection.worked_on)))
+            return replace(editing.edited(earlier, recut), history=())
         case "hints":
             points = action["inside"], action["outside"]
-            hints = as_hints(result.image, *points, action["box"], None)
-            return _less_last(result, Hints).edited(hints)
+            hints = as_hints(result.source.read(), *points, action["box"], None)
+            return editing.edited(_less_last(result, Hints), hints)
     raise InputError(f"unknown action {action['action']!r}")
 
 
-def _less_last(result: Segmentation, kind: type) -> Segmentation:
-    """Without its last edit if the next would overrule all of it. The labels need not change."""
+def _less_last(result: ResultState, kind: type) -> ResultState:
+    """A result without its last edit, if the next of that kind would overrule it. Labels stay."""
     edits = result.selection.edits
-    if not edits or not isinstance(edits[-1], kind):
+    if len(edits) == result.selection.fixed or not isinstance(edits[-1], kind):
         return result
     selection = replace(result.selection, edits=edits[:-1])
-    return Segmentation(result.source, result.solved, selection, result.labelling, result.home)
+    return replace(result, selection=selection, history=())
 
 
-def _brushed(result: Segmentation, action: Action) -> Segmentation:
+def _brushed(result: ResultState, action: Action) -> ResultState:
     """A stroke takes the `label` given, where 0 erases, or else a new one."""
     shape, mask = result.source.shape, result.source.mask
     pixels = stroke_pixels(np.array(action["points"], float), float(action["radius"]), shape[-2:])
@@ -64,11 +65,11 @@ def _brushed(result: Segmentation, action: Action) -> Segmentation:
     pixels = pixels if mask is None else pixels[mask.take(pixels)]
     if not len(pixels):
         raise InputError("the stroke lies outside the picture")
-    label = result.fresh_label() if action["label"] is None else action["label"]
+    label = editing.fresh_label(result) if action["label"] is None else action["label"]
     values = np.full(len(pixels), label and check_count(label, "a label", 2**31 - 1))
     if label and action["snaps"]:
-        return result.edited(Correct(Runs.of_pixels(shape, pixels, values)))
-    return result.edited(Repaint(Runs.of_pixels(shape, pixels, values, blank=-1)))
+        return editing.correct(result, Runs.of_pixels(shape, pixels, values))
+    return editing.edited(result, Repaint(Runs.of_pixels(shape, pixels, values, blank=-1)))
 
 
 def stroke_pixels(points: np.ndarray, radius: float, shape: tuple[int, ...]) -> np.ndarray:
@@ -87,24 +88,24 @@ def stroke_pixels(points: np.ndarray, radius: float, shape: tuple[int, ...]) -> 
     return (rows + low[0]) * shape[1] + columns + low[1]
 
 
-def carried_over(old: Segmentation, new: Segmentation) -> Segmentation:
+def carried_over(old: ResultState, new: ResultState) -> ResultState:
     """A fresh cut with what was done to an earlier one: its edited regions, classes and clicks."""
     worked, classes = sorted(old.selection.worked_on), old.classes
-    if isinstance(old, Film) and old.selection.edits:
+    if old.source.is_timed and old.selection.edits:
         raise InputError(
             "this time-lapse has edits, which another recipe would lose; undo them first"
         )
     if old.selection.edits:
-        labels, first = old.labels, new.fresh_label()
-        is_cleared = (labels == 0) & (old.at(replace(old.selection, edits=())).labels > 0)
+        labels, first = old.labels.read(), editing.fresh_label(new)
+        is_cleared = (labels == 0) & (editing.with_edits(old, ()).labels.read() > 0)
         paint = np.where(
             np.isin(labels, worked), first + np.searchsorted(worked, labels), is_cleared - 1
         )
         if paint.max() >= 0:
-            new = new.edited(Repaint(Runs.of(paint)))
+            new = editing.edited(new, Repaint(Runs.of(paint)))
         for name in sorted(set(classes.values())):
             own = [
                 first + index for index, label in enumerate(worked) if classes.get(label) == name
             ]
-            new = new.edited(Classify(tuple(own), name))
-    return new if old.selection.hints == Hints() else new.edited(old.selection.hints)
+            new = editing.edited(new, Classify(tuple(own), name))
+    return new if old.selection.hints == Hints() else editing.edited(new, old.selection.hints)

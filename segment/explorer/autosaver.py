@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from segment.errors import InputError, gathered_notes
-from segment.result import Segmentation
+from segment.state import ResultState
+from segment.store import save
+from segment.store.describe import of_edits
 from segment.store.naming import Names, OverwritePolicy
 from segment.store.ownership import SavedResult
 from segment.store.pending import note_pending
@@ -22,9 +24,9 @@ LARGE = 1_500_000
 class Autosaver:
     """Each edit goes at once into a small file that `load` reads too, and then into the rest."""
 
-    def __init__(self, names: Names, title: str, found: SavedResult | None, report: Report) -> None:
-        self.names, self._title, self._report = names, title, report
-        self._place: ResultPaths | None = found.place if found else None
+    def __init__(self, names: Names, found: SavedResult | None, report: Report) -> None:
+        self.names, self._report = names, report
+        self._paths: ResultPaths | None = found.paths if found else None
         self._record: Record = (found.record if found else None) or {}
         self._known = [self._record.get("edits", []), found.edits if found else []]
         self._is_sound = bool(
@@ -33,27 +35,25 @@ class Autosaver:
             and found.is_complete
             and not found.users_file()
         )
-        self._waiting: Segmentation | None = None
+        self._waiting: ResultState | None = None
         self._timer: threading.Timer | None = None
         self._noting, self._writing = threading.Lock(), threading.Lock()
 
-    def keep(
-        self, result: Segmentation, fingerprint: str | None = None, is_new_cut: bool = False
-    ) -> None:
-        """Returns once the result would outlive a kill."""
+    def keep(self, result: ResultState, is_new_cut: bool = False) -> None:
+        """Save a result, and return once it would outlive a kill."""
         is_large = math.prod(result.source.shape) > LARGE
-        if is_new_cut or not self._is_sound or not self._place or not is_large:
+        if is_new_cut or not self._is_sound or not self._paths or not is_large:
             with self._writing:
                 self._waiting = None
-                self._write(result, fingerprint if is_new_cut else self._record.get("fingerprint"))
+                self._write(result)
             return
         with self._noting:
             try:
-                note_pending(self._place, self._record, result.selection)
+                note_pending(self._paths, self._record, result.selection.edits)
             except OSError as error:
                 self._fail(error)
             self._waiting = result
-            self._known.append(result.edit_records())
+            self._known.append(of_edits(result.selection.edits))
             if self._timer:
                 self._timer.cancel()
             self._timer = threading.Timer(QUIET_SECONDS, self.flush)
@@ -64,38 +64,36 @@ class Autosaver:
         """Write the result whole, and say whether all is saved."""
         with self._writing:
             if result := self._waiting:
-                self._write(result, self._record.get("fingerprint"))
+                self._write(result)
             return self._waiting is None
 
-    def _claim(self, result: Segmentation) -> OverwritePolicy:
+    def _policy(self, result: ResultState) -> OverwritePolicy:
         """It replaces only what it wrote or opened, and not what another program made of that."""
 
         def continues(saved: SavedResult) -> bool:
-            is_same = saved.place == self._place and saved.edits in self._known
+            is_same = saved.paths == self._paths and saved.edits in self._known
             return is_same and cut_digest(saved.record or {}) == cut_digest(self._record)
 
-        return replace(result.claim(any_source=self._place is not None), continues=continues)
+        return replace(
+            save.policy_for(result, any_source=self._paths is not None), continues=continues
+        )
 
-    def _write(self, result: Segmentation, fingerprint: str | None) -> None:
-        outputs = self._record.get("outputs", {})
-        export = [
-            kind
-            for kind in outputs.get("export", ())
-            if kind != "boundaries" or result.recipe.nests
-        ]
+    def _write(self, result: ResultState) -> None:
         names = (
-            Names(self._place.base.parent, (self._place.base.name,)) if self._place else self.names
+            Names(self._paths.base.parent, (self._paths.base.name,)) if self._paths else self.names
         )
         try:
-            with gathered_notes() as notes, names.claimed(self._claim(result)) as (_, (saved,)):
-                result.write(saved, outputs.get("style", "fill"), export, fingerprint, self._title)
+            with gathered_notes() as notes, names.claimed(self._policy(result)) as (_, (saved,)):
+                save.write(result, saved)
                 with self._noting:
-                    self._place, self._is_sound = saved.place, True
-                    self._record = SavedResult(saved.place).record or {}
+                    self._paths, self._is_sound = saved.paths, True
+                    self._record = SavedResult(saved.paths).record or {}
                     self._waiting = None if self._waiting is result else self._waiting
-                    self._known = [each.edit_records() for each in (result, self._waiting) if each]
+                    self._known = [
+                        of_edits(each.selection.edits) for each in (result, self._waiting) if each
+                    ]
                     if self._waiting:
-                        note_pending(self._place, self._record, self._waiting.selection)
+                        note_pending(self._paths, self._record, self._waiting.selection.edits)
         except (OSError, InputError, MemoryError) as error:
             self._waiting = self._waiting or result
             self._fail(error)

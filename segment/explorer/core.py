@@ -5,21 +5,26 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NoReturn
 
 from segment.batch.run import failure
 from segment.choices import RECIPE_NAMES
-from segment.errors import InputError, check_choice, gathered_notes, warn
+from segment.errors import InputError, check_choice, gathered_notes, has_deep, warn
 from segment.explorer import downloads
 from segment.explorer.autosaver import Autosaver
 from segment.explorer.document import Document
 from segment.explorer.items import Item, Opened
 from segment.explorer.views import THUMBNAIL_SIDE, Message, encoded
-from segment.render.display import glimpse
-from segment.result import Segmentation
+from segment.image.display import thumbnail
+from segment.state import ResultState
 
 MOST_OPEN = 4
+
+
+class _Request(dict[str, Any]):
+    def __missing__(self, key: str) -> NoReturn:
+        raise InputError(f"the request lacks {key!r}")
 
 
 class Explorer:
@@ -39,7 +44,7 @@ class Explorer:
         with gathered_notes() as notes:
             try:
                 check_choice(request.get("ask"), self.ASKS, "request")
-                reply: Message = getattr(self, f"_{request['ask']}")(request)
+                reply: Message = getattr(self, f"_{request['ask']}")(_Request(request))
             except Exception as error:
                 reply = {"error": failure(Path(), error).detail}
         return reply | {"id": request.get("id"), "notes": notes}
@@ -63,13 +68,11 @@ class Explorer:
                 opened, notes = ahead or (self.items[number].open(), [])
                 for note in notes:
                     warn(note)
-                title, report = self.items[number].title, partial(self._report, number)
-                autosaver = (
-                    Autosaver(opened.names, title, opened.found, report) if opened.names else None
-                )
+                report = partial(self._report, number)
+                autosaver = Autosaver(opened.names, opened.found, report) if opened.names else None
                 document = Document(opened.result, autosaver)
                 if autosaver and not opened.found:
-                    autosaver.keep(document.result, opened.fingerprint, is_new_cut=True)
+                    autosaver.keep(document.result, is_new_cut=True)
             with self._listing:
                 self._open[number] = document
                 self._open.move_to_end(number)
@@ -111,7 +114,7 @@ class Explorer:
     ASKS = ("list", "show", "edit", "spectrum", "thumbnail", "download")
 
     def _list(self, request: Message) -> Message:
-        recipes = [name for name in RECIPE_NAMES if name != "deep" or find_spec("transformers")]
+        recipes = [name for name in RECIPE_NAMES if name != "deep" or has_deep()]
         return {"titles": [item.title for item in self.items], "recipes": recipes}
 
     def _show(self, request: Message) -> Message:
@@ -137,7 +140,7 @@ class Explorer:
 
     def _thumbnail(self, request: Message) -> Message:
         if (number := self._number(request)) not in self._thumbnails:
-            small = glimpse(self.items[number].source(), 2 * THUMBNAIL_SIDE)
+            small = thumbnail(self.items[number].source(), 2 * THUMBNAIL_SIDE)
             self._thumbnails[number] = encoded(small, THUMBNAIL_SIDE)
         return {"picture": self._thumbnails[number]}
 
@@ -151,7 +154,7 @@ class Explorer:
             name, content = downloads.of_result(result, self.items[number].title, kind)
         return {"name": name, "content": content}
 
-    def _results(self) -> Iterator[tuple[str, Segmentation]]:
+    def _results(self) -> Iterator[tuple[str, ResultState]]:
         """Of the images that have been opened, now or earlier."""
         for number, item in enumerate(self.items):
             try:

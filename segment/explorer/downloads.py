@@ -1,76 +1,75 @@
-"""Each export as one file: itself, or a zip archive of several."""
+"""Each export as one file to download: itself, or a zip archive of several."""
 
-import itertools
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 
-from segment import export as exports
-from segment.export.datasets import DATASETS
+from segment.cutout_result import cutout_of
+from segment.export import ALWAYS, DATASETS, EXPORTS
+from segment.export.datasets import add_picture, pictures_of
 from segment.export.labelled import Labelled
-from segment.io import write
-from segment.result import Segmentation
-from segment.store.transaction import StagedPath
+from segment.io.files import StagedPath
+from segment.io.formats.png import write_png
+from segment.state import ResultState
+from segment.store.naming import unique_title
+from segment.store.transaction import stager
+from segment.support import supports
+
+CUTOUTS = {"cutout": "Cut-out, with soft edges", "alpha": "The cut-out's mask"}
 
 
-def kinds_for(result: Segmentation) -> list[str]:
-    axes = len(result.source.shape)
-    kinds = [
-        "labels",
-        "overlay",
-        *(kind for kind in exports.WRITERS if exports.takes(kind, result.source)),
-    ]
-    kinds += ["boundaries"] * (result.recipe.nests and not result.source.is_timed)
-    return kinds + ["cutout", "alpha", *(f"all as {name}" for name in DATASETS)] * (axes == 2)
+def kinds_for(result: ResultState) -> dict[str, str]:
+    """The title of each download that a result has, by its name."""
+    kinds = {
+        name: each.title for name, each in (ALWAYS | EXPORTS).items() if each.suits(result.kinds)
+    }
+    if supports("cutout", *result.kinds):
+        kinds |= CUTOUTS
+    if supports("plane", *result.kinds):
+        kinds |= {f"all as {name}": each.title for name, each in DATASETS.items()}
+    return kinds
 
 
-def _gathered(stem: str, kind: str, fill: Callable[[StagedPath], None]) -> tuple[str, bytes]:
-    with tempfile.TemporaryDirectory() as folder:
-        parts = []
+def of_result(result: ResultState, title: str, kind: str) -> tuple[str, bytes]:
+    """The file name and content of one of a result's downloads."""
 
-        def stage(part: str) -> Path:
-            parts.append(part)
-            Path(folder, part).parent.mkdir(parents=True, exist_ok=True)
-            return Path(folder, part)
-
-        fill(stage)
-        if len(parts) == 1 and "/" not in parts[0]:
-            return f"{stem}.{parts[0]}", Path(folder, parts[0]).read_bytes()
-        with zipfile.ZipFile(buffer := BytesIO(), "w") as archive:
-            for part in parts:
-                archive.write(Path(folder, part), part)
-    return f"{stem}.{kind}.zip", buffer.getvalue()
-
-
-def of_result(result: Segmentation, title: str, kind: str) -> tuple[str, bytes]:
     def fill(stage: StagedPath) -> None:
-        if kind in ("cutout", "alpha"):
-            cut = result.cutout()
-            part, picture = (
-                ("cutout.png", (cut.rgba, cut.profile))
-                if kind == "cutout"
-                else ("cutout.mask.png", (cut.rgba[..., 3], None))
-            )
-            write.picture(stage(part), *picture)
+        if kind not in CUTOUTS:
+            (ALWAYS | EXPORTS)[kind].write(stage, Labelled(result, title))
+        elif kind == "cutout":
+            write_png(stage("cutout.png"), (cut := cutout_of(result)).rgba, cut.profile)
         else:
-            result.write_parts(stage, [kind], "fill", title)
+            write_png(stage("cutout.mask.png"), cutout_of(result).rgba[..., 3])
 
     return _gathered(PurePosixPath(title).stem, kind, fill)
 
 
-def of_all(results: Iterable[tuple[str, Segmentation]], kind: str) -> tuple[str, bytes]:
-    """A data set of the 2-D results, each with its title."""
+def of_all(results: Iterable[tuple[str, ResultState]], kind: str) -> tuple[str, bytes]:
+    """The file name and content of a data set of the 2-D results, each given with its title."""
+    taken: set[str] = set()
+    pictures = (
+        picture
+        for title, result in results
+        if supports("plane", *result.kinds)
+        for picture in pictures_of(result, unique_title(title, taken))
+    )
 
-    def labelled() -> Iterator[Labelled]:
-        taken = set()
-        for title, result in results:
-            path = PurePosixPath(*(part for part in PurePosixPath(title).parts if part.strip("./")))
-            stems = (path.stem + f"-{copy}" * (copy > 1) for copy in itertools.count(1))
-            stem = next(each for each in stems if str(path.parent / each).casefold() not in taken)
-            taken.add(str(path.parent / stem).casefold())
-            if len(result.source.shape) == 2:
-                yield result.labelled(str(path.parent / f"{stem}{path.suffix or '.png'}"))
+    def fill(stage: StagedPath) -> None:
+        DATASETS[kind].write(stage, pictures, partial(add_picture, stage))
 
-    return _gathered("dataset", kind, lambda stage: DATASETS[kind](stage, labelled()))
+    return _gathered("dataset", kind, fill)
+
+
+def _gathered(stem: str, kind: str, fill: Callable[[StagedPath], None]) -> tuple[str, bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        fill(stager(Path(folder), {}))
+        files = sorted(path for path in Path(folder).rglob("*") if path.is_file())
+        if len(files) == 1 and files[0].parent == Path(folder):
+            return f"{stem}.{files[0].name}", files[0].read_bytes()
+        with zipfile.ZipFile(buffer := BytesIO(), "w") as archive:
+            for path in files:
+                archive.write(path, path.relative_to(folder))
+    return f"{stem}.{kind}.zip", buffer.getvalue()

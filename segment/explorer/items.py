@@ -7,34 +7,28 @@ from pathlib import Path
 from typing import Protocol
 
 from segment.batch import work
-from segment.batch.earlier import is_worked_on
 from segment.batch.jobs import Job, Outcome
 from segment.batch.plan import plan
 from segment.batch.search import results_under
 from segment.batch.settings import Settings
 from segment.errors import InputError
-from segment.image.source import LazyImage, Source
-from segment.reopen import load
-from segment.result import Segmentation
-from segment.store import account
+from segment.image.source import Source
+from segment.state import ResultState
+from segment.store.describe import source_of
+from segment.store.load import load
 from segment.store.naming import Names, names_for
-from segment.store.ownership import SavedResult, is_ours
-from segment.store.record import source_path
+from segment.store.ownership import SavedResult, is_output
 from segment.store.transaction import ResultPaths
-
-TOO_LARGE = (
-    "an image that is cut in tiles is too large to explore; open its labels in a slide viewer"
-)
+from segment.support import require
 
 
 @dataclass(frozen=True)
 class Opened:
     """A result, the names for its files, and the files that it came from if it is not fresh."""
 
-    result: Segmentation
+    result: ResultState
     names: Names | None
     found: SavedResult | None = None
-    fingerprint: str | None = None
 
 
 class Item(Protocol):
@@ -45,7 +39,7 @@ class Item(Protocol):
 
     def source(self) -> Source: ...
 
-    def saved(self) -> Segmentation | None:
+    def saved(self) -> ResultState | None:
         """Its result, if that takes no solve."""
 
 
@@ -57,7 +51,7 @@ class Earlier:
     place: ResultPaths
     image: Path | None = None
 
-    def saved(self) -> Segmentation:
+    def saved(self) -> ResultState:
         return load(self.place.path("json"), self.image)
 
     def open(self) -> Opened:
@@ -93,19 +87,13 @@ class Picture:
             for each in found
             if each.record
             and each.is_of(str(self.path), digest)
-            and each.record.get("read", {}).get("file_digest", digest) == digest
+            and each.record["read"].get("file_digest", digest) == digest
             and (not job.settings.of_the_cut() or each.record["fingerprint"] == job.fingerprint)
         ]
+        best = max(found, key=lambda saved: saved.rank, default=None)
+        return Earlier(self.title, best.paths, self.path) if best else None
 
-        def rank(saved: SavedResult) -> tuple[bool, float]:
-            parts = saved.parts or ["json"]
-            return is_worked_on(saved), max(
-                saved.place.path(part).stat().st_mtime for part in parts
-            )
-
-        return Earlier(self.title, max(found, key=rank).place, self.path) if found else None
-
-    def saved(self) -> Segmentation | None:
+    def saved(self) -> ResultState | None:
         return earlier.saved() if (earlier := self._earlier()) else None
 
     def open(self) -> Opened:
@@ -113,10 +101,9 @@ class Picture:
             if earlier := self._earlier():
                 return earlier.open()
         job = replace(self.job)
-        if isinstance(source := work.read(self.path, job), LazyImage) and not source.is_timed:
-            raise InputError(TOO_LARGE)
-        result = work.cuts([source], job)[0][0]
-        return Opened(result, job.targets[self.path].names, None, job.fingerprint)
+        require("explore", (source := work.read(self.path, job)).kind)
+        result = work.noted(work.cuts([source], job)[0][0], job, self.path)
+        return Opened(result, job.targets[self.path].names)
 
     def source(self) -> Source:
         return work.read(self.path, self.job)
@@ -124,18 +111,18 @@ class Picture:
 
 @dataclass(frozen=True)
 class InMemory:
-    result: Segmentation
+    result: ResultState
     folder: Path | None
 
     @property
     def title(self) -> str:
-        return os.path.basename(self.result.source.origin.path) or "image"
+        return self.result.title
 
-    def saved(self) -> Segmentation:
+    def saved(self) -> ResultState:
         return self.result
 
     def open(self) -> Opened:
-        source = account.source_of(self.result.source)
+        source = source_of(self.result.source)
         return Opened(self.result, names_for(source, self.folder, "") if self.folder else None)
 
     def source(self) -> Source:
@@ -161,7 +148,7 @@ def items_in(inputs: list[Path], output: Path, settings: Settings) -> list[Item]
     """Images, and the results that lie among them or were named. Those stand for their images."""
     inputs, failures = [Path(os.path.abspath(path)) for path in inputs], list[Outcome]()
     records = [
-        path for path in inputs if path.name.endswith((".json", ".state.npz")) or is_ours(path)
+        path for path in inputs if path.name.endswith((".json", ".state.npz")) or is_output(path)
     ]
     found = [
         each
@@ -175,11 +162,11 @@ def items_in(inputs: list[Path], output: Path, settings: Settings) -> list[Item]
     pictures = {os.path.realpath(each.path): each for each in map(Picture, jobs)}
     homes = {name: each.job.targets[each.path].names.folder for name, each in pictures.items()}
     for saved in found:
-        record, base = saved.record or {}, saved.place.base
-        source = os.path.realpath(source_path(record, base.parent))
+        record, base = saved.record or {}, saved.paths.base
+        source = os.path.realpath(saved.source_path)
         if homes.get(source) != base.parent:
             pictures.pop(source, None)
-            items.append(Earlier(record.get("title") or base.name, saved.place))
+            items.append(Earlier(record.get("title") or base.name, saved.paths))
     items = sorted([*items, *pictures.values()], key=lambda item: item.title.casefold())
     failures += [each for each in unread if each.source not in inputs or not items]
     failures += [Outcome(path, "failed", "not a result's record") for path in records if not found]

@@ -1,23 +1,22 @@
 """Files that are dropped on the page. They are kept beside their results, which refer to them."""
 
-import itertools
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from segment._runtime.array_cache import temporary_folder
 from segment.batch.plan import plan
 from segment.batch.settings import Settings
 from segment.errors import check_choice
 from segment.explorer.items import Broken, Item, Picture
-from segment.io.sniff import stem_of
-from segment.store.record import file_digest
-from segment.store.transaction import ResultPaths
+from segment.io.files import file_digest, stem_of
+from segment.store.naming import numbered
+from segment.store.transaction import FileSet
 
 MOST_BYTES = 500_000_000
 SAMPLES = {path.name: path for path in sorted(Path(__file__).with_name("samples").glob("*.*"))}
@@ -35,10 +34,7 @@ class Uploads:
     @contextmanager
     def draft(self) -> Iterator[IO[bytes]]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with (
-            tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as folder,
-            open(Path(folder, "draft"), "wb") as file,
-        ):
+        with temporary_folder(self.folder) as folder, open(folder / "draft", "wb") as file:
             yield file
 
     def keep(self, file: IO[bytes], name: str) -> Item:
@@ -47,9 +43,9 @@ class Uploads:
         name = re.sub(r'[\x00-\x1f<>:"|?*\ud800-\udfff]', "_", re.split(r"[/\\]", name)[-1])
         name = name.encode()[-120:].decode(errors="ignore").strip(". ") or "image"
         stem = stem_of(self.folder / name)
-        with ResultPaths(self.folder / "upload").locked():
-            for copy in itertools.count(1):
-                path = self.folder / (stem + f"-{copy}" * (copy > 1) + name.removeprefix(stem))
+        with FileSet(self.folder / "upload").locked():
+            for each in numbered(stem):
+                path = self.folder / (each + name.removeprefix(stem))
                 if not os.path.lexists(path):
                     os.replace(file.name, path)
                     break

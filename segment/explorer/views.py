@@ -1,7 +1,7 @@
 """What the page is told of a result: plain values and arrays, for one plane at a time."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from io import BytesIO
 from typing import Any
 
@@ -9,17 +9,19 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage
 
+from segment._runtime.arrays import label_sums
+from segment.cutout_result import subject_labels
+from segment.editing import frame_window
 from segment.graph.image_graph import SuperpixelGraph
+from segment.image.display import to_rgb
 from segment.image.runs import Runs
-from segment.image.source import stand_in
 from segment.labels.nodes import NodeLabels
 from segment.measure.table import channel_names
 from segment.partition.nested import NestedPartition
 from segment.render import colours
-from segment.render.display import to_rgb
-from segment.result import Segmentation
-from segment.scale.film import Film
+from segment.render.preview import display_ranges
 from segment.selection import Count, Level, Recut
+from segment.state import ResultState
 
 Array = np.ndarray
 Message = dict[str, Any]
@@ -50,13 +52,13 @@ def _nothing() -> Message:
 class LabelView:
     """Of a result that is shown by its labels alone. It serves all the edits of one cut."""
 
-    def __init__(self, result: Segmentation) -> None:
+    def __init__(self, result: ResultState) -> None:
         self.shape, self._first = result.source.shape, result
         self.planes = math.prod(self.shape[:-2])
 
     @cached_property
     def _rgb(self) -> Array:
-        image = stand_in(self._first.source)
+        image = self._first.source.read_or_blank()
         return to_rgb(image.pixels, image.colour, image.mask).reshape(-1, *self.shape[-2:], 3)
 
     def picture(self, plane: int) -> Array:
@@ -81,7 +83,7 @@ class LabelView:
             "tree": None,
         }
 
-    def state(self, result: Segmentation, plane: int) -> Message:
+    def state(self, result: ResultState, plane: int) -> Message:
         return {
             "classes": list(result.classes.items()),
             "kept": sorted(result.selection.worked_on),
@@ -89,8 +91,8 @@ class LabelView:
             "count": 0,
         } | self._labels(result, plane)
 
-    def _labels(self, result: Segmentation, plane: int) -> Message:
-        image, labels = stand_in(result.source), result.labels
+    def _labels(self, result: ResultState, plane: int) -> Message:
+        image, labels = result.source.read_or_blank(), result.labels.read()
         paint = labels.reshape(-1, *self.shape[-2:])[plane]
         return _measured(labels, image.pixels, channel_names(image), paint)
 
@@ -103,19 +105,8 @@ def _measured(labels: Array, pixels: Array, channels: list[str], paint: Array) -
     return {
         "ofNodes": np.empty(0, np.int32),
         "paint": _runs(Runs.of(paint)),
-        "table": _table(names, _sums(index.ravel(), pixels, len(names)), channels),
+        "table": _table(names, label_sums(index.ravel(), pixels, len(names)), channels),
     }
-
-
-def _sums(groups: Array, pixels: Array, count: int) -> Array:
-    """For each group from 0, its number of pixels and the sum of each channel."""
-    rows, sums = pixels.reshape(-1, pixels.shape[-1]), np.zeros((pixels.shape[-1] + 1, count + 1))
-    for start in range(0, len(rows), 1 << 20):
-        span = slice(start, start + (1 << 20))
-        own = groups[span].astype(np.intp) + 1
-        for total, weights in zip(sums, [None, *rows[span].T], strict=True):
-            total += np.bincount(own, weights, count + 1)
-    return sums[:, 1:].T
 
 
 def _table(names: Array, sums: Array, channels: list[str]) -> Message:
@@ -128,25 +119,24 @@ def _table(names: Array, sums: Array, channels: list[str]) -> Message:
     }
 
 
-class FilmView(LabelView):
+class FrameView(LabelView):
     """Of a time-lapse, one frame at a time. Its planes run through each frame's depth in turn."""
 
-    def __init__(self, result: Film) -> None:
+    def __init__(self, result: ResultState) -> None:
         super().__init__(result)
         self._depth = self.planes // self.shape[0]
-        self._pictures = lru_cache(maxsize=2)(result.frame_picture)
-        self._images = lru_cache(maxsize=2)(result.frame_image)
+        self._ranges = display_ranges(result)
+        self._images = lru_cache(maxsize=2)(partial(result.source.read_or_blank, ()))
 
     def picture(self, plane: int) -> Array:
         frame, depth = divmod(plane, self._depth)
-        return self._pictures(frame).pixels.reshape(-1, *self.shape[-2:], 3)[depth]
+        image = self._images(frame)
+        rgb = to_rgb(image.pixels, image.colour, image.mask, self._ranges)
+        return rgb.reshape(-1, *self.shape[-2:], 3)[depth]
 
-    def _labels(self, result: Segmentation, plane: int) -> Message:
-        assert isinstance(result, Film)
-        image, labels = (
-            self._images(plane // self._depth),
-            result.frame_labels(plane // self._depth),
-        )
+    def _labels(self, result: ResultState, plane: int) -> Message:
+        image = self._images(plane // self._depth)
+        labels = result.labels.read(frame_window(result, plane // self._depth))[0]
         paint = labels.reshape(-1, *self.shape[-2:])[plane % self._depth]
         found = _measured(labels, image.pixels, channel_names(image), paint)
         return found | {"total": len(found["table"]["labels"])}
@@ -155,12 +145,14 @@ class FilmView(LabelView):
 class NodeView(LabelView):
     """Of a solved result. The page holds its map of nodes, so an edit sends only their labels."""
 
-    def __init__(self, result: Segmentation) -> None:
+    def __init__(self, result: ResultState) -> None:
         super().__init__(result)
-        self._solved, self._image = result.solved, stand_in(result.source)
+        self._solved, self._image = result.solved, result.source.read_or_blank()
         self._nodes = self._solved.graph.nodes.reshape(-1, *self.shape[-2:])
         self._has_regions = isinstance(self._solved.partition.image_graph, SuperpixelGraph)
-        self._node_sums = _sums(self._nodes.ravel(), self._image.pixels, self._solved.graph.n_nodes)
+        self._node_sums = label_sums(
+            self._nodes.ravel(), self._image.pixels, self._solved.graph.n_nodes
+        )
 
     def scene(self, plane: int) -> Message:
         scene, found = self._solved.partition.image_graph, super().scene(plane)
@@ -188,7 +180,7 @@ class NodeView(LabelView):
             "most": most,
         }
 
-    def _count(self, result: Segmentation) -> int:
+    def _count(self, result: ResultState) -> int:
         """Where the slider stands."""
         if not isinstance(nested := self._solved.partition, NestedPartition):
             return 0
@@ -201,15 +193,15 @@ class NodeView(LabelView):
                 )
         return max(result.n_segments, 1)
 
-    def _labels(self, result: Segmentation, plane: int) -> Message:
-        labelling, pixels = result.labelling, self._image.pixels
+    def _labels(self, result: ResultState, plane: int) -> Message:
+        labelling, pixels = result.node_labels, self._image.pixels
         hosts = self._nodes.take(labelling.pixels)
         own = pixels.reshape(-1, pixels.shape[-1])[labelling.pixels]
         names = np.union1d(np.append(labelling.of_nodes, 0), np.unique(labelling.of_pixels))
         of_nodes = np.searchsorted(names, labelling.of_nodes)
-        sums = _sums(of_nodes, self._node_sums, len(names))[:, 1:]
-        sums += _sums(np.searchsorted(names, labelling.of_pixels), own, len(names))
-        sums -= _sums(np.append(of_nodes, 0)[hosts], own, len(names))
+        sums = label_sums(of_nodes, self._node_sums, len(names))[:, 1:]
+        sums += label_sums(np.searchsorted(names, labelling.of_pixels), own, len(names))
+        sums -= label_sums(np.append(of_nodes, 0)[hosts], own, len(names))
         table = _table(names, sums, channel_names(self._image))
         return self.layer(labelling, plane, self._has_regions) | {
             "table": table,
@@ -227,10 +219,12 @@ class NodeView(LabelView):
         paint = Runs.of_pixels(self.shape[-2:], pixels, labels, blank=-1)
         return {"ofNodes": labelling.of_nodes.astype(np.int32), "paint": _runs(paint)}
 
-    def subject(self, result: Segmentation) -> Message:
-        cut = result.cutout()
-        hints = {"inside": cut.hints.inside, "outside": cut.hints.outside, "box": cut.hints.box}
-        return self.layer(cut.subject, 0, cut.subject.graph is self._solved.graph) | hints
+    def subject(self, result: ResultState) -> Message:
+        result.source.read()  # which says so if the image is missing
+        hints = result.selection.hints
+        subject = subject_labels(result, hints)
+        marks = {"inside": hints.inside, "outside": hints.outside, "box": hints.box}
+        return self.layer(subject, 0, subject.graph is self._solved.graph) | marks
 
     def spectrum(self, plane: int) -> Message:
         """Eigenvectors that are not constant, each from −1 to 1 over its piece of the picture."""

@@ -1,6 +1,7 @@
 """The explorer in a notebook."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,21 @@ from segment.explorer.core import Explorer
 from segment.explorer.items import InMemory
 from segment.explorer.views import Message
 from segment.explorer.wire import split
-from segment.io.read import FilePath
-from segment.result import Segmentation
+from segment.io.files import FilePath
+from segment.state import ResultState
 
 PAGE = Path(__file__).with_name("page")
 
 
 class Widget(anywidget.AnyWidget):
-    """Its `result` is the edited result."""
+    """The explorer of one result. Its `result` is the edited one, as `publish` wraps it."""
 
     _esm = (PAGE / "widget.js").read_text("utf-8")
     _files = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, result: Segmentation, folder: FilePath | None = None) -> None:
+    def __init__(
+        self, result: ResultState, folder: FilePath | None, publish: Callable[[ResultState], Any]
+    ) -> None:
         super().__init__(
             _files={
                 path.name: path.read_text("utf-8")
@@ -31,14 +34,15 @@ class Widget(anywidget.AnyWidget):
                 if path.suffix in (".js", ".css")
             }
         )
+        self._publish = publish
         where = None if folder is None else Path(os.path.abspath(folder))
         self._explorer = Explorer([InMemory(result, where)])
         self._explorer.listeners.append(self._tell)
         self.on_msg(self._answer)
 
     @property
-    def result(self) -> Segmentation:
-        return self._explorer.document(0).result
+    def result(self) -> Any:
+        return self._publish(self._explorer.document(0).result)
 
     def _tell(self, message: Message) -> None:
         self.send(*split(message))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from segment.plain import map_leaves
+from segment.tags import map_leaves
 
 
 def split(message: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:

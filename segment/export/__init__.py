@@ -1,43 +1,81 @@
-"""Results for the next tool. Each kind's module loads only when it is asked for."""
+"""The tables of exports and of data sets. They need no numeric library, and load writers on use."""
 
 from collections.abc import Sequence
-from importlib import import_module
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
 
 from segment.errors import InputError, check_choice
-from segment.export.labelled import Labelled
-from segment.image.source import LazyImage, Source
-from segment.store.transaction import StagedPath
+from segment.support import require, supports
 
-# Each kind's module and writer, and the numbers of axes that it takes.
-WRITERS = {
-    "masks": ("pictures", "write_masks", (1, 2, 3, 4)),
-    "cutouts": ("pictures", "write_cutouts", (2,)),
-    "csv": ("table", "write_table", (2, 3)),
-    "coco": ("coco", "write_coco", (2,)),
-    "geojson": ("geojson", "write_geojson", (2,)),
-    "rois": ("rois", "write_rois", (2, 3)),
+
+@dataclass(frozen=True)
+class Export:
+    """A kind of file that is made from a result.
+
+    Attributes
+    ----------
+    title : str
+        Its name in the explorer.
+    writer : str
+        "module:function" within this folder. It takes a `StagedPath` and a `Labelled` image;
+        for a data set, an iterable of those and a function that adds each one's picture.
+    parts : tuple of str
+        The endings of its files' names. One that ends in "/" is a folder of numbered pictures.
+    ability : str
+        What a result must support for it, as `segment.support` names that.
+    needs_pixels : bool
+        Whether it cannot be made without the image.
+    """
+
+    title: str
+    writer: str
+    parts: tuple[str, ...] = ()
+    ability: str = ""
+    needs_pixels: bool = False
+
+    def write(self, *arguments: Any) -> None:
+        resolve_name(f"{__name__}.{self.writer}")(*arguments)
+
+    def suits(self, kinds: Sequence[str]) -> bool:
+        return not self.ability or supports(self.ability, *kinds)
+
+
+# Every result has these. The formats' table decides the labels' files.
+ALWAYS = {
+    "labels": Export("Labels", "pictures:write_labels"),
+    "overlay": Export("Overlay", "pictures:write_overlay", ("overlay.png", "overlay.gif")),
+}
+EXPORTS = {
+    "boundaries": Export(
+        "Boundary strengths",
+        "pictures:write_boundaries",
+        ("boundaries.png", "boundaries.tif"),
+        "boundaries",
+    ),
+    "masks": Export("A mask for each region", "pictures:write_masks", ("masks/",)),
+    "cutouts": Export(
+        "A layer for each region", "pictures:write_cutouts", ("cutouts/",), "plane", True
+    ),
+    "csv": Export("Table of measures (CSV)", "table:write_table", ("regions.csv",), "", True),
+    "coco": Export("COCO", "coco:write_coco", ("coco.json",), "plane"),
+    "geojson": Export("GeoJSON", "geojson:write_geojson", ("regions.geojson",), "plane"),
+    "rois": Export("ImageJ ROIs", "rois:write_rois", ("rois.zip",)),
+}
+DATASETS = {
+    "coco": Export("COCO data set", "datasets:write_coco"),
+    "yolo": Export("YOLO data set", "datasets:write_yolo"),
+    "labelme": Export("LabelMe data set", "datasets:write_labelme"),
 }
 
 
-def takes(kind: str, source: Source) -> bool:
-    if source.is_timed or isinstance(source, LazyImage):
-        return kind == "csv" or (
-            kind == "geojson" and len(source.shape) == 2 and not source.is_timed
-        )
-    return kind == "boundaries" or len(source.shape) in WRITERS[kind][2]
-
-
-def check(kinds: Sequence[str], source: Source) -> None:
-    for kind in kinds:
-        check_choice(kind, ("boundaries", *WRITERS), "export")
-        if not takes(kind, source):
-            what = f"{len(source.shape)}-D images{' in tiles' * isinstance(source, LazyImage)}"
-            what = "time-lapses" if source.is_timed else what
-            others = ", ".join(name for name in WRITERS if takes(name, source))
-            raise InputError(f"the {kind} export is not for {what}, which have {others}")
-
-
-def write_all(stage: StagedPath, kinds: Sequence[str], labelled: Labelled) -> None:
-    for kind, (module, name, _) in WRITERS.items():
-        if kind in kinds:
-            getattr(import_module(f"{__name__}.{module}"), name)(stage, labelled)
+def check_exports(names: Sequence[str], kinds: Sequence[str]) -> None:
+    """Refuse an export that does not exist, or that a result of these kinds cannot have."""
+    for name in names:
+        check_choice(name, EXPORTS, "export")
+        try:
+            if ability := EXPORTS[name].ability:
+                require(ability, *kinds)
+        except InputError as error:
+            others = ", ".join(other for other, each in EXPORTS.items() if each.suits(kinds))
+            raise InputError(f"no {name} export, as {error}. It has {others}") from None

@@ -1,88 +1,75 @@
 """COCO JSON, with each mask as the lengths of its alternating runs down the columns."""
 
-import itertools
 import json
+import math
 from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from segment.export.labelled import Labelled
+from segment.export.labelled import Block, Labelled
 from segment.image.runs import Runs
-from segment.store.transaction import StagedPath
+from segment.image.windows import corners
+from segment.io.files import StagedPath
 
 UNNAMED = "segment"
 
 
 def categories_of(classes: Iterable[str]) -> dict[str, int]:
-    """Numbers from 1, in order of name."""
+    """A number from 1 for each class, in order of name."""
     return {name: number for number, name in enumerate(sorted(set(classes)) or [UNNAMED], 1)}
 
 
-def class_names(labelled: Labelled) -> list[str]:
-    return [labelled.classes.get(name, UNNAMED) for name in labelled.segments.names.tolist()]
-
-
-def annotations(labelled: Labelled) -> Iterator[dict[str, Any]]:
-    """Without their ids, which depend on the rest of the data set."""
-    segments = labelled.segments
-    runs = Runs.of(segments.index.T)
-    spans = np.column_stack([runs.starts, runs.starts + runs.lengths])
-    ends = np.bincount(runs.values, minlength=len(segments.names) + 1).cumsum()
-    own_spans = np.split(spans[np.argsort(runs.values, kind="stable")], ends[:-1])[1:]
-    for name, (rows, columns), own in zip(
-        segments.names.tolist(), segments.boxes, own_spans, strict=True
-    ):
-        counts = np.trim_zeros(np.diff(own.ravel(), prepend=0, append=segments.index.size), "b")
-        yield {
-            "label": name,
-            "iscrowd": 0,
-            "area": int(np.diff(own).sum()),
-            "bbox": [
-                columns.start,
-                rows.start,
-                columns.stop - columns.start,
-                rows.stop - rows.start,
-            ],
-            "segmentation": {"size": list(segments.index.shape), "counts": counts.tolist()},
-        }
-
-
-class Coco:
-    """A data set, gathered image by image."""
-
-    def __init__(self) -> None:
-        self._images: list[dict[str, Any]] = []
-        self._annotations: list[tuple[dict[str, Any], str]] = []
-
-    def add(self, labelled: Labelled, ids: Iterable[int] | None = None) -> None:
-        height, width = labelled.segments.index.shape
-        number = len(self._images) + 1
-        self._images.append(
-            {"id": number, "file_name": labelled.title, "height": height, "width": width}
-        )
-        ids = ids or itertools.count(len(self._annotations) + 1)
-        for found, kind, own in zip(
-            annotations(labelled), class_names(labelled), ids, strict=False
-        ):
-            self._annotations.append(({"id": own, "image_id": number, **found}, kind))
-
-    def text(self) -> str:
-        numbers = categories_of(kind for _, kind in self._annotations)
-        return json.dumps(
-            {
-                "info": {},
-                "licenses": [],
-                "images": self._images,
-                "annotations": [
-                    found | {"category_id": numbers[kind]} for found, kind in self._annotations
-                ],
-                "categories": [{"id": number, "name": name} for name, number in numbers.items()],
-            }
-        )
-
-
 def write_coco(stage: StagedPath, labelled: Labelled) -> None:
-    coco = Coco()
-    coco.add(labelled, labelled.segments.names.tolist())
-    stage("coco.json").write_text(coco.text())
+    """Write one result. Each frame of a time-lapse is an image; in any other, ids are labels."""
+    write_coco_file(stage("coco.json"), [labelled], ids_are_labels=not labelled.source.is_timed)
+
+
+def write_coco_file(path: Path, results: Iterable[Labelled], ids_are_labels: bool = False) -> None:
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    classes = []
+    for labelled in results:
+        source, first, named = labelled.source, len(images) + 1, labelled.state.classes
+        image = {"file_name": labelled.title, "height": source.space[0], "width": source.space[1]}
+        frames = [{"frame": each} for each in range(source.shape[0])] if source.is_timed else [{}]
+        images += [{"id": first + index, **image, **frame} for index, frame in enumerate(frames)]
+        for frame, found in _annotations(labelled):
+            number = found["label"] if ids_are_labels else len(annotations) + 1
+            annotations.append({"id": number, "image_id": first + frame, **found})
+            classes.append(named.get(found["label"], UNNAMED))
+    numbers = categories_of(classes)
+    for annotation, name in zip(annotations, classes, strict=True):
+        annotation["category_id"] = numbers[name]
+    content = {"info": {}, "licenses": [], "images": images, "annotations": annotations}
+    content["categories"] = [{"id": number, "name": name} for name, number in numbers.items()]
+    path.write_text(json.dumps(content, default=np.ndarray.tolist))
+
+
+def _annotations(labelled: Labelled) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each region's frame, and its annotation without the ids."""
+    shape = labelled.source.space
+    for frame, label, parts in labelled.by_region(partial(_spans, shape[0])):
+        spans = np.concatenate(parts)
+        starts, stops = spans[np.argsort(spans[:, 0])].T
+        # Spans that meet, across a seam or from one column to the next, are one run.
+        edges = np.setxor1d(starts, stops, assume_unique=True)
+        counts = np.trim_zeros(np.diff(edges, prepend=0, append=math.prod(shape)), "b")
+        left, top = int(starts[0] // shape[0]), int((starts % shape[0]).min())
+        right, bottom = int(starts[-1] // shape[0]), int(((stops - 1) % shape[0]).max())
+        annotation = {"label": label, "iscrowd": 0, "area": int((stops - starts).sum())}
+        box = [left, top, right + 1 - left, bottom + 1 - top]
+        yield frame, annotation | {"bbox": box, "segmentation": {"size": shape, "counts": counts}}
+
+
+def _spans(height: int, block: Block) -> dict[int, np.ndarray]:
+    """For each label in a block, the (start, stop) of its runs, counted down the columns."""
+    runs = Runs.of_rows(block.labels.array().T)
+    columns, rows = np.unravel_index(runs.starts, runs.shape) + corners(block.window)[0][::-1, None]
+    starts = columns * height + rows
+    order = np.argsort(runs.values, kind="stable")
+    labels, firsts = np.unique(runs.values[order], return_index=True)
+    spans = np.split(np.column_stack([starts, starts + runs.lengths])[order], firsts[1:])
+    return {label: own for label, own in zip(labels.tolist(), spans, strict=True) if label}

@@ -1,83 +1,76 @@
-"""Many results as one data set: COCO, YOLO segmentation or LabelMe."""
+"""Many 2-D results as one data set: COCO, YOLO segmentation or LabelMe."""
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from PIL.ExifTags import Base
 
+from segment import editing
 from segment.errors import InputError
-from segment.export.coco import Coco, categories_of, class_names
+from segment.export.coco import UNNAMED, categories_of, write_coco_file
 from segment.export.labelled import Labelled
 from segment.export.outlines import as_one_ring, each_region, through_pixels
-from segment.image.source import Image
-from segment.io import write
+from segment.image.display import to_rgb
+from segment.image.source import check_size
+from segment.io.files import StagedPath
 from segment.io.formats.pictures import open_picture
-from segment.render.display import to_rgb
-from segment.store.transaction import StagedPath
+from segment.state import ResultState
+from segment.support import require
 
 Array = np.ndarray
+# Puts a result's picture in a folder of the data set. Gives the result under the picture's name.
+AddPicture = Callable[[Labelled, str], Labelled]
 
 PLAIN_FORMATS = ("PNG", "JPEG")
 WITHIN_PIXEL = 0.4  # readers round or truncate points, and either must give the same pixel
 
 
-def _picture(labelled: Labelled, folder: str, stage: StagedPath) -> Labelled:
-    """Put the image in the data set: its own file if every reader sees that alike, or a PNG."""
-    image = labelled.source
-    if not isinstance(image, Image):
-        return labelled
+def pictures_of(state: ResultState, title: str) -> Iterator[Labelled]:
+    """A result as the images of a data set: itself, or each frame of a time-lapse."""
+    require("plane", *state.kinds)
+    check_size(state.source.space)
+    if not state.source.is_timed:
+        return iter([Labelled(state, title)])
+    frames = range(state.source.shape[0])
+    titles = (_beside(title, "") + f"/{index:0{len(str(frames[-1]))}}.png" for index in frames)
+    return (Labelled(editing.frame(state, index), name) for index, name in enumerate(titles))
+
+
+def add_picture(stage: StagedPath, labelled: Labelled, folder: str) -> Labelled:
+    """Put an image in a data set: its own file if every reader sees that alike, or else a PNG."""
+    image = labelled.source.read()
     with suppress(OSError, InputError), open(image.origin.path, "rb") as file:
         picture = open_picture(file)
         is_plain = picture.format in PLAIN_FORMATS and picture.mode in ("L", "RGB", "RGBA")
         is_plain = is_plain and picture.getexif().get(Base.Orientation, 1) == 1
         is_named = labelled.title.lower().endswith((".png", ".jpg", ".jpeg"))
         if is_plain and is_named and image.origin.digest and not image.origin.options:
-            shutil.copyfile(image.origin.path, stage(f"{folder}{labelled.title}"))
+            shutil.copyfile(image.origin.path, stage(folder + labelled.title))
             return labelled
-    title = str(PurePosixPath(labelled.title).with_suffix(".png"))
-    write.picture(stage(f"{folder}{title}"), to_rgb(image.pixels, image.colour, image.mask))
+    title = _beside(labelled.title, ".png")
+    rgb = to_rgb(image.pixels, image.colour, image.mask)
+    PIL.Image.fromarray(rgb).save(stage(folder + title), compress_level=1)
     return replace(labelled, title=title)
 
 
-def _rings(labelled: Labelled) -> Iterator[list[Array]]:
-    """For each region, a ring of at least three points for each of its pieces."""
-    for _, inside, corner in each_region(labelled.segments):
-        yield [
-            np.pad(ring, ((0, max(0, 3 - len(ring))), (0, 0)), "edge") + corner + WITHIN_PIXEL
-            for ring in through_pixels(inside)
-        ]
+def write_coco(stage: StagedPath, results: Iterable[Labelled], add: AddPicture) -> None:
+    write_coco_file(stage("annotations.json"), (add(each, "images/") for each in results))
 
 
-def _beside(title: str, suffix: str) -> str:
-    return str(PurePosixPath(title).with_suffix(suffix))
-
-
-def write_coco_file(stage: StagedPath, results: Iterable[Labelled], name: str) -> None:
-    coco = Coco()
-    for labelled in results:
-        coco.add(labelled)
-    stage(name).write_text(coco.text())
-
-
-def _coco(stage: StagedPath, results: Iterable[Labelled]) -> None:
-    write_coco_file(
-        stage, (_picture(each, "images/", stage) for each in results), "annotations.json"
-    )
-
-
-def _yolo(stage: StagedPath, results: Iterable[Labelled]) -> None:
+def write_yolo(stage: StagedPath, results: Iterable[Labelled], add: AddPicture) -> None:
     lines: dict[str, list[tuple[str, str]]] = {}
     for labelled in results:
-        title, size = _picture(labelled, "images/", stage).title, labelled.source.shape[::-1]
-        lines[title] = [
+        size = labelled.source.shape[::-1]
+        lines[add(labelled, "images/").title] = [
             (kind, " ".join(f"{value:.7f}" for value in (as_one_ring(rings) / size).ravel()))
-            for kind, rings in zip(class_names(labelled), _rings(labelled), strict=True)
+            for _, kind, rings in _shapes(labelled)
         ]
     numbers = categories_of(kind for found in lines.values() for kind, _ in found)
     for title, found in lines.items():
@@ -89,26 +82,18 @@ def _yolo(stage: StagedPath, results: Iterable[Labelled]) -> None:
     )
 
 
-def _labelme(stage: StagedPath, results: Iterable[Labelled]) -> None:
+def write_labelme(stage: StagedPath, results: Iterable[Labelled], add: AddPicture) -> None:
     for labelled in results:
-        title, names = _picture(labelled, "", stage).title, labelled.segments.names.tolist()
-        shapes = [
-            {
-                "label": kind,
-                "points": ring.tolist(),
-                "group_id": name,
-                "shape_type": "polygon",
-                "flags": {},
-            }
-            for name, kind, rings in zip(
-                names, class_names(labelled), _rings(labelled), strict=True
-            )
-            for ring in rings
-        ]
+        title = add(labelled, "").title
+        polygon: dict[str, Any] = {"shape_type": "polygon", "flags": {}}
         content: dict[str, Any] = {
             "version": "5.0.1",
             "flags": {},
-            "shapes": shapes,
+            "shapes": [
+                {"label": kind, "points": ring.tolist(), "group_id": label} | polygon
+                for label, kind, rings in _shapes(labelled)
+                for ring in rings
+            ],
             "imagePath": PurePosixPath(title).name,
             "imageData": None,
             "imageHeight": labelled.source.shape[0],
@@ -117,4 +102,16 @@ def _labelme(stage: StagedPath, results: Iterable[Labelled]) -> None:
         stage(_beside(title, ".json")).write_text(json.dumps(content))
 
 
-DATASETS = {"coco": _coco, "yolo": _yolo, "labelme": _labelme}
+def _shapes(labelled: Labelled) -> Iterator[tuple[int, str, list[Array]]]:
+    """Each region's label and class, and a ring of at least three points for each of its pieces."""
+    classes = labelled.state.classes
+    for label, inside, corner in each_region(labelled.state.labels.segments()):
+        rings = [
+            np.pad(ring, ((0, max(0, 3 - len(ring))), (0, 0)), "edge") + corner + WITHIN_PIXEL
+            for ring in through_pixels(inside)
+        ]
+        yield label, classes.get(label, UNNAMED), rings
+
+
+def _beside(title: str, suffix: str) -> str:
+    return str(PurePosixPath(title).with_suffix(suffix))

@@ -1,17 +1,16 @@
 """GeoJSON polygons with holes: in pixels, as QuPath takes them, or for a GeoTIFF in WGS 84."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from segment.export.labelled import Labelled
-from segment.export.outlines import each_region, polygons, signed_area
+from segment.export.outlines import outlines, signed_area
 from segment.image.source import Geometry
-from segment.store.transaction import StagedPath
+from segment.io.files import StagedPath
 
 Array = np.ndarray
 
@@ -24,7 +23,7 @@ def _on_earth(rings: list[Array], convert: Callable[[Array], Array]) -> list[Arr
     return moved if signed_area(moved[0]) > 0 else [ring[::-1] for ring in moved]
 
 
-def feature(name: int, pieces: list[list[Array]], kind: str = "") -> dict[str, Any]:
+def _feature(name: int, pieces: list[list[Array]], kind: str = "") -> dict[str, Any]:
     closed = [[np.vstack([ring, ring[:1]]).tolist() for ring in rings] for rings in pieces]
     geometry: dict[str, Any] = {"type": "MultiPolygon", "coordinates": closed}
     if len(closed) == 1:
@@ -34,7 +33,7 @@ def feature(name: int, pieces: list[list[Array]], kind: str = "") -> dict[str, A
     return {"type": "Feature", "geometry": geometry, "properties": properties | classification}
 
 
-def placer(geometry: Geometry) -> Callable[[list[Array]], list[Array]]:
+def _placer(geometry: Geometry) -> Callable[[list[Array]], list[Array]]:
     """What takes a polygon's rings from pixels to the file's coordinates."""
     if geometry.kind != "geotiff":
         return list
@@ -43,22 +42,15 @@ def placer(geometry: Geometry) -> Callable[[list[Array]], list[Array]]:
     return partial(_on_earth, convert=to_longitudes(geometry))
 
 
-def write_features(path: Path, features: Iterable[dict[str, Any]]) -> None:
-    with path.open("w") as file:
-        file.write('{"type": "FeatureCollection", "features": [')
-        for index, each in enumerate(features):
-            file.write(f"{',' * bool(index)}\n{json.dumps(each, separators=(',', ':'))}")
-        file.write("\n]}\n")
-
-
 def write_geojson(stage: StagedPath, labelled: Labelled) -> None:
-    place = placer(labelled.source.geometry)
-    features = (
-        feature(
-            name,
-            [place([ring + corner for ring in rings]) for rings in polygons(inside)],
-            labelled.classes.get(name, ""),
-        )
-        for name, inside, corner in each_region(labelled.segments)
-    )
-    write_features(stage("regions.geojson"), features)
+    """Write a feature for each region; in a time-lapse, for each frame that it is in."""
+    place, classes = _placer(labelled.source.geometry), labelled.state.classes
+    with stage("regions.geojson").open("w") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for index, (frame, label, _, pieces) in enumerate(outlines(labelled)):
+            feature = _feature(label, list(map(place, pieces)), classes.get(label, ""))
+            if labelled.source.is_timed:
+                feature["properties"]["frame"] = frame
+                feature["geometry"]["plane"] = {"c": -1, "z": 0, "t": frame}  # for QuPath
+            file.write(f"{',' * bool(index)}\n{json.dumps(feature, separators=(',', ':'))}")
+        file.write("\n]}\n")

@@ -1,17 +1,83 @@
-"""What every export is given."""
+"""What every export is given: a result, to be read block by block."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from segment._runtime.executor import Executor
+from segment.image.runs import Runs
 from segment.image.source import Source
-from segment.labels.nodes import Segments
+from segment.image.windows import Window, widened, within
+from segment.state import ResultState
+
+PAST_ALL_LABELS = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A window of one frame, with its labels and those of any margin around it.
+
+    `core` is where the window lies within `labels`.
+    """
+
+    window: Window
+    frame: int
+    labels: Runs
+    core: Window
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """An image with its regions. `title` is its path within the folder that was searched."""
+    """A result with the name and overlay style of its files, and the executor for its tiles."""
 
-    source: Source
-    segments: Segments
-    title: str
-    classes: Mapping[int, str] = field(default_factory=dict)
+    state: ResultState
+    title: str = ""
+    style: str = "fill"
+    executor: Executor = field(default_factory=Executor)
+
+    @property
+    def source(self) -> Source:
+        return self.state.source
+
+    @cached_property
+    def filled(self) -> list[tuple[Window, int]]:
+        """The blocks that may hold labels, each with a number that no label in it is below."""
+        found = ((block, self.state.labels.ids_near(block)) for block in self.state.labels.blocks())
+        return [(block, int(ids[0])) for block, ids in found if len(ids)]
+
+    def by_block(
+        self, task: Callable[[Block], Any], margin: int = 0
+    ) -> Iterator[tuple[int, Any, int]]:
+        """Yield each block's frame, the task's result, and the label below which all is complete.
+
+        A region is complete once no later block holds part of it. Each frame stands alone.
+        """
+        lowest = np.array([*(low for _, low in self.filled), PAST_ALL_LABELS])
+        bounds = np.minimum.accumulate(lowest[::-1])[::-1][1:]
+        executor = self.executor if self.source.kind == "tiles" else Executor()
+        results = executor.map(task, (self._block(block, margin) for block, _ in self.filled))
+        for index, result in enumerate(executor.counted(results, len(bounds), "writing")):
+            frame = self.source.in_space(self.filled[index][0])[1]
+            yield frame, result, PAST_ALL_LABELS if self.source.is_timed else int(bounds[index])
+
+    def by_region(
+        self, task: Callable[[Block], Mapping[int, Any]]
+    ) -> Iterator[tuple[int, int, list[Any]]]:
+        """Yield each region's frame, label, and the task's result in each of its blocks."""
+        waiting: dict[int, list[Any]] = defaultdict(list)
+        for frame, found, bound in self.by_block(task):
+            for label, part in found.items():
+                waiting[label].append(part)
+            for label in sorted(label for label in waiting if label < bound):
+                yield frame, label, waiting.pop(label)
+
+    def _block(self, block: Window, margin: int) -> Block:
+        window, frame = self.source.in_space(block)
+        around = widened(window, margin, self.source.space)
+        labels = self.state.labels.read((*block[: self.source.is_timed], *around))
+        labels = labels[0] if self.source.is_timed else labels
+        return Block(window, frame, Runs.of(labels), within(window, around))

@@ -7,9 +7,13 @@ import contourpy
 import numpy as np
 from scipy.spatial import KDTree
 
-from segment.labels.nodes import Segments
+from segment.errors import needs
+from segment.export.labelled import Block, Labelled
+from segment.image.windows import corners
+from segment.labels.base import Segments
 
 Array = np.ndarray
+Polygon = list[Array]  # its outer ring, and then its holes
 
 
 def _traced(inside: Array) -> list[list[Array]]:
@@ -139,3 +143,37 @@ def each_region(segments: Segments) -> Iterator[tuple[int, Array, Array]]:
         zip(segments.names.tolist(), segments.boxes, strict=True), 1
     ):
         yield name, segments.index[box] == number, np.array([span.start for span in box[::-1]])
+
+
+def outlines(labelled: Labelled) -> Iterator[tuple[int, int, int, list[Polygon]]]:
+    """Each region's frame and label, and its polygons in each slice (0 for a 2-D image)."""
+    for frame, label, parts in labelled.by_region(_outlines_in):
+        for depth in sorted({depth for part in parts for depth in part}):
+            shares = [part[depth] for part in parts if depth in part]
+            yield frame, label, depth, shares[0] if len(shares) == 1 else _united(shares)
+
+
+def _outlines_in(block: Block) -> dict[int, dict[int, list[Polygon]]]:
+    """The polygons of each region in a block, by label and slice."""
+    found: dict[int, dict[int, list[Polygon]]] = {}
+    for label, inside, corner in each_region(Segments.of(block.labels)):
+        corner = corner + corners(block.window)[0][::-1]
+        planes = enumerate(inside, int(corner[2])) if inside.ndim == 3 else [(0, inside)]
+        found[label] = {
+            depth: [[ring + corner[:2] for ring in rings] for rings in polygons(plane)]
+            for depth, plane in planes
+            if plane.any()
+        }
+    return found
+
+
+def _united(shares: list[list[Polygon]]) -> list[Polygon]:
+    """Join polygons that meet along the seams between blocks."""
+    shapely = needs("shapely", "tiles", "outlines across tiles need")
+    pieces = [shapely.Polygon(rings[0], rings[1:]) for share in shares for rings in share]
+    return [
+        [np.array(ring.coords[:-1], int) for ring in (each.exterior, *each.interiors)]
+        for each in map(
+            shapely.geometry.polygon.orient, shapely.get_parts(shapely.union_all(pieces))
+        )
+    ]

@@ -1,47 +1,65 @@
-"""The regions as a table."""
+"""The table of regions, as columns and as a CSV file."""
 
 import csv
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from segment.export.labelled import Labelled
-from segment.store.transaction import StagedPath
-
-Columns = dict[str, np.ndarray]
+from segment.errors import InputError
+from segment.export.labelled import Block, Labelled
+from segment.image.source import Source
+from segment.image.windows import corners, whole
+from segment.io.files import StagedPath
+from segment.measure.moments import MARGIN, Moments
+from segment.measure.table import Columns, columns_from
 
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def table_parts(labelled: Labelled) -> Iterator[Columns]:
+    """The table some rows at a time, by frame and label. The first part has none, only columns."""
+    source, classes = labelled.source, labelled.state.classes
+    if len(source.space) not in (2, 3):
+        raise InputError(f"regions are measured in 2-D and 3-D, not in {len(source.space)}-D")
+    corner = source.read(whole([1] * len(source.space)), 0)
+
+    def rows(moments: Moments, frame: int) -> Columns:
+        columns = columns_from(moments, corner)
+        labels = columns["label"]
+        if source.is_timed:
+            times = {"frame": np.full(len(labels), frame)}
+            times |= {"time_s": times["frame"] * source.interval} if source.interval else {}
+            columns = {"label": labels} | times | columns
+        if classes:
+            columns["class"] = np.array([classes.get(label, "") for label in labels.tolist()], str)
+        return columns
+
+    yield rows(Moments.of(np.zeros(corner.shape, np.int32), corner), 0)
+    waiting: list[Moments] = []
+    done = 0
+    for frame, moments, bound in labelled.by_block(partial(_measure, source), MARGIN):
+        waiting.append(moments)
+        if bound > done or source.is_timed:
+            moments = Moments.together(waiting) if len(waiting) > 1 else moments
+            yield rows(moments.among(0, bound), frame)
+            waiting, done = [moments.among(bound, 2**32)], bound
+
+
+def write_table(stage: StagedPath, labelled: Labelled) -> None:
+    with stage("regions.csv").open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        for index, columns in enumerate(table_parts(labelled)):
+            cells = (map(_cell, values.tolist()) for values in columns.values())
+            table.writerows(zip(*cells, strict=True) if index else [columns])
+
+
+def _measure(source: Source, block: Block) -> Moments:
+    image = source.read(block.window, block.frame)
+    return Moments.of(block.labels.array(), image, block.core, corners(block.window)[0])
 
 
 def _cell(value: object) -> object:
     if isinstance(value, str):  # a spreadsheet would run it
         return f"'{value}" if value.lstrip(" ").startswith(FORMULA_SIGNS) else value
     return f"{value:.7g}" if isinstance(value, float) else value
-
-
-def with_classes(columns: Columns, classes: Mapping[int, str]) -> Columns:
-    names = [classes.get(name, "") for name in columns["label"].tolist()] if classes else None
-    return columns if names is None else columns | {"class": np.array(names, str)}
-
-
-def columns_of(labelled: Labelled) -> Columns:
-    from segment.measure.table import measure_regions
-
-    return with_classes(
-        measure_regions(labelled.segments.labels(), labelled.source.read()), labelled.classes
-    )
-
-
-def write_rows(path: Path, parts: Iterable[Columns]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        for index, columns in enumerate(parts):
-            table.writerows([columns] * (not index))
-            table.writerows(
-                zip(*(map(_cell, values.tolist()) for values in columns.values()), strict=True)
-            )
-
-
-def write_table(stage: StagedPath, labelled: Labelled) -> None:
-    write_rows(stage("regions.csv"), [columns_of(labelled)])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from segment.graph.builder import GraphBuilder
 from segment.graph.graph import Graph
 from segment.graph.image_graph import ImageGraph
 from segment.graph.neighbours import as_points
@@ -13,8 +14,16 @@ from segment.image.source import Image
 
 
 @dataclass(frozen=True)
-class Alike:
-    """A point graph over the superpixels' appearance, so that a label can span separate places."""
+class Alike(GraphBuilder):
+    """A point graph over the superpixels' appearance, so that a label can span separate places.
+
+    Parameters
+    ----------
+    superpixels : Superpixels
+        Its cues describe each superpixel by a vector.
+    similarity : Knn, MutualKnn, Epsilon, Full or Nystrom
+        The graph over those vectors.
+    """
 
     superpixels: Superpixels = field(default_factory=Superpixels)
     similarity: Similarity = field(default_factory=Knn)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -10,6 +11,7 @@ from segment._runtime.memory import check_fits
 from segment._runtime.threads import map_rows
 from segment.cues.intensity import WEIGHT_FLOOR
 from segment.errors import InputError, check_positive
+from segment.graph.builder import GraphBuilder
 from segment.graph.graph import Graph
 from segment.graph.image_graph import PixelGraph
 from segment.image.lab import to_lab
@@ -25,21 +27,35 @@ DEEPEST = 32  # beyond this many pixels, the mask's edge has no say
 
 
 @dataclass(frozen=True)
-class Pixels:
-    """Joins pixels within `radius` by (exp(−‖Fi − Fj‖² / σI²) + 1e-4) · exp(−‖Xi − Xj‖² / σX²).
+class Pixels(GraphBuilder):
+    """Shi and Malik's graph, which joins each pixel to those within a radius.
 
-    Distances are in pixels of the finest axis. The next pixel along every axis is always
-    joined, however coarse its spacing. `sigma_intensity` is in Lab units, and by default comes
-    from the contrast between neighbouring pixels.
+    The weight is (exp(−‖Fi − Fj‖² / σI²) + 1e-4) · exp(−‖Xi − Xj‖² / σX²).
 
-    Under a mask, weights are also scaled by the two pixels' depth in it, to the power `necks`.
-    Without that, halving a large cell costs less than parting two small ones that touch.
+    Parameters
+    ----------
+    radius : float
+        In pixels of the finest axis. The next pixel along every axis is always joined, however
+        coarse its spacing.
+    sigma_intensity : float, optional
+        σI, in Lab units. By default it comes from the contrast between neighbouring pixels.
+    sigma_position : float
+        σX, in pixels.
+    necks : float
+        Under a mask, weights are also scaled by the two pixels' depth in it, to this power.
+        Without that, halving a large cell costs less than parting two small ones that touch.
+
+    References
+    ----------
+    Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI 22(8), 2000.
     """
 
     radius: float = 1.5
     sigma_intensity: float | None = None
     sigma_position: float = 4.0
     necks: float = 0.0
+
+    most_pixels: ClassVar[int] = 300_000
 
     def __post_init__(self) -> None:
         check_positive(self.sigma_intensity, "sigma_intensity")
@@ -48,11 +64,7 @@ class Pixels:
         if not 1 <= self.radius < math.inf:
             raise InputError(f"radius must be at least 1, not {self.radius}")
 
-    def suited_to(self, image: Image) -> "Pixels":
-        return self
-
     def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
-        """Pixels serve every count."""
         return n_pixels
 
     def build(self, image: Image, n_segments: int = 1) -> PixelGraph:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from segment._runtime.threads import together
 from segment.cues.base import Cues, Maps
 from segment.cues.intensity import Intensity
 from segment.errors import check_count, check_positive
+from segment.graph.builder import GraphBuilder
 from segment.graph.graph import Graph, symmetric
 from segment.graph.image_graph import SuperpixelGraph
 from segment.image.source import Image
@@ -26,28 +28,43 @@ FEWEST_PER_SEGMENT, PER_SEGMENT = 2, 4
 
 
 @dataclass(frozen=True)
-class Superpixels:
-    """Joins touching superpixels by border length × affinity of `cues` × exp(−‖Xi − Xj‖² / σX²).
+class Superpixels(GraphBuilder):
+    """The graph that joins touching superpixels.
 
-    Each node also has a loop that weighs its area, as the pixels within it would in a pixel
-    graph. `count` is the least number of superpixels; it doubles for very many segments.
-    `sigma_position` is in widths of a superpixel.
+    The weight is border length × the cues' affinity × exp(−‖Xi − Xj‖² / σX²). Each node also has
+    a loop that weighs its area, as the pixels within it would in a pixel graph.
+
+    Parameters
+    ----------
+    cues : Intensity, Photo, Deep, Features, or your own cues
+        What tells how unlike two superpixels are.
+    count : int, optional
+        The least number of superpixels. It doubles when very many segments are asked for.
+    sigma_position : float
+        σX, in widths of a superpixel.
     """
 
     cues: Cues = field(default_factory=Intensity)
     count: int | None = None
     sigma_position: float = 4.0
 
+    has_borders: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         check_positive(self.sigma_position, "sigma_position")
         if self.count is not None:
             check_count(self.count, "the number of superpixels")
 
+    @property
+    def superpixels(self) -> "Superpixels":
+        """This builder itself, as its nodes are the superpixels."""
+        return self
+
     def suited_to(self, image: Image) -> "Superpixels":
         return replace(self, cues=self.cues.suited_to(image))
 
     def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
-        """The least number of superpixels. It moves in steps, so that near counts share a graph."""
+        # It moves in steps, so that near counts share a graph.
         usual = min(DEFAULT_COUNT.get(axes, DEFAULT_COUNT[3]), max(n_pixels // LEAST_AREA, 256))
         count = self.count or usual
         if FEWEST_PER_SEGMENT * n_segments <= count or count >= n_pixels:
@@ -62,7 +79,19 @@ class Superpixels:
     def join(
         self, nodes: np.ndarray, sizes: np.ndarray, rag: RAG, steps: np.ndarray
     ) -> SuperpixelGraph:
-        """The graph of superpixels that are already described."""
+        """Weigh the borders of superpixels whose cues are already measured.
+
+        Parameters
+        ----------
+        nodes, sizes, rag
+            As `describe` returns them.
+        steps : array
+            The spacing, in units of the finest axis.
+
+        Returns
+        -------
+        SuperpixelGraph
+        """
         affinity, rag = self.cues.weigh(rag)
         width = (rag.area.mean() * steps.prod()) ** (1 / len(steps))
         apart = np.linalg.norm(rag.difference(rag.position) * steps, axis=1) / width

@@ -106,6 +106,6 @@ def specimen(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Imag
 def sample_mosaic(image: Image) -> Image:
     if math.prod(image.shape) <= SMALL:
         return image
-    cells = gathered(image.shape, lambda _, block: cell_measures(image.part(block)))
-    found = specimen(image.shape, cells, image.part)
+    cells = gathered(image.shape, lambda _, block: cell_measures(image.read(block)))
+    found = specimen(image.shape, cells, image.read)
     return found if found.n_pixels else image

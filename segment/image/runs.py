@@ -1,4 +1,4 @@
-"""Maps of whole numbers, held as runs."""
+"""Run-length encoding of label maps, masks and strokes."""
 
 import hashlib
 import math
@@ -12,7 +12,7 @@ Array = np.ndarray
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """A map whose pixels, in raster order, take `values[i]` from `starts[i]` on."""
+    """A run-length encoded map: in raster order, pixels take `values[i]` from `starts[i]` on."""
 
     shape: tuple[int, ...]
     starts: Array
@@ -26,25 +26,35 @@ class Runs:
 
     @classmethod
     def of_rows(cls, array: Array) -> "Runs":
-        """With a new run at the start of each row."""
+        """Encode an array, with a new run at the start of each row."""
         is_start = np.ones(array.shape, bool)
         np.not_equal(array[..., 1:], array[..., :-1], out=is_start[..., 1:])
         starts = np.flatnonzero(is_start)
         return cls(array.shape, starts, array.take(starts).astype(np.int32))
 
     @classmethod
+    def of_lengths(cls, shape: tuple[int, ...], lengths: Array, values: Array) -> "Runs":
+        lengths = lengths.astype(np.int64)
+        if lengths.sum() != math.prod(shape):
+            raise ValueError("the runs do not fill the image")
+        return cls(shape, lengths.cumsum() - lengths, values.astype(np.int32))
+
+    @classmethod
+    def of_spans(
+        cls, shape: tuple[int, ...], starts: Array, stops: Array, values: Array, blank: int = 0
+    ) -> "Runs":
+        """Encode a map that is `blank` except on some ascending spans of flat indices."""
+        edges = np.append(0, np.c_[starts, stops])
+        values = np.append(blank, np.c_[values, np.full(len(values), blank)])
+        is_run = np.diff(edges, append=math.prod(shape)) > 0
+        return cls(shape, edges[is_run], values[is_run].astype(np.int32))._joined()
+
+    @classmethod
     def of_pixels(
         cls, shape: tuple[int, ...], pixels: Array, values: Array, blank: int = 0
     ) -> "Runs":
-        """From flat indices in order, with no pass over the rest of the map."""
-        if not len(pixels):
-            return cls(shape, np.zeros(1, np.intp), np.full(1, blank, np.int32))
-        breaks = np.flatnonzero((np.diff(pixels) > 1) | (np.diff(values) != 0))
-        firsts, lasts = np.append(0, breaks + 1), np.append(breaks, len(pixels) - 1)
-        starts = np.append(0, np.c_[pixels[firsts], pixels[lasts] + 1])
-        levels = np.append(blank, np.c_[values[firsts], np.full(len(firsts), blank)])
-        is_run = np.diff(starts, append=math.prod(shape)) > 0
-        return cls(shape, starts[is_run], levels[is_run].astype(np.int32))
+        """Encode a map that is `blank` except at some ascending flat indices."""
+        return cls.of_spans(shape, pixels, pixels + 1, values, blank)
 
     @property
     def lengths(self) -> Array:
@@ -53,24 +63,33 @@ class Runs:
     def array(self, dtype: Any = np.int32) -> Array:
         return self.values.astype(dtype).repeat(self.lengths).reshape(self.shape)
 
-    def part(self, window: tuple[slice, ...]) -> Array:
-        """A window of the map, made from only the runs in its rows or planes."""
-        size, span = math.prod(self.shape[1:]), window[0]
-        ends = np.array([span.start, span.stop]) * size
-        first, last = (
-            np.searchsorted(self.starts, ends[0], "right") - 1,
-            np.searchsorted(self.starts, ends[1]),
+    def crop(self, window: tuple[slice, ...]) -> "Runs":
+        """The runs within a window, in time that depends on the window and not on the map."""
+        shape = tuple(span.stop - span.start for span in window)
+        if shape == self.shape:
+            return self
+        grid = np.ix_(*(range(span.start, span.stop) for span in window[:-1]), [window[-1].start])
+        rows = np.ravel_multi_index(grid, self.shape).ravel()
+        firsts = np.searchsorted(self.starts, rows, "right") - 1
+        counts = np.searchsorted(self.starts, rows + shape[-1]) - firsts
+        runs = _ranges(firsts, counts)
+        columns = np.maximum(self.starts[runs] - rows.repeat(counts), 0)
+        starts = columns + shape[-1] * np.arange(len(rows)).repeat(counts)
+        return Runs(shape, starts, self.values[runs])
+
+    def patched(self, patch: "Runs") -> "Runs":
+        """This map with the values of `patch` in place of its own, wherever those are not −1."""
+        starts = np.union1d(self.starts, patch.starts)
+        under, over = (
+            each.values[np.searchsorted(each.starts, starts, "right") - 1] for each in (self, patch)
         )
-        starts = np.maximum(self.starts[first:last] - ends[0], 0)
-        rows = Runs((span.stop - span.start, *self.shape[1:]), starts, self.values[first:last])
-        return rows.array()[(slice(None), *window[1:])]
+        return Runs(self.shape, starts, np.where(over < 0, under, over))._joined()
 
     def marked(self, blank: int = 0) -> tuple[Array, Array]:
         """The flat indices of the pixels that are not `blank`, and their values."""
         kept = self.values != blank
         lengths = self.lengths[kept]
-        firsts = self.starts[kept] - (lengths.cumsum() - lengths)
-        return firsts.repeat(lengths) + np.arange(lengths.sum()), self.values[kept].repeat(lengths)
+        return _ranges(self.starts[kept], lengths), self.values[kept].repeat(lengths)
 
     def names(self) -> Array:
         """The values above zero that occur, in order."""
@@ -78,3 +97,12 @@ class Runs:
 
     def digest(self) -> str:
         return hashlib.sha256(np.r_[self.starts, self.values].astype("<i8")).hexdigest()[:16]
+
+    def _joined(self) -> "Runs":
+        differs = np.append(True, self.values[1:] != self.values[:-1])
+        return Runs(self.shape, self.starts[differs], self.values[differs])
+
+
+def _ranges(firsts: Array, counts: Array) -> Array:
+    """The concatenation of `range(first, first + count)` for each first and count."""
+    return (firsts - (counts.cumsum() - counts)).repeat(counts) + np.arange(counts.sum())

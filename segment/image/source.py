@@ -1,22 +1,26 @@
-"""Where pixels come from: memory, a file that is read in parts, or nowhere any longer."""
+"""Sources of pixels: an image in memory, a file that is read in parts, or one that is missing."""
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import EllipsisType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from segment._runtime.arrays import as_numbers, read_only, size_text
-from segment.errors import InputError
+from segment.errors import InputError, option
 from segment.image.windows import BLOCKS, Window, tiling, whole
+from segment.support import require
 
 MAX_PIXELS = 2**28
 MAX_VALUES = 3 * MAX_PIXELS
 MAX_TILED_PIXELS, MAX_TILED_CHANNELS, MAX_FRAMES = 2**36, 64, 100_000
+SAMPLED_FRAMES = 5
+PLACING = ("origin", "direction", "33922", "34264")  # in medical files, and as GeoTIFF tags
 
 ChannelAxis = int | None | EllipsisType
 
@@ -37,10 +41,19 @@ class Origin:
 
 @dataclass(frozen=True)
 class Geometry:
-    """Where an image lies, as plain values in the terms of its `kind` of file."""
+    """An image's place on the earth or in a scanner, as plain values.
+
+    `kind` is a key of `io.formats.FORMATS`: the format that gives `place` its meaning.
+    """
 
     kind: str = ""
     place: Mapping[str, Any] = field(default_factory=dict)
+
+    def has_grid_of(self, other: "Geometry") -> bool:
+        """Whether two images of one shape lie in the same place, as far as both state one."""
+        shared = set(PLACING) & set(self.place) & set(other.place)
+        pairs = ((self.place[key], other.place[key]) for key in shared)
+        return all(len(a) != len(b) or np.allclose(a, b, 1e-6, 1e-3) for a, b in pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +64,104 @@ class Native:
     profile: bytes
 
 
+class Source(ABC):
+    """What every image offers, however its pixels are held.
+
+    Attributes
+    ----------
+    kind : "whole", "tiles" or "frames"
+        How it is cut.
+    shape : tuple of int
+        With time first if it is cut in frames, and without channels.
+    spacing : tuple of float
+        The distance between pixels along each axis of space, in `unit`.
+    interval : float or None
+        The seconds between frames, if they are known.
+    mask : bool array or None
+        Of a whole image. Tiles and frames each bring their own.
+    """
+
+    if TYPE_CHECKING:  # each kind of source has these as fields or properties
+        kind: Any
+        shape: Any
+        spacing: tuple[float, ...]
+        unit: str | None
+        interval: Any
+        mask: Any
+        origin: Origin
+        geometry: Geometry
+        digest: Any
+
+    has_pixels: ClassVar[bool] = True
+
+    @abstractmethod
+    def read(self, window: Window = (), frame: int | None = None) -> "Image":
+        """The pixels in a window of space, by default all, at one time point."""
+
+    def read_or_blank(self, window: Window = (), frame: int | None = None) -> "Image":
+        """As `read`, but plain grey if the image is missing, so that labels can still be drawn."""
+        return self.read(window, frame)
+
+    def frame(self, index: int) -> "Image":
+        """One frame of a time-lapse."""
+        return self.read((), index)
+
+    def one_frame(self, index: int) -> "Source":
+        """One frame of a time-lapse as a source of its own, which is missing if this is."""
+        return self.frame(index)
+
+    def corner(self) -> "Image":
+        """The first pixel, which tells the image's type and channels."""
+        return self.read_or_blank(whole([1] * len(self.space)), 0)
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.kind == "frames")
+
+    @property
+    def space(self) -> tuple[int, ...]:
+        """The shape of one frame."""
+        return tuple(self.shape[self.is_timed :])
+
+    @property
+    def axes(self) -> str:
+        """A letter for each axis of `shape`, such as "TZYX"."""
+        return "T" * self.is_timed + "QQZYX"[-len(self.space) :]
+
+    @property
+    def block(self) -> tuple[int, ...]:
+        """The shape of the parts that are held in memory at a time: a frame, a block, or all."""
+        if self.kind == "tiles":
+            return BLOCKS[len(self.shape)]
+        return (1, *self.space) if self.is_timed else self.space
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.unit is not None or set(self.spacing) != {1}
+
+    def in_space(self, window: Window) -> tuple[Window, int]:
+        """A window of `shape` that lies in one frame, as the arguments of `read`."""
+        return (window[1:], window[0].start) if self.is_timed else (window, 0)
+
+    def sampled_frames(self) -> Iterator["Image"]:
+        """A few evenly spread frames, less those that are wholly masked out."""
+        picks = np.unique(np.linspace(0, self.shape[0] - 1, SAMPLED_FRAMES).astype(int))
+        return (frame for index in picks.tolist() if (frame := self.frame(index)).n_pixels)
+
+    def spaced(self, spacing: Sequence[float]) -> Self:
+        """The same image with another spacing."""
+        steps = np.atleast_1d(as_numbers(spacing, "spacing")).astype(float)
+        if steps.shape != (len(self.space),) or not np.all(np.isfinite(steps) & (steps > 0)):
+            raise InputError(
+                f"spacing needs {len(self.space)} positive numbers, one for each axis in space, "
+                f"not {spacing!r}"
+            )
+        return replace(self, spacing=tuple(steps.tolist()))  # type: ignore[type-var]
+
+
 @dataclass(frozen=True, eq=False)
-class Image:
-    """A checked picture or volume.
+class Image(Source):
+    """A checked picture or volume, in memory.
 
     Attributes
     ----------
@@ -85,8 +193,8 @@ class Image:
     channels: tuple[int, ...] = ()
     native: Native | None = None
 
-    is_timed: ClassVar[bool] = False
-    interval: ClassVar[None] = None
+    kind = "whole"
+    interval = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -111,16 +219,11 @@ class Image:
     def digest(self) -> str:
         return hashlib.sha256(np.ascontiguousarray(self.pixels).data).hexdigest()
 
-    def read(self) -> "Image":
-        return self
-
-    def part(self, window: Window) -> "Image":
+    def read(self, window: Window = (), frame: int | None = None) -> "Image":
+        if not window:
+            return self
         mask = None if self.mask is None else self.mask[window]
         return replace(self, pixels=self.pixels[window], mask=mask, native=None)
-
-    @property
-    def is_calibrated(self) -> bool:
-        return self.unit is not None or set(self.spacing) != {1}
 
     def masked(self, mask: np.ndarray, may_be_hidden: bool = False) -> "Image":
         """The same image, less the pixels where `mask` is zero."""
@@ -135,119 +238,82 @@ class Image:
             )
         return replace(self, mask=None if keep.all() else read_only(keep))
 
-    def spaced(self, spacing: Sequence[float]) -> "Image":
-        """The same image with another spacing."""
-        return replace(self, spacing=_checked_spacing(spacing, len(self.shape)))
-
-
-def _checked_spacing(spacing: Sequence[float], axes: int) -> tuple[float, ...]:
-    steps = np.atleast_1d(as_numbers(spacing, "spacing")).astype(float)
-    if steps.shape != (axes,) or not np.all(np.isfinite(steps) & (steps > 0)):
-        raise InputError(
-            f"spacing needs {axes} positive numbers, one for each axis in space, not {spacing!r}"
-        )
-    return tuple(steps.tolist())
-
 
 @dataclass(frozen=True, eq=False)
-class LazyImage:
-    """An image that is read in tiles, or if it `is_timed`, frame by frame.
+class LazyImage(Source):
+    """An image that stays in its file or array, and is read by tile or by frame.
 
-    Time is the first axis of `shape`, and has no `spacing`: its `interval` is in seconds.
-    `tile` is the side that was asked for, or 0.
+    `parts` reads a window of a frame. `tile` is the side of tile that was asked for, or 0.
     """
 
+    kind: str
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
     unit: str | None
+    interval: float | None
     origin: Origin
     geometry: Geometry
     parts: Callable[[Window, int], Image]
-    is_timed: bool
-    interval: float | None
     tile: int
 
-    mask: ClassVar[None] = None  # each part has its own
-
-    @property
-    def digest(self) -> str:
-        return self.origin.digest or self._pixel_digest
+    mask = None
 
     @cached_property
-    def _pixel_digest(self) -> str:
-        """Of every pixel, as an array that has no file can be known by nothing else."""
-        space, digest = self.shape[self.is_timed :], hashlib.sha256()
+    def digest(self) -> str:
+        """The file's digest; or for an array, one of every pixel."""
+        if self.origin.digest:
+            return self.origin.digest
+        digest = hashlib.sha256()
         for frame in range(self.shape[0] if self.is_timed else 1):
-            for block in tiling(space, BLOCKS[len(space)]):
-                digest.update(self.part(block, frame).pixels.data)
+            for block in tiling(self.space, BLOCKS[len(self.space)]):
+                digest.update(self.read(block, frame).pixels.data)
         return digest.hexdigest()
 
     @property
     def pixels(self) -> np.ndarray:
-        """All of them, read now."""
+        """All the pixels, read now."""
         check_size(self.shape)
-        return (
-            np.stack([self.frame(index).pixels for index in range(self.shape[0])])
-            if self.is_timed
-            else self.read().pixels
-        )
-
-    def part(self, window: Window, frame: int = 0) -> Image:
-        return replace(self.parts(window, frame), spacing=self.spacing, unit=self.unit)
-
-    def corner(self) -> Image:
-        """Its first pixel, which tells what kind of image it is."""
-        return self.part(whole([1] * len(self.spacing)))
-
-    def frame(self, index: int) -> Image:
-        return self.part(whole(self.shape[1:]), index)
-
-    def read(self) -> Image:
         if self.is_timed:
-            raise InputError("this takes one frame; choose it with --time (time= in Python)")
-        check_size(self.shape)
-        return replace(self.part(whole(self.shape)), origin=self.origin)
+            return np.stack([self.frame(index).pixels for index in range(self.shape[0])])
+        return self.read().pixels
 
-    def spaced(self, spacing: Sequence[float]) -> "LazyImage":
-        return replace(self, spacing=_checked_spacing(spacing, len(self.spacing)))
+    def read(self, window: Window = (), frame: int | None = None) -> Image:
+        if frame is None:
+            require("one image", self.kind)
+        if not window:
+            check_size(self.space)
+        origin = Origin() if window or self.is_timed else self.origin
+        image = self.parts(window or whole(self.space), frame or 0)
+        return replace(image, spacing=self.spacing, unit=self.unit, origin=origin)
 
 
 @dataclass(frozen=True, eq=False)
-class MissingImage:
+class MissingImage(Source):
     """What a saved result knows of an image that cannot be read again, and the `cause`."""
 
+    kind: str
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
-    mask: np.ndarray | None
     unit: str | None
+    interval: float | None
     origin: Origin
     geometry: Geometry
+    mask: np.ndarray | None
     digest: str
     cause: str
-    is_timed: bool = False
-    interval: float | None = None
 
-    def read(self) -> Image:
+    has_pixels: ClassVar[bool] = False
+
+    def read(self, window: Window = (), frame: int | None = None) -> Image:
         raise InputError(f"this needs the image, but {self.cause}")
 
+    def one_frame(self, index: int) -> Source:
+        return replace(self, kind="whole", shape=self.space, interval=None)
 
-Source = Image | LazyImage | MissingImage
-
-
-def stand_in(source: Source) -> Image:
-    """The image, or plain grey in the place of one that is gone."""
-    if isinstance(source, Image):
-        return source
-    grey = np.broadcast_to(np.uint8(128), (*source.shape, 1))
-    return Image(
-        grey,
-        False,
-        source.spacing,
-        source.mask,
-        source.unit,
-        source.origin,
-        geometry=source.geometry,
-    )
+    def read_or_blank(self, window: Window = (), frame: int | None = None) -> Image:
+        grey = np.broadcast_to(np.uint8(128), (*self.space, 1))
+        blank = Image(grey, False, self.spacing, self.mask, self.unit, self.origin)
+        return replace(blank, geometry=self.geometry).read(window)
 
 
 def check_size(shape: Sequence[int], channels: int = 1) -> None:
@@ -261,7 +327,7 @@ def check_size(shape: Sequence[int], channels: int = 1) -> None:
     if math.prod(shape) * channels > MAX_VALUES:
         raise InputError(
             f"the image is {size_text(shape)} in {channels:,} channels, above the limit of "
-            f"3 × 2^28 ({MAX_VALUES:,}) values; crop it, or choose some with --channels"
+            f"3 × 2^28 ({MAX_VALUES:,}) values; crop it, or choose some with {option('channels')}"
         )
 
 
@@ -274,7 +340,7 @@ def check_tiled_size(shape: Sequence[int], channels: int) -> None:
     if channels > MAX_TILED_CHANNELS:
         raise InputError(
             f"the image has {channels:,} channels, above the limit of {MAX_TILED_CHANNELS} for "
-            "one that is cut in tiles; choose some with --channels"
+            f"one that is cut in tiles; choose some with {option('channels')}"
         )
 
 

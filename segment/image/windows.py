@@ -1,4 +1,4 @@
-"""Windows: the parts of an image that are read and worked on apart."""
+"""Windows, the rectangular parts in which a large image is read: a slice along each axis."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ def shape_of(window: Window) -> tuple[int, ...]:
 
 
 def tiling(shape: Sequence[int], tile: Sequence[int]) -> list[Window]:
-    """In raster order."""
+    """The windows of size `tile` that cover `shape`, in raster order."""
     spans = (
         [slice(start, min(start + step, side)) for start in range(0, side, step)]
         for side, step in zip(shape, tile, strict=True)
@@ -47,6 +47,6 @@ def within(window: Window, outer: Window) -> Window:
 
 
 def shrunk(window: Window, factors: Sequence[int] | np.ndarray) -> Window:
-    """The cells that it touches, on a grid so many times as coarse."""
+    """The cells that a window touches, on a grid that is `factors` times as coarse."""
     starts, stops = corners(window)
     return between(starts // factors, -(-stops // factors))

@@ -11,16 +11,20 @@ from typing import Any
 import numpy as np
 
 from segment._runtime.arrays import size_text
-from segment.errors import InputError
+from segment.errors import InputError, option, worded
 from segment.image.windows import Window
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 
 Array = np.ndarray
 
-AMBIGUOUS = (
-    "set channel_axis (--channel-axis) to the axis of the channels, or None (none) for a volume"
-)
+
+def ambiguous(what: str, advice: str = "") -> InputError:
+    """The error for axes that the user must name."""
+    return InputError(
+        f"{what}; set {option('channel_axis')} to the axis of the channels, or to "
+        f"{worded('none', 'None')} for a volume{advice}"
+    )
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,9 @@ class Layout:
         stacked = [i for i, axis in enumerate(axes) if i not in channel and axis not in "YX"]
         if options.time is not None and not (options.layer and shape == options.like):
             times = [i for i in stacked if axes[i] == "T"] or stacked[:1]
-            if options.time < (shape[times[0]] if times else 1):
-                picks = dict.fromkeys(times[:1], (options.time,))
-            elif times or not options.layer:
-                raise InputError(
-                    f"there is no time point {options.time}: its axes: {axes}, {size_text(shape)}"
-                )
+            if times or not options.layer:
+                time_point = options.pick_time(shape[times[0]] if times else 1)
+                picks = dict.fromkeys(times[:1], (time_point,))
         stacked = [index for index in stacked if shape[index] > 1]
         time = next((index for index in stacked if axes[index] == "T"), None)
         if options.frames and time is None:
@@ -64,14 +65,34 @@ class Layout:
             and (shape[index] > 1 or axis in "YX" or shape == options.like)
         ]
         if len(spatial) > 3:
-            raise InputError(
-                f"the axes {axes}, {size_text(shape)}, are ambiguous; {AMBIGUOUS}, "
-                "or add --frames if the first is time"
-            )
+            advice = f", or {worded('add --frames', 'pass frames=True')} if the first is time"
+            raise ambiguous(f"the axes {axes}, {size_text(shape)}, are ambiguous", advice)
         if options.channels and len(channel) == 1 and axes[channel[0]] == "C":
             options.check_channels(shape[channel[0]])
             picks[channel[0]] = options.channels
         return cls(shape, tuple(spatial), tuple(channel), picks, time)
+
+    @classmethod
+    def of_array(cls, shape: tuple[int, ...], options: ReadOptions) -> "Layout":
+        """The layout of unnamed axes: time is first, and three or four last entries are colours."""
+        spatial, channel = list(range(len(shape))), []
+        wants_time = options.frames or options.time is not None
+        if options.channel_axis not in (..., None):
+            channel = [spatial.pop(check_axis(options.channel_axis, shape))]
+        elif options.channel_axis is ... and options.layer:
+            if options.like and shape[:-1] == options.like and shape[-1] <= 4:
+                channel = [spatial.pop()]
+        elif options.channel_axis is ...:
+            if shape[-1] in (3, 4) and 3 + options.frames <= len(shape) <= 3 + wants_time:
+                channel = [spatial.pop()]
+            if not 2 <= len(spatial) <= 2 + wants_time:
+                raise ambiguous(f"the axes of shape {shape} are ambiguous")
+        is_like = tuple(shape[axis] for axis in spatial) == options.like
+        time = spatial.pop(0) if wants_time and len(spatial) > 2 and not is_like else None
+        if options.time is None or is_like:
+            return cls(shape, tuple(spatial), tuple(channel), {}, time)
+        picked = options.pick_time(1 if time is None else shape[time])
+        return cls(shape, tuple(spatial), tuple(channel), {} if time is None else {time: (picked,)})
 
     @property
     def channels(self) -> tuple[int, ...]:
@@ -86,7 +107,7 @@ class Layout:
         by_window: bool,
         spare: int = 0,
     ) -> Stack:
-        """`spare` channels, such as alpha, do not count."""
+        """The `Stack` that `read` makes of this layout. `spare` channels (alpha) do not count."""
         shape = tuple(self.shape[index] for index in self.spatial)
         count = len(self.channels) or math.prod(self.shape[index] for index in self.channel)
         frames = 0 if self.time is None else self.shape[self.time]
@@ -100,22 +121,23 @@ class Layout:
         )
 
     def index(self, window: Window, frame: int) -> tuple[Any, ...]:
-        """What picks a window from the stored array, each axis on its own."""
+        """The orthogonal index that picks a window of a frame from the stored array."""
         found: dict[int, Any] = dict(zip(self.spatial, window, strict=True))
         for axis, picks in self.at(frame).picks.items():
             found[axis] = slice(picks[0], picks[0] + 1) if len(picks) == 1 else list(picks)
         return tuple(found.get(axis, slice(None)) for axis in range(len(self.shape)))
 
     def picked(self, stored: Array, axes: Iterable[int]) -> Array:
-        """With the picks along these axes made."""
+        """The stored array with the picks along these axes made."""
         for axis in set(axes) & set(self.picks):
             stored = stored.take(self.picks[axis], axis)
         return stored
 
     def arranged(self, picked: Array) -> Array:
-        """With space first, and all the channels on one last axis."""
+        """A picked array with space first, and all the channels on one last axis."""
         moved = np.moveaxis(picked, self.spatial, range(len(self.spatial)))
-        return moved.reshape(*moved.shape[: len(self.spatial)], -1)
+        space, rest = moved.shape[: len(self.spatial)], moved.shape[len(self.spatial) :]
+        return moved.reshape(*space, math.prod(rest))
 
 
 def check_axis(axis: Any, shape: tuple[int, ...]) -> int:
@@ -124,9 +146,9 @@ def check_axis(axis: Any, shape: tuple[int, ...]) -> int:
     return int(axis) % len(shape)
 
 
-def as_channels(samples: Array, options: ReadOptions) -> Raster:
-    """Channels on an axis that the user named. Three are RGB, and a fourth never masks."""
-    if samples.shape[-1] == 4 and samples.size and not options.channels:
+def as_channels(samples: Array, options: ReadOptions, is_whole: bool = True) -> Raster:
+    """Channels on an axis that the user named. Three are RGB; a constant fourth is dropped."""
+    if is_whole and samples.shape[-1] == 4 and samples.size and not options.channels:
         fourth = samples[..., 3]
         samples = samples[..., :3] if (fourth == fourth.flat[0]).all() else samples
     return Raster(samples, colour=samples.shape[-1] == 3)

@@ -8,7 +8,7 @@ import numpy as np
 from segment._runtime.arrays import as_numbers, read_only, size_text
 from segment.errors import InputError
 from segment.image.source import Image
-from segment.io.formats import reading
+from segment.io.opening import reading
 
 
 def read_features(source: Any, image: Image) -> np.ndarray:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from segment._runtime.arrays import read_only
-from segment.errors import InputError, check_count
+from segment.errors import InputError, check_count, option
 from segment.image.masks import visible
 from segment.image.source import ChannelAxis, Geometry, Image, Native, Origin, check_size
 from segment.image.windows import Window
-from segment.plain import to_plain
 
 LEAST_TILE = 32
 SAME_PROFILE = 2  # levels by which copies of the sRGB profile differ
@@ -29,7 +28,7 @@ ORIENTATIONS = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user says of a file, which overrides what it says itself. `read_image` has each.
+    """The options of `read_image`, which override what a file says of itself.
 
     A mask or label map is a `layer`: it has no channels unless it says so, and takes the shape
     of its image, `like`, if it can.
@@ -57,9 +56,9 @@ class ReadOptions:
                 raise InputError(f"time, series and channels count from 0, so {value!r} is none")
 
     def given(self) -> dict[str, Any]:
-        """As keywords of `read_image`."""
+        """The options that differ from the defaults, as plain keywords of `read_image`."""
         return {
-            each.name: to_plain(value)
+            each.name: np.asarray(value).tolist()
             for each in fields(self)
             if (value := getattr(self, each.name)) != each.default
         }
@@ -68,11 +67,15 @@ class ReadOptions:
         if self.channels and max(self.channels) >= count:
             raise InputError(f"there is no channel {max(self.channels)}: it has {count}, from 0")
 
+    def pick_time(self, count: int) -> int:
+        """The time point that was asked for, or the first, among `count`."""
+        if (self.time or 0) >= count:
+            raise InputError(f"there is no time point {self.time}: it has {count}, from 0")
+        return self.time or 0
+
     def pick_series(self, count: int, what: str = "images") -> int:
         if self.series is None and count > 1:
-            raise InputError(
-                f"it holds {count} {what}; choose one with --series (series= in Python), from 0"
-            )
+            raise InputError(f"it holds {count} {what}; choose one with {option('series')}, from 0")
         if (self.series or 0) >= count:
             raise InputError(f"there is no series {self.series or 0}: it has {count}, from 0")
         return self.series or 0
@@ -152,7 +155,9 @@ class Raster:
                 native=None,
             )
         if options.colour and (count := raster.pixels.shape[-1]) != 3:
-            raise InputError(f"colour needs three channels, not {count}; choose with --channels")
+            raise InputError(
+                f"colour needs three channels, not {count}; choose with {option('channels')}"
+            )
         return raster if options.colour is None else replace(raster, colour=bool(options.colour))
 
     def image(self, origin: Origin, may_be_hidden: bool = False) -> Image:

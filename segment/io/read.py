@@ -13,17 +13,12 @@ import PIL.Image
 from segment._runtime.arrays import read_only, size_text
 from segment.errors import InputError
 from segment.image.masks import as_labels, as_mask
-from segment.image.source import ChannelAxis, Image, LazyImage, Origin
-from segment.io.formats import decoded, open_source, reading
+from segment.image.source import ChannelAxis, Image, LazyImage, Origin, Source
+from segment.io.files import FilePath, file_digest, has_signature
+from segment.io.opening import decoded, open_source, reading
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 from segment.io.windowed import as_stack, is_windowed, masked, windowed
-from segment.store.ownership import is_ours
-from segment.store.record import file_digest
-
-FilePath = str | os.PathLike[str]
-
-PLACING = ("origin", "direction", "33922", "34264")  # in medical files, and as GeoTIFF tags
 
 
 def is_file_or_picture(source: Any) -> bool:
@@ -59,13 +54,11 @@ def read_image(
     frames: bool = False,
     tile: int | None = None,
 ) -> Image | LazyImage:
-    """A checked Image from a path, a Pillow image, an array or a tensor.
-
-    A time-lapse, and an image to be cut in tiles, are `LazyImage`: read only as they are needed.
-    Each option overrides what a file says of itself.
+    """Read and check an image as `ncut` would. Each option overrides what a file says of itself.
 
     Parameters
     ----------
+    source : path, Pillow image, array or tensor
     mask : path, Pillow image or array, optional
         Zero, black or transparent where pixels are to be left out.
     channel_axis : int or None, optional
@@ -75,13 +68,26 @@ def read_image(
     colour : bool, optional
         Whether three channels are red, green and blue.
     spacing : sequence of float, optional
-        The distance between pixels along each axis, in `unit`.
+        The distance between pixels along each axis.
+    unit : str, optional
+        That of the spacing, such as "um".
     time, series : int, optional
         The time point, and the image of a file that holds several, from 0.
     frames : bool
         Take the first axis, or the files of a folder, as the frames of a time-lapse.
     tile : int, optional
         Cut it in tiles of this side, or with 0 of a suitable one. By default, only if it is large.
+
+    Returns
+    -------
+    Image or LazyImage
+        With `pixels`, `shape`, `spacing`, `unit` and `mask`. A time-lapse, or an image to be cut
+        in tiles, is lazy: `read(window, frame)` reads a part of it.
+
+    Examples
+    --------
+    >>> read_image(np.zeros((3, 8, 8)), channel_axis=0, spacing=(2, 1)).shape
+    (8, 8)
     """
     options = ReadOptions(channel_axis, time, series, channels, colour, bool(frames), tile)
     image: Image | LazyImage
@@ -111,7 +117,7 @@ def read_image(
 
 
 def _chosen_again(image: Image | LazyImage, options: ReadOptions) -> Image | LazyImage:
-    """An image that was read before. Only its channels can still be chosen."""
+    """Apply options to an image that was read before. Only its channels can still be chosen."""
     late = set(options.given()) - {"channel_axis"}
     if late := late if isinstance(image, LazyImage) else late - {"channels", "colour"}:
         raise InputError(
@@ -151,7 +157,7 @@ def _origin(source: Any, options: ReadOptions, raster: Raster) -> Origin:
 
 
 def read_layer(source: Any, image: Image, name: str) -> Raster:
-    """A mask or strokes for `image`. An array means what its file would."""
+    """Read a mask or strokes for `image`. An array means what its file would."""
     options = ReadOptions(time=image.origin.options.get("time"), layer=True, like=image.shape)
     layer = read_raster(source, options, name)
     if layer.pixels.shape[:-1] != image.shape:
@@ -159,15 +165,33 @@ def read_layer(source: Any, image: Image, name: str) -> Raster:
             f"{name} {'are' if name.endswith('s') else 'is'} {size_text(layer.pixels.shape[:-1])}, "
             f"but the image is {size_text(image.shape)}"
         )
-    for key in set(PLACING) & set(layer.geometry.place) & set(image.geometry.place):
-        ours, theirs = layer.geometry.place[key], image.geometry.place[key]
-        if len(ours) == len(theirs) and not np.allclose(ours, theirs, 1e-6, 1e-3):
-            raise InputError(f"{name} and the image lie on different grids; resample it first")
+    if not layer.geometry.has_grid_of(image.geometry):
+        raise InputError(f"{name} and the image lie on different grids; resample it first")
     return layer
 
 
+def has_time_axis(layer: Any, source: Source) -> bool:
+    """Whether strokes for a time-lapse have a frame for each of its own, and not just one."""
+    if not is_file_or_picture(layer):
+        return bool(np.shape(layer)[: len(source.shape)] == source.shape)
+    with _naming(layer):
+        stack = as_stack(open_source(layer, ReadOptions(layer=True, like=source.space)))
+    return bool(stack.frames or stack.shape == source.shape)
+
+
 def read_labels(path: FilePath) -> list[np.ndarray]:
-    """The label maps in a file: one from an image, or every annotator's from a BSDS `.mat`."""
+    """Read the label maps in a file.
+
+    Parameters
+    ----------
+    path : path
+        A label image, grey or coloured, in any format that `read_image` takes; or a BSDS `.mat`.
+
+    Returns
+    -------
+    list of arrays
+        One map from an image, or each annotator's from a `.mat` file.
+    """
     if Path(path).suffix.lower() == ".mat":
         from scipy.io import loadmat
 
@@ -181,6 +205,6 @@ def read_labels(path: FilePath) -> list[np.ndarray]:
         raise InputError(f"{os.fspath(path)}: lossy compression changes labels; use PNG or TIFF")
     if raster.indices is not None:
         return [raster.indices]
-    if raster.pixels.shape[-1] == 1 and is_ours(Path(path)):
+    if raster.pixels.shape[-1] == 1 and has_signature(Path(path)):
         return [raster.pixels[..., 0]]
     return [as_labels(raster.pixels, raster.alpha)]

@@ -14,7 +14,8 @@ from segment.io.raster import Raster
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """
+    """The shape of an open image, and the function that decodes its parts.
+
     Attributes
     ----------
     shape : tuple of int
@@ -36,8 +37,13 @@ class Stack:
     interval: float | None = None
     by_window: bool = False
 
+    @property
+    def full_shape(self) -> tuple[int, ...]:
+        """The shape with any time axis first."""
+        return (self.frames, *self.shape) if self.frames else self.shape
+
     def check_size(self, frames: int = 1) -> None:
-        """That so many frames can be read whole."""
+        """Refuse to read so many frames whole if they are over the limit, or cannot fit."""
         shape = (frames, *self.shape) if frames > 1 else self.shape
         check_size(shape, self.channels)
         check_fits(
@@ -47,7 +53,7 @@ class Stack:
         )
 
     def whole(self) -> Raster:
-        """With any frames on a first axis."""
+        """Decode everything, with any frames on a first axis."""
         self.check_size(self.frames)
         rasters = [self.read(whole(self.shape), frame) for frame in range(self.frames or 1)]
         if not self.frames:

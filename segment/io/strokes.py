@@ -8,13 +8,13 @@ from skimage.measure import label
 
 from segment._runtime.arrays import axis_slices
 from segment.errors import InputError, warn
+from segment.image.display import as_rgb, to_bytes
 from segment.image.masks import is_soft_mask, visible
 from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.io.paint import MOST_PAINTS, read_paint
 from segment.io.raster import Raster
 from segment.io.read import read_layer
-from segment.render.display import as_rgb, to_bytes
 
 Array = np.ndarray
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from segment._runtime.arrays import size_text
 from segment._runtime.memory import ALWAYS_FITS, available_bytes
-from segment.errors import InputError
+from segment.errors import InputError, option
 from segment.image.masks import as_mask
 from segment.image.mosaic import SMALL
 from segment.image.source import (
@@ -23,7 +23,7 @@ from segment.image.source import (
     check_tiled_size,
 )
 from segment.image.windows import Window, between
-from segment.io.formats import open_source, reading
+from segment.io.opening import open_source, reading
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 
@@ -31,7 +31,7 @@ WORK_BYTES, ROOM_SHARE = 50, 0.7  # for each pixel of a whole cut; of the free m
 
 
 def is_windowed(stack: Stack, options: ReadOptions) -> bool:
-    """Whether it is cut frame by frame, or in tiles: as asked, or because it is too large."""
+    """Whether an image is cut by frame or by tile: as asked, or because it is too large."""
     pixels = math.prod(stack.shape)
     if stack.frames or options.tile is not None:
         return True
@@ -59,14 +59,22 @@ class Opener:
     @cached_property
     def stack(self) -> Stack:
         stack = self.opened or as_stack(open_source(self.source, self.options))
-        is_small_layer = self.options.layer and math.prod(stack.shape) <= SMALL  # judged as a whole
+        is_small_layer = (
+            self.options.layer and math.prod(stack.shape) <= SMALL
+        )  # interpreted as a whole
         if stack.frames or (stack.by_window and not is_small_layer):
             return stack
         raster = stack.whole()
-        return as_stack(self.judged(raster))
+        return as_stack(self.interpreted(raster))
 
-    def judged(self, raster: Raster) -> Raster:
+    def interpreted(self, raster: Raster) -> Raster:
         return raster
+
+    def read_layer(self, window: Window, frame: int) -> Raster:
+        """Read a mask or label file, which may hold its frames as time or as depth, or have one."""
+        if not self.stack.frames and len(self.stack.shape) > len(window):
+            return self.read((slice(frame, frame + 1), *window), 0)
+        return self.read(window, frame if self.stack.frames else 0)
 
     def read(self, window: Window, frame: int) -> Raster:
         with reading(self.source if isinstance(self.source, Path) else "the array"):
@@ -83,7 +91,7 @@ class Opener:
 
 
 class MaskOpener(Opener):
-    def judged(self, raster: Raster) -> Raster:
+    def interpreted(self, raster: Raster) -> Raster:
         return Raster(as_mask(raster.pixels, raster.alpha, raster.lossy)[..., None], False)
 
 
@@ -103,12 +111,7 @@ class Parts:
         image = self.image.read(window, frame).image(Origin(), may_be_hidden=True)
         if self.mask is None:
             return image
-        if (stack := self.mask.stack).frames:
-            layer = self.mask.read(window, frame)
-        elif len(stack.shape) > len(window):
-            layer = self.mask.read((slice(frame, frame + 1), *window), 0)
-        else:
-            layer = self.mask.read(window, 0)
+        layer = self.mask.read_layer(window, frame)
         inside = as_mask(layer.pixels, layer.alpha, layer.lossy).reshape(image.shape)
         return image.masked(inside, may_be_hidden=True)
 
@@ -118,7 +121,9 @@ def windowed(
 ) -> LazyImage:
     if stack.frames:
         if options.tile:
-            raise InputError("frames are cut whole; to cut one in tiles, choose it with --time")
+            raise InputError(
+                f"frames are cut whole; to cut one in tiles, choose it with {option('time')}"
+            )
         check_frames(stack.frames)
         stack.check_size()
     elif stack.by_window:
@@ -134,21 +139,21 @@ def windowed(
     )
     corner = opener.stack.read(between([0] * len(stack.shape), [1] * len(stack.shape)), 0)
     return LazyImage(
-        (stack.frames, *stack.shape) if stack.frames else stack.shape,
+        "frames" if stack.frames else "tiles",
+        stack.full_shape,
         corner.spacing or (1.0,) * len(stack.shape),
         corner.unit,
+        stack.interval,
         origin(corner),
         corner.geometry,
         Parts(opener),
-        bool(stack.frames),
-        stack.interval,
         options.tile or 0,
     )
 
 
 def masked(source: LazyImage, mask: Any) -> LazyImage:
-    """With a mask of the whole, or of one frame for all."""
-    space = source.shape[source.is_timed :]
+    """A lazy image with a mask, which has its shape or that of one frame."""
+    space = source.space
     like = (
         source.shape if getattr(mask, "shape", ())[: len(source.shape)] == source.shape else space
     )
@@ -156,10 +161,7 @@ def masked(source: LazyImage, mask: Any) -> LazyImage:
     opener = MaskOpener(given, ReadOptions(layer=True, like=like))
     with reading(given if isinstance(given, Path) else "the mask"):
         stack = opener.stack
-    if (found := ((stack.frames,) if stack.frames else ()) + stack.shape) not in (
-        space,
-        source.shape,
-    ):
+    if (found := stack.full_shape) not in (space, source.shape):
         raise InputError(
             f"the mask is {size_text(found)}, but the image is {size_text(source.shape)}"
         )

@@ -1,91 +1,64 @@
-"""Label files and pictures. Each is signed, so that a later batch does not take it as input."""
+"""Writes labels and other maps of an image, in the formats that keep its geometry."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import PIL.Image
 
-from segment.about import DISTRIBUTION
-from segment.image.source import Image
-from segment.io.png import write_png
-from segment.store.transaction import StagedPath
+from segment.image.source import Source
+from segment.image.windows import Window
+from segment.io.files import StagedPath
+from segment.io.formats import FORMATS
 
 PREVIEW_SIDE = 1200
 
 
-def picture(
-    path: Path,
-    pixels: np.ndarray,
-    profile: bytes | None = None,
-    texts: Mapping[str, str] | None = None,
-) -> None:
-    write_png(path, pixels, {"Software": DISTRIBUTION, **(texts or {})}, profile)
+@dataclass(frozen=True)
+class WindowedArray:
+    """Values over an image, which are made as they are written.
+
+    `read` takes a window, or () for all. Outside the `filled` blocks, all values are 0. An RGBA
+    picture `has_samples`, on one more axis.
+    """
+
+    read: Callable[[Window], np.ndarray]
+    dtype: np.dtype
+    filled: Sequence[Window] = ()
+    has_samples: bool = False
 
 
 def preview(pixels: np.ndarray) -> bytes:
-    """A PNG small enough for a notebook."""
-    buffer, small = BytesIO(), PIL.Image.fromarray(pixels)
+    """A PNG of a picture, small enough for a notebook."""
+    small = PIL.Image.fromarray(pixels)
     small.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
-    small.save(buffer, "PNG")
+    small.save(buffer := BytesIO(), "PNG")
     return buffer.getvalue()
 
 
-def _tiff(path: Path, values: np.ndarray, image: Image) -> None:
-    from segment.io.formats.tiff_out import write_tiff
-
-    write_tiff(path, values, image)
-
-
-def _medical(path: Path, values: np.ndarray, image: Image) -> None:
-    from segment.io.formats.medical import write_medical
-
-    write_medical(path, values, image.geometry)
+def plain_format(source: Source, dtype: np.dtype) -> str:
+    """PNG for a map that it can hold, and else TIFF."""
+    is_small = source.kind == "whole" and len(source.shape) == 2 and dtype.itemsize <= 2
+    return "picture" if is_small else "tiff"
 
 
-def _zarr(path: Path, values: np.ndarray, image: Image) -> None:
-    from segment.io.formats.ome_zarr import write_labels
-
-    write_labels(path, values, image)
-
-
-# The suffix and the writer of labels that keep their place, for each kind of world.
-IN_WORLD = {
-    "tiff": ("tif", _tiff),
-    "geotiff": ("tif", _tiff),
-    "nifti": ("nii.gz", _medical),
-    "nrrd": ("nrrd", _medical),
-    "zarr": ("ome.zarr", _zarr),
-}
+def label_formats(source: Source, dtype: np.dtype) -> list[str]:
+    """The formats of an image's label files: a PNG if it can be, and one that keeps its place."""
+    plain, own = plain_format(source, dtype), source.geometry.kind
+    size = math.prod(source.geometry.place.get("size", source.shape))
+    is_placed = size in (math.prod(source.shape), math.prod(source.space))  # and not a slice
+    if source.kind == "tiles" and (own in ("", "tiff") or not is_placed):
+        return ["zarr"]
+    if not own or not is_placed or (own == "tiff" and not source.is_calibrated):
+        return [plain]
+    return [plain, own] if plain == "picture" else [own]
 
 
-def _fits_png(values: np.ndarray) -> bool:
-    return values.ndim == 2 and values.itemsize <= 2
-
-
-def array(stage: StagedPath, part: str, values: np.ndarray, image: Image) -> None:
-    """Values over the image, as a PNG where that can hold them."""
-    if _fits_png(values):
-        picture(stage(f"{part}.png"), values)
-    else:
-        _tiff(stage(f"{part}.tif"), values, image)
-
-
-def labels(stage: StagedPath, values: np.ndarray, image: Image) -> None:
-    """As a PNG where that can hold them, and in the input's own format if it has a place."""
-    kind = image.geometry.kind
-    is_placed = kind and (kind != "tiff" or image.is_calibrated)
-    is_placed = (
-        is_placed and math.prod(image.geometry.place.get("size", values.shape)) == values.size
-    )
-    if _fits_png(values) or not is_placed:
-        array(stage, "labels", values, image)
-    if is_placed:
-        suffix, writer = IN_WORLD[kind]
-        writer(stage(f"labels.{suffix}"), values, image)
-
-
-def boundaries(stage: StagedPath, strength: np.ndarray, image: Image) -> None:
-    array(stage, "boundaries", np.rint(strength * 255).astype(np.uint8), image)
+def write_map(
+    stage: StagedPath, stem: str, array: WindowedArray, source: Source, formats: Sequence[str] = ()
+) -> None:
+    """Write a map of an image as `stem` in each of the formats, by default in the plain one."""
+    for name in formats or [plain_format(source, array.dtype)]:
+        FORMATS[name].write(stage(f"{stem}.{FORMATS[name].labels_suffix}"), array, source)

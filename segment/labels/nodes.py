@@ -1,4 +1,4 @@
-"""Labels held by node, so that changing them does not cost a pass over the pixels."""
+"""Labels on a graph's nodes, which can be edited without a pass over the pixels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -6,42 +6,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from segment._runtime.arrays import best_of_each, count_labels, paint
 from segment.graph.graph import Graph
 from segment.image.runs import Runs
+from segment.image.windows import Window
+from segment.labels.base import LabelMap, Segments, renumbered
 
 Array = np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
-class Segments:
-    """The labels that occur, in order, and a map that renumbers them from 1."""
+class NodeLabels(LabelMap):
+    """A label for each node of `graph`, and for the few pixels whose label is not their node's.
 
-    names: Array
-    index: Array
-
-    @classmethod
-    def of(cls, labels: Runs) -> "Segments":
-        names = labels.names()
-        numbers = replace(labels, values=np.searchsorted(names, labels.values, "right"))
-        return cls(names, numbers.array(np.min_scalar_type(len(names))))
-
-    @cached_property
-    def boxes(self) -> list[tuple[slice, ...]]:
-        return ndimage.find_objects(self.index)
-
-    def labels(self) -> Array:
-        """The labels themselves, in the fewest bits that hold them."""
-        if not len(self.names) or self.names[-1] == len(self.names):
-            return self.index
-        return np.append(0, self.names).astype(np.min_scalar_type(self.names[-1]))[self.index]
-
-
-@dataclass(frozen=True, eq=False)
-class NodeLabels:
-    """A label for each node of `graph`, and the few `pixels`, in order, that have another."""
+    `pixels` holds the ascending flat indices of those, and `of_pixels` their labels.
+    """
 
     graph: Graph
     of_nodes: Array
@@ -50,13 +30,16 @@ class NodeLabels:
 
     @classmethod
     def by_size(cls, graph: Graph, clusters: Array) -> "NodeLabels":
-        """From each node's cluster, numbered from 1 for the largest. −1 becomes 0."""
+        """Number the nodes' clusters from 1 for the largest. The cluster −1 becomes 0."""
         order = np.argsort(-np.bincount(clusters + 1, graph.sizes)[1:], kind="stable")
         return cls(graph, paint(clusters, (np.argsort(order) + 1).astype(np.int32)))
 
     @classmethod
-    def of(cls, graph: Graph, labels: Array) -> "NodeLabels":
-        """From a label for each pixel. A node takes the commonest among its own."""
+    def of(cls, graph: Graph, label_map: LabelMap) -> "NodeLabels":
+        """Any label map on a graph's nodes. A node takes the commonest label among its pixels."""
+        if isinstance(label_map, cls) and label_map.graph is graph:
+            return label_map
+        labels = label_map.read()
         nodes, flat = graph.nodes.reshape(-1), labels.reshape(-1)
         starts = np.flatnonzero(np.r_[True, (nodes[1:] != nodes[:-1]) | (flat[1:] != flat[:-1])])
         lengths = np.diff(starts, append=len(flat))
@@ -66,25 +49,35 @@ class NodeLabels:
         pixels = np.flatnonzero(graph.paint(of_nodes) != labels)
         return cls(graph, of_nodes, pixels, flat[pixels].astype(np.int32))
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.graph.nodes.shape
+
     @cached_property
-    def areas(self) -> tuple[Array, Array]:
-        """The labels that occur, in order, and how many pixels have each."""
+    def ids(self) -> Array:
         labels = np.r_[self.of_nodes, self.of_pixels, self._of_hosts(self.pixels)]
-        names, index = np.unique(labels, return_inverse=True)
+        ids, index = np.unique(labels, return_inverse=True)
         ones = np.ones(len(self.pixels))
         areas = np.bincount(index, np.r_[self.graph.sizes, ones, -ones])
-        present = (names > 0) & (areas > 0)
-        return names[present], areas[present]
+        return ids[(ids > 0) & (areas > 0)]
+
+    def read(self, window: Window = ()) -> Array:
+        return self.paint()[window]
+
+    def merged(self, labels: tuple[int, ...], into: int) -> "NodeLabels":
+        return self._mapped(lambda values: renumbered(values, labels, into))
+
+    def repainted(self, patch: Runs) -> "NodeLabels":
+        return self.with_pixels(*patch.marked(blank=-1)).settled()
 
     def paint(self, dtype: Any = np.int32) -> Array:
         labels = self.graph.paint(self.of_nodes.astype(dtype))
         labels.put(self.pixels, self.of_pixels)
         return labels
 
-    def segments(self) -> Segments:
-        names = self.areas[0]
-        numbered = self.renamed(lambda labels: np.searchsorted(names, labels, "right"))
-        return Segments(names, numbered.paint(np.min_scalar_type(len(names))))
+    def segments(self, window: Window = ()) -> Segments:
+        numbered = self._mapped(lambda labels: np.searchsorted(self.ids, labels, "right"))
+        return Segments(self.ids, numbered.paint(np.min_scalar_type(len(self.ids)))[window])
 
     def at(self, pixels: Array) -> Array:
         """The labels of these flat pixel indices."""
@@ -94,24 +87,24 @@ class NodeLabels:
             labels = np.where(self.pixels[slots] == pixels, self.of_pixels[slots], labels)
         return labels
 
-    def renamed(self, rename: Callable[[Array], Array]) -> "NodeLabels":
+    def _mapped(self, rename: Callable[[Array], Array]) -> "NodeLabels":
         return replace(self, of_nodes=rename(self.of_nodes), of_pixels=rename(self.of_pixels))
 
     def with_nodes(self, nodes: Array, labels: Array | int) -> "NodeLabels":
-        """These nodes relabelled. Their pixels that had a label of their own keep it."""
+        """Relabel some nodes. Pixels that have a label of their own keep it."""
         of_nodes = self.of_nodes.copy()
         of_nodes[nodes] = labels
         return replace(self, of_nodes=of_nodes)
 
     def with_pixels(self, pixels: Array, labels: Array) -> "NodeLabels":
-        """These flat pixel indices relabelled."""
+        """Relabel some pixels, given by their flat indices."""
         pixels, first = np.unique(np.r_[pixels, self.pixels], return_index=True)
         labels = np.r_[labels, self.of_pixels][first].astype(np.int32)
         own = labels != self._of_hosts(pixels)
         return replace(self, pixels=pixels[own], of_pixels=labels[own])
 
     def refilled(self, clusters: Array, kept: tuple[int, ...]) -> "NodeLabels":
-        """With each node's cluster, by size, in place of all labels but 0 and those `kept`."""
+        """Give the nodes their `clusters`, numbered by size, except those labelled 0 or `kept`."""
         is_open, is_own = ~np.isin(self.of_nodes, (0, *kept)), np.isin(self.of_pixels, (0, *kept))
         ranks = self.by_size(self.graph, np.where(is_open, clusters, -1)).of_nodes
         free = np.setdiff1d(np.arange(len(kept) + ranks.max() + 1), kept).astype(np.int32)
@@ -119,7 +112,7 @@ class NodeLabels:
         return NodeLabels(self.graph, of_nodes, self.pixels[is_own], self.of_pixels[is_own])
 
     def settled(self) -> "NodeLabels":
-        """The same labels, with no node outvoted by its own pixels."""
+        """The same map, with each node relabelled whose label most of its pixels lack."""
         nodes, sizes = self.graph.nodes.reshape(-1), self.graph.sizes
         hosts = nodes.take(self.pixels)
         is_outvoted = np.append(2 * count_labels(hosts, len(sizes)) > sizes, False)
@@ -139,7 +132,7 @@ class NodeLabels:
 
 
 def commonest(nodes: Array, labels: Array, votes: Array) -> tuple[Array, Array, Array]:
-    """The nodes from 0 that occur, the label with the most votes in each, and its votes."""
+    """Count votes for labels by node. Returns the nodes from 0, their winners and its votes."""
     kept = nodes >= 0
     keys, which = np.unique(nodes[kept].astype(np.int64) << 32 | labels[kept], return_inverse=True)
     totals = np.bincount(which, votes[kept])

@@ -13,7 +13,7 @@ from skimage import measure
 from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.image.windows import Window, between, corners, whole, widened
-from segment.labels.nodes import Segments
+from segment.labels.base import Segments
 
 Array = np.ndarray
 

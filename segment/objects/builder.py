@@ -4,13 +4,15 @@ import math
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import ndimage
 
 from segment._runtime.blas import serial_blas
 from segment._runtime.memory import check_fits
-from segment.errors import InputError, check_positive
+from segment.errors import InputError, check_positive, option
+from segment.graph.builder import GraphBuilder
 from segment.graph.image_graph import ObjectGraph
 from segment.image.mosaic import sample_mosaic
 from segment.image.source import Image
@@ -18,6 +20,7 @@ from segment.image.values import value_range
 from segment.image.zoom import rounded_zoom, zoomed
 from segment.models.network import Weights, load_weights
 from segment.objects.basins import object_graph
+from segment.objects.counting import CountingCut
 from segment.objects.maps import ObjectMaps, object_maps
 from segment.objects.scale import Normalization, ScaleEstimate, survey
 
@@ -47,7 +50,7 @@ class ObjectScale:
 
 
 @dataclass(frozen=True)
-class Objects:
+class Objects(GraphBuilder):
     """Finds the foreground, and joins its parts by how surely they lie in one object.
 
     `diameter` is the objects' usual width in pixels, by default found from the image. `folder`
@@ -56,6 +59,8 @@ class Objects:
 
     diameter: float | None = None
     folder: Path | None = None
+
+    own_stage: ClassVar[Any] = CountingCut
 
     def __post_init__(self) -> None:
         check_positive(self.diameter, "diameter")
@@ -71,8 +76,10 @@ class Objects:
         return self
 
     def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
-        """Any count may need finer parts than the last."""
-        return max(n_segments, 1)
+        return max(n_segments, 1)  # any count may need finer basins than the last
+
+    def fitted_to(self, image: Image) -> "FittedObjects":
+        return FittedObjects(self.diameter, self.folder, self.sight(image))
 
     def if_field(self, image: Image) -> "Objects | None":
         """With the diameter found, if the image is a field of many like objects."""
@@ -108,7 +115,11 @@ class Objects:
         """The network's maps, and the zoom of their grid along each axis."""
         zooms = sight.zooms(image.steps)
         pixels = math.prod(image.shape) * zooms.prod()
-        check_fits(BYTES_PER_PIXEL * pixels, "finding objects this small", "crop it, or use --tile")
+        check_fits(
+            BYTES_PER_PIXEL * pixels,
+            "finding objects this small",
+            f"crop it, or use {option('tile')}",
+        )
         values = sight.levels.values(image.pixels, image.mask, image.colour)
         return object_maps(zoomed(values, zooms.tolist()), self.weights), zooms
 

@@ -1,34 +1,50 @@
-"""The partition of a field of objects, from the eigenvalues of each piece of its foreground."""
+"""The partition stage of the "objects" recipe, in which the eigenvalues decide the count."""
 
 import numpy as np
 
-from segment.graph.image_graph import ObjectGraph
+from segment.graph.image_graph import ImageGraph, ObjectGraph
 from segment.objects.basins import SPECK
-from segment.partition.discretize import Method, discretize
+from segment.objects.spectrum import embed_components
+from segment.partition.discretize import discretize
 from segment.partition.flat import FlatPartition
+from segment.partition.stages import PartitionStage
 from segment.spectral.spectrum import Spectrum
+
+Array = np.ndarray
 
 LEAST_CERTAINTY = 0.75  # an object's mean chance of foreground
 
 
-def cut_objects(
-    image_graph: ObjectGraph, spectrum: Spectrum, is_counted: bool, method: Method, seed: int
-) -> FlatPartition:
-    """A cluster for each eigenvector, or −1 for the background.
+class CountingCut(PartitionStage):
+    """Gives each component of the foreground as many objects as it has low eigenvalues.
 
-    If the count was given, pieces that have no eigenvector are background. If not, specks and
-    doubtful objects are.
+    The cluster −1 is the background. If the count is given, that is the components with no
+    eigenvector. If not, it is the specks and the doubtful objects.
     """
-    clusters = np.full(image_graph.graph.n_nodes, -1)
-    if not spectrum.parts:
+
+    kind = "objects"
+
+    def embed(self, image_graph: ObjectGraph, count: int, start: Array | None = None) -> Spectrum:
+        return embed_components(image_graph.graph, image_graph.ceiling, count, self.laplacian)
+
+    def choose_count(self, image_graph: ImageGraph, spectrum: Spectrum, count: int) -> int:
+        return count
+
+    def discretize(self, spectrum: Spectrum, count: int) -> Array:
+        clusters = np.full(spectrum.graph.n_nodes, -1)
+        if spectrum.parts:
+            kept = np.concatenate([part.nodes for part in spectrum.parts])
+            found = discretize(spectrum, len(spectrum.values), method=self.method, rng=self.seed)
+            clusters[kept] = found[kept]
+        return clusters
+
+    def merge(
+        self, image_graph: ObjectGraph, spectrum: Spectrum, clusters: Array, count: int
+    ) -> FlatPartition:
+        if spectrum.parts and not count:
+            areas, chances = image_graph.rag.area, image_graph.descriptors[:, 0]
+            area = np.bincount(clusters, areas)
+            certainty = np.bincount(clusters, areas * chances) / area
+            is_object = (area > SPECK) & (certainty > LEAST_CERTAINTY)
+            clusters = np.where(is_object, np.cumsum(is_object) - 1, -1)[clusters]
         return FlatPartition(image_graph, clusters)
-    kept = np.concatenate([part.nodes for part in spectrum.parts])
-    clusters[kept] = discretize(spectrum, len(spectrum.values), method=method, rng=seed)[kept]
-    if not is_counted:
-        area = np.bincount(clusters, image_graph.rag.area)
-        certainty = (
-            np.bincount(clusters, image_graph.rag.area * image_graph.descriptors[:, 0]) / area
-        )
-        is_object = (area > SPECK) & (certainty > LEAST_CERTAINTY)
-        clusters = np.where(is_object, np.cumsum(is_object) - 1, -1)[clusters]
-    return FlatPartition(image_graph, clusters)

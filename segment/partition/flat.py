@@ -5,15 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from segment.graph.graph import between
-from segment.graph.image_graph import ImageGraph, SpatialGraph
-from segment.partition.connect import connect, join_greedily
-from segment.partition.count import region_count
-from segment.partition.discretize import Method, as_method, discretize
+from segment.graph.image_graph import ImageGraph
 from segment.partition.patch import Patch, coarse_patch
 from segment.partition.recursive import Recursive
-from segment.spectral.eigengap import eigengap
-from segment.spectral.spectrum import Spectrum
 
 Array = np.ndarray
 
@@ -23,40 +17,10 @@ LEAST_HALF = 0.05  # the share of a region that each side of a split should have
 
 @dataclass(frozen=True, eq=False)
 class FlatPartition:
-    """The cluster of each of a scene's nodes."""
+    """The cluster of each node of an image's graph."""
 
     image_graph: ImageGraph
     labels: Array
-
-    @classmethod
-    def of(
-        cls,
-        image_graph: ImageGraph,
-        spectrum: Spectrum,
-        count: int,
-        pieces: int,
-        method: Method,
-        seed: int,
-    ) -> "FlatPartition":
-        """Cut to `count`, or choose one if that is 0.
-
-        With more `pieces` than that, cut into those and join them greedily, as Shi and Malik do.
-        """
-        if not count and not isinstance(as_method(method), Recursive):
-            count = eigengap(spectrum)
-            if isinstance(image_graph, SpatialGraph):
-                count = max(region_count(image_graph, spectrum), spectrum.report.components)
-        count = min(count, image_graph.graph.n_nodes)
-        first = count and min(max(count, pieces), image_graph.graph.n_nodes)
-        labels = discretize(spectrum, first or None, method=method, rng=seed)
-        if isinstance(image_graph, SpatialGraph):
-            count = count or max(int(labels.max()) + 1, spectrum.report.components)
-            labels = connect(image_graph, labels, count, seed)
-        elif first > count:
-            labels, pairs = image_graph.fragments(labels)
-            groups = join_greedily(between(image_graph.graph.weights, labels).tocsr(), pairs, count)
-            labels = groups[labels]
-        return cls(image_graph.bare(), labels)
 
     def clusters(self, count: int, seed: int) -> Array:
         return self.labels
@@ -68,7 +32,7 @@ class FlatPartition:
         return coarse_patch(self.image_graph.graph, members)
 
     def can_halve(self, members: Array) -> bool:
-        """Whether no one node is nearly all of the region, as an object's main hill may be."""
+        """Whether no one node is nearly all of the region, as an object's main basin may be."""
         sizes = self.image_graph.graph.sizes[members]
         return bool(sizes.max(initial=0) < MOST_IN_ONE_NODE * sizes.sum())
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment.errors import check_count
-from segment.partition.discretize import Method, discretize
 from segment.partition.hierarchy import Hierarchy
 from segment.spectral.spectrum import Spectrum
 from segment.superpixels.rag import RAG, KWay
@@ -29,10 +28,8 @@ class Merging:
         check_count(self.pieces, "pieces")
 
 
-def k_way(rag: RAG, spectrum: Spectrum, method: Method = "axis_align", seed: int = 0) -> KWay:
-    """The regions' places in the embedding, and the borders of a piece for each eigenvector."""
-    # One start will do, as the pieces only guide the merging.
-    pieces = discretize(spectrum, len(spectrum.values), method=method, starts=1, rng=seed)
+def k_way(rag: RAG, spectrum: Spectrum, pieces: np.ndarray) -> KWay:
+    """The regions' places in the embedding, and the borders between the k-way cut's `pieces`."""
     # Commute-time scaling, softened so that a nearly separate speck does not drown the rest.
     values = spectrum.values
     vectors = spectrum.vectors / np.sqrt(np.square(spectrum.vectors).T @ rag.area / rag.area.sum())

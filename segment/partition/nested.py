@@ -6,46 +6,29 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from segment.cues.base import Cues
 from segment.graph.graph import Graph, symmetric
 from segment.graph.image_graph import SuperpixelGraph
 from segment.graph.neighbours import Neighbours
 from segment.partition.connect import share_labels
-from segment.partition.discretize import Method
 from segment.partition.hierarchy import Hierarchy
-from segment.partition.merging import k_way, merge
 from segment.partition.patch import Patch, within
-from segment.spectral.spectrum import Spectrum
 
 Array = np.ndarray
 
 STEEPNESS = 6.0  # of the fall in a border's weight with its altitude
 SOFTENING = 0.5  # the power on the graph's own affinities
 LINKS, LINK_WEIGHT = 8, 7e-4
-PLACE_WEIGHT = 0.3  # of position beside looks, in choosing the links
+PLACE_WEIGHT = 0.3  # of position beside appearance, in choosing the links
 SLIVER = 0.05  # the share of a region under which a stray part of it counts for less
 
 
 @dataclass(frozen=True, eq=False)
 class NestedPartition:
-    """The `hierarchy` of a scene's superpixels. Its main regions lie at `level`."""
+    """The `hierarchy` of an image's superpixels. Its main regions lie at `level`."""
 
     image_graph: SuperpixelGraph
     hierarchy: Hierarchy
     level: float
-
-    @classmethod
-    def of(
-        cls, image_graph: SuperpixelGraph, spectrum: Spectrum, cues: Cues, method: Method, seed: int
-    ) -> "NestedPartition":
-        """Cut into as many pieces as there are eigenvectors, and merge."""
-        hierarchy = merge(
-            image_graph.rag,
-            k_way(image_graph.rag, spectrum, method, seed),
-            cues.strength,
-            cues.contrast_of,
-        )
-        return cls(image_graph.bare(), hierarchy, cues.main_level(hierarchy.altitudes))
 
     def clusters(self, count: int, seed: int) -> Array:
         """Each node's region. A count of 0 gives the main ones."""
@@ -64,7 +47,10 @@ class NestedPartition:
         return symmetric(rag.pairs, weights, graph.n_nodes)
 
     def stroke_weights(self) -> sparse.csr_array:
-        """Weak links between look-alikes carry a label to parts that its stroke does not touch."""
+        """The weights on which scribbles spread: the borders', and weak links between look-alikes.
+
+        Those carry a label to parts that its stroke does not touch.
+        """
         rag, descriptors = self.image_graph.rag, self.image_graph.descriptors
         if not len(rag.length):
             return self.border_weights

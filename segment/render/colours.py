@@ -7,9 +7,8 @@ import numpy as np
 
 from segment.graph.graph import symmetric
 from segment.image.lab import to_lab
-from segment.labels.nodes import Segments
+from segment.labels.base import Segments
 from segment.partition.hierarchy import Hierarchy
-from segment.selection import Merge, Scribbles, Selection
 from segment.superpixels.borders import touching
 
 Array = np.ndarray
@@ -109,25 +108,3 @@ def apart(segments: Segments, wishes: Array, yielding: Array) -> Array:
             best = np.linalg.norm(lab[others, None] - palette, axis=-1).min(axis=0).argmax()
             colours[region], lab[region] = PALETTE[best], palette[best]
     return colours
-
-
-def choose_colours(
-    segments: Segments, selection: Selection, inherited: Array, is_crowd: bool
-) -> Array:
-    """A colour for each segment. Labels 1, 2, … have `inherited` theirs from a hierarchy.
-
-    In a crowd of objects, those that lie near each other should differ, touching or not.
-    """
-    names, edits = segments.names, selection.edits
-    if selection.is_shared:
-        return by_number(names)
-    is_plain_cut = (
-        not len(inherited) and not is_crowd and not isinstance(selection.request, Scribbles)
-    )
-    wishes = by_place(segments) if is_plain_cut else by_number(names)
-    old = names <= len(inherited)
-    wishes[old] = inherited[names[old] - 1]
-    if len(inherited) and not edits:
-        return wishes
-    grown = [edit.into for edit in edits if isinstance(edit, Merge)]
-    return apart(segments, wishes, np.isin(names, grown))

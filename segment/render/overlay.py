@@ -3,26 +3,16 @@
 import numpy as np
 import PIL.Image
 
+from segment._runtime.arrays import label_sums
 from segment.choices import STYLES
 from segment.errors import check_choice
+from segment.image.display import enlarged, montage, some_slices, to_rgb
 from segment.image.source import Image
-from segment.render.display import enlarged, montage, some_slices, to_rgb
 
 Array = np.ndarray
 
 OPACITY = 0.4
 OUTLINE = {"fill": (255, 255, 255), "outline": (255, 235, 0)}
-
-
-def mean_colours(values: Array, labels: Array, count: int) -> Array:
-    """The (count + 1, channels) means of `values` over each label."""
-    flat, rows, step = labels.reshape(-1), values.reshape(-1, values.shape[-1]), 1 << 20
-    sums = np.zeros((rows.shape[1] + 1, count + 1))
-    for start in range(0, len(flat), step):
-        span = slice(start, start + step)
-        for total, weights in zip(sums, [*rows[span].T, None], strict=True):
-            total += np.bincount(flat[span], weights, count + 1)
-    return (sums[:-1] / np.maximum(sums[-1], 1)).T
 
 
 def _outlines(labels: Array) -> Array:
@@ -57,13 +47,11 @@ def overlay(
         planes_of(image.pixels), image.colour, None if mask is None or not mask.any() else mask
     )
     if axes > 2:
-        planes, rgb, mask = (
-            enlarged(planes),
-            enlarged(rgb),
-            mask if mask is None else enlarged(mask),
-        )
+        planes, rgb = enlarged(planes), enlarged(rgb)
+        mask = mask if mask is None else enlarged(mask)
     if style == "mean":
-        means = mean_colours(rgb, planes, len(colours))
+        sums = label_sums(planes, rgb, len(colours) + 1)
+        means = sums[:, 1:] / np.maximum(sums[:, :1], 1)
         drawn = np.rint(means).astype(np.uint8).take(planes, axis=0)
     elif style == "fill":
         table = np.vstack([np.zeros((1, 3), np.uint8), colours])

@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 
 from segment._runtime.arrays import paint
 from segment.errors import InputError
-from segment.objects.builder import Objects
 from segment.partition.rotation import unit_rows
 from segment.spectral.eigengap import eigengap
 from segment.spectral.spectrum import Spectrum
@@ -92,7 +91,7 @@ def plot_eigenvalues(source: Any, ax: Axes | None = None) -> Figure:
     spectrum = _spectrum(source)
     figure, ax = _canvas(ax, (5, 3))
     ax.plot(np.arange(1, len(spectrum.values) + 1), spectrum.values, "o-")
-    if not isinstance(getattr(getattr(source, "recipe", None), "graph", None), Objects):
+    if not hasattr(source, "recipe") or source.recipe.kind != "objects":
         count = eigengap(spectrum)
         ax.axvline(count + 0.5, color="grey", linestyle="--", label=f"eigengap: k = {count}")
         ax.legend()

@@ -1,9 +1,8 @@
-"""Several images cut at once: each into small regions, and then all of those by their looks."""
+"""Several images cut at once: each into small regions, and then all of those by appearance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 import scipy
@@ -12,20 +11,16 @@ from scipy import sparse
 from segment import pipeline
 from segment._runtime.blas import serial_blas
 from segment.errors import InputError, check_count
-from segment.graph.alike import Alike
 from segment.graph.graph import Graph
 from segment.graph.neighbours import Neighbours
 from segment.graph.nystrom import farthest_points
-from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.image.values import on_one_scale
 from segment.labels.nodes import NodeLabels
 from segment.partition.discretize import discretize
 from segment.partition.merging import Merging
-from segment.partition.objectives import cut_values
 from segment.recipes import Recipe
-from segment.result import Segmentation
-from segment.selection import Count, Given, Selection
+from segment.selection import Count
 from segment.solved import Solved
 from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.spectral.spectrum import Spectrum
@@ -36,21 +31,21 @@ Array = np.ndarray
 REGION_LEVEL = 0.25
 LEAST_REGIONS = 12
 MOST_NODES = 1500
-WIDTH = 0.5  # the Gaussian's σ, as a share of the spread of all the looks
+WIDTH = 0.5  # the Gaussian's σ, as a share of the spread of all descriptors
 MOST_KINDS = 12
 KIND_EIGENVALUE = 0.6  # below this, an eigenvector stands for a kind of thing
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class ImageSet:
     """Images that are cut together, each solved on its own."""
 
     images: Sequence[Image]
     solved: Sequence[Solved]
 
     @classmethod
-    def of(cls, images: Sequence[Image], recipe: Recipe, seed: int) -> "Group":
-        if isinstance(recipe.graph, Alike):
+    def of(cls, images: Sequence[Image], recipe: Recipe, seed: int) -> "ImageSet":
+        if recipe.superpixels is not recipe.graph:
             raise InputError("a joint cut has its own look-alike graph; give it a plain recipe")
         recipe = replace(recipe, graph=recipe.superpixels, merging=recipe.merging or Merging())
         solved = [pipeline.solve(image, recipe, seed, Count()) for image in on_one_scale(images)]
@@ -70,7 +65,9 @@ class Group:
         recipe, seed = self.solved[0].recipe, self.solved[0].seed
         with serial_blas():
             graph, tables = _joint_graph(self.solved, max(LEAST_REGIONS, 2 * count))
-            check_count(count or 1, "k (n_segments)", graph.n_nodes, "places that differ in looks")
+            check_count(
+                count or 1, "k (n_segments)", graph.n_nodes, "places that differ in appearance"
+            )
             solve = partial(embed, graph, tolerance=LARGE_TOLERANCE, rng=seed)
             if not count:
                 values = solve(min(MOST_KINDS, graph.n_nodes)).values
@@ -82,45 +79,19 @@ class Group:
 
 @dataclass(frozen=True, eq=False)
 class JointCut:
-    """`labels` are the joint nodes'. `tables` give each image's superpixels their joint node."""
+    """The cut of one graph over all the images' regions.
 
-    group: Group
+    `labels` has one for each of its nodes. `tables` give each image's superpixels their node.
+    """
+
+    image_set: ImageSet
     spectrum: Spectrum
     labels: Array
     tables: Sequence[Array]
 
-    def results(self) -> list[Segmentation]:
-        return [JointSegmentation(self, index) for index in range(len(self.tables))]
-
-
-class JointSegmentation(Segmentation):
-    """One image of a joint cut. Its edits follow its own hierarchy, and change no other image."""
-
-    def __init__(self, cut: JointCut, index: int) -> None:
-        self._cut, self._index = cut, index
-        solved = cut.group.solved[index]
-        labelling = NodeLabels(solved.graph, cut.labels[cut.tables[index]])
-        given = Given(Runs.of(labelling.paint()), int(cut.labels.max()), shared=True)
-        super().__init__(cut.group.images[index], solved, Selection(given), labelling)
-
-    @property
-    def spectrum(self) -> Spectrum:
-        return self._cut.spectrum
-
-    @cached_property
-    def nodes(self) -> Array:
-        return self.solved.graph.paint(self._cut.tables[self._index].astype(np.int32), -1)
-
-    @cached_property
-    def ncut_value(self) -> float:
-        return cut_values(self.graph, self._cut.labels).ncut
-
-    def recut(
-        self, n_segments: int | None = None, *, level: float | None = None, scribbles: Any = None
-    ) -> Segmentation:
-        if level is not None or scribbles is not None:
-            raise InputError("a joint cut has no levels, and does not take scribbles")
-        return JointSegmentation(self._cut.group.cut(n_segments), self._index)
+    def nodes_of(self, index: int) -> Array:
+        """The node of the joint graph that each pixel of one image belongs to."""
+        return self.image_set.solved[index].graph.paint(self.tables[index].astype(np.int32), -1)
 
 
 def _joint_graph(parts: Sequence[Solved], least: int) -> tuple[Graph, list[Array]]:

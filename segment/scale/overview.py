@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segment._runtime.array_cache import ArrayCache
+from segment._runtime.executor import Executor
 from segment.image.mosaic import SMALL, cell_measures, gathered, halved, specimen
-from segment.image.source import Image, LazyImage
+from segment.image.source import Image, Source
 from segment.image.windows import BLOCKS, Window, shape_of, shrunk, tiling, whole
-from segment.scale.executor import ArrayCache, Executor
 
 Array = np.ndarray
 
@@ -34,7 +35,7 @@ def factors_of(steps: list[tuple[int, ...]], axes: int) -> Array:
 
 
 def pyramid(image: Image, steps: list[tuple[int, ...]]) -> list[tuple[Array, Array | None]]:
-    """At each size from its own down: the means of the pixels that count, and their share."""
+    """The image at each of its halvings: the means of the unmasked pixels, and their share."""
     cover = None if image.mask is None else image.mask[..., None]
     sums = image.pixels if cover is None else np.where(cover, image.pixels, 0)
     levels: list[tuple[Array, Array | None]] = [(sums, cover)]
@@ -46,7 +47,9 @@ def pyramid(image: Image, steps: list[tuple[int, ...]]) -> list[tuple[Array, Arr
 
 @dataclass(frozen=True)
 class Overview:
-    source: LazyImage
+    """A reduced copy of a large image and the statistics of its cells, kept block by block."""
+
+    source: Source
     cache: ArrayCache
 
     @property
@@ -63,10 +66,11 @@ class Overview:
 
     def scan(self, executor: Executor) -> None:
         waiting = [each for each in enumerate(self.blocks) if not self.cache.has(f"scan-{each[0]}")]
-        executor.map(self._scan_block, waiting, "reading")
+        executor.map_all(self._scan_block, waiting, "reading")
 
     def _scan_block(self, numbered: tuple[int, Window]) -> None:
-        image, window = self.source.part(numbered[1]), numbered[1]
+        index, window = numbered
+        image = self.source.read_or_blank(window)
         if (
             image.mask is None
             and (image.pixels[:1] == image.pixels[(0,) * len(window)]).all()
@@ -78,7 +82,7 @@ class Overview:
         small = np.rint(small) if small.dtype.kind == "f" != image.pixels.dtype.kind else small
         cover = np.ones(small.shape[:-1], bool) if cover is None else cover[..., 0]
         self.cache.put(
-            f"scan-{numbered[0]}",
+            f"scan-{index}",
             pixels=small.astype(image.pixels.dtype),
             shown=cover > 0,
             is_whole=cover == 1,
@@ -97,10 +101,8 @@ class Overview:
         return found
 
     def image(self) -> Image:
-        shown, spacing = (
-            self._assembled("shown"),
-            tuple((self.factors * self.source.spacing).tolist()),
-        )
+        shown = self._assembled("shown")
+        spacing = tuple((self.factors * self.source.spacing).tolist())
         return replace(
             self.source.corner(),
             pixels=self._assembled("pixels"),
@@ -109,7 +111,7 @@ class Overview:
         )
 
     def is_whole(self) -> Array:
-        """Which of its pixels stand for none that is masked out."""
+        """Which pixels of the overview cover no masked-out pixel of the image."""
         return self._assembled("is_whole")
 
     def cells(self) -> Array:
@@ -117,7 +119,7 @@ class Overview:
             self.source.shape, lambda index, _: self.cache.get(f"scan-{index}")["cells"]
         )
 
-    def specimen(self) -> Image:
+    def sample_mosaic(self) -> Image:
         if math.prod(self.source.shape) <= SMALL:
             return self.source.read()
-        return specimen(self.source.shape, self.cells(), self.source.part)
+        return specimen(self.source.shape, self.cells(), self.source.read)

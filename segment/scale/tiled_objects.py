@@ -8,10 +8,13 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from segment._runtime.arrays import best_of_each, linked
+from segment._runtime.array_cache import ArrayCache
+from segment._runtime.arrays import best_of_each, linked, paint
 from segment._runtime.blas import serial_blas
+from segment._runtime.executor import Executor
 from segment.errors import check_count
 from segment.image.mosaic import NOISE, PEAK, cell_shape
+from segment.image.runs import Runs
 from segment.image.source import LazyImage
 from segment.image.windows import (
     Window,
@@ -25,14 +28,12 @@ from segment.image.windows import (
     within,
 )
 from segment.image.zoom import zoomed
-from segment.objects.ascent import basins
+from segment.labels.chunks import ChunkedLabels, put_chunk
+from segment.objects import ascent
 from segment.objects.basins import Basins, full_size, heights, measure_basins
 from segment.objects.builder import Objects, ObjectScale
 from segment.objects.maps import object_maps
-from segment.pipeline import count_objects
 from segment.recipes import Recipe
-from segment.scale.executor import ArrayCache, Executor
-from segment.scale.labels import Shelved, put_tile
 
 Array = np.ndarray
 
@@ -44,17 +45,19 @@ FAINT, NOISY = 0.03, 1.5  # a cell is blank if nothing stands out by more, again
 
 @dataclass(frozen=True)
 class ObjectTiles:
+    """Finds the objects in each tile, and joins those that cross a seam."""
+
     source: LazyImage
     cache: ArrayCache
     recipe: Recipe
     objects: Objects
-    sight: ObjectScale
+    scale: ObjectScale
     count: int
     seed: int
 
     @property
     def zooms(self) -> Array:
-        return self.sight.zooms(self._steps)
+        return self.scale.zooms(self._steps)
 
     @property
     def _steps(self) -> Array:
@@ -71,20 +74,16 @@ class ObjectTiles:
             sides = 2 ** np.floor(np.log2(sides) + 0.3)  # to match a file's own tiles
         return tuple(np.ceil(np.maximum(sides, 2 / self.zooms)).astype(int).tolist())
 
-    def cut(self, executor: Executor) -> tuple[Shelved, int]:
-        """The labels, and how many there are."""
-        waiting = [
-            each
-            for each in enumerate(tiling(self.source.shape, self.tile))
-            if not self.cache.has(f"seams-{each[0]}")
-        ]
-        executor.map(self._cut_tile, waiting, "tiles")
-        return Shelved(self.cache, self.source.shape, self.tile, is_numbered=True), executor.run(
-            self._join
-        )
+    def cut(self, executor: Executor) -> ChunkedLabels:
+        """The labels. Tiles that an earlier run left in the cache are not cut again."""
+        tiles = enumerate(tiling(self.source.shape, self.tile))
+        waiting = [each for each in tiles if not self.cache.has(f"seams-{each[0]}")]
+        executor.map_all(self._cut_tile, waiting, "tiles")
+        ids = np.arange(1, executor.run(self._join) + 1, dtype=np.int32)
+        return ChunkedLabels(self.cache, self.source.shape, self.tile, self.source.block, ids)
 
     def note_blanks(self, cells: Array) -> None:
-        levels = np.maximum(FAINT * np.array(self.sight.levels.reach), NOISY * cells[..., NOISE, :])
+        levels = np.maximum(FAINT * np.array(self.scale.levels.reach), NOISY * cells[..., NOISE, :])
         self.cache.put("blank", cells=(cells[..., PEAK, :] <= levels).all(axis=-1))
 
     def _cut_tile(self, numbered: tuple[int, Window]) -> None:
@@ -93,19 +92,21 @@ class ObjectTiles:
             self.cache.put(f"tile-{index}", lengths=[np.prod(shape_of(tile))], values=[-1])
             return self.cache.put(f"seams-{index}", count=0)
         with serial_blas():
-            hills, nodes, faces = self._hills(tile)
-            piece = linked(hills.pairs, len(hills.area))
+            basins, nodes, faces = self._basins(tile)
+            piece = linked(basins.pairs, len(basins.area))
             on_seams = np.concatenate([np.full(1, -1), *(each.ravel() for each in faces.values())])
             is_open = np.isin(piece, piece[on_seams[on_seams >= 0]]) | bool(self.count)
             clusters = np.full(len(piece), -1, np.int32)
-            clusters[~is_open] = self._clusters(hills.among(~is_open), 0)
+            clusters[~is_open] = self._clusters(basins.among(~is_open), 0)
         number = np.append(np.cumsum(is_open) - 1, -1).astype(np.int32)
-        put_tile(self.cache, index, nodes, clusters=clusters, is_open=is_open)
-        seams = {name: number[each] for name, each in faces.items()} | vars(hills.among(is_open))
+        runs = Runs.of(nodes)
+        stored = {"lengths": runs.lengths.astype(np.uint32), "values": runs.values}
+        self.cache.put(f"tile-{index}", **stored, clusters=clusters, is_open=is_open)
+        seams = {name: number[each] for name, each in faces.items()} | vars(basins.among(is_open))
         self.cache.put(f"seams-{index}", count=clusters.max(initial=-1) + 1, **seams)
 
-    def _hills(self, tile: Window) -> tuple[Basins, Array, dict[str, Array]]:
-        """Their measures within the tile, its pixels' hills, and the two layers at each seam."""
+    def _basins(self, tile: Window) -> tuple[Basins, Array, dict[str, Array]]:
+        """A tile's basins, the basin of each of its pixels, and the two layers at each seam."""
         zooms, shape = self.zooms, np.array(self.source.shape)
         grid, (first, last) = np.ceil(shape * zooms - 1e-9).astype(int), corners(tile)
         own = between(np.rint(first * zooms), np.where(last == shape, grid, np.rint(last * zooms)))
@@ -114,8 +115,8 @@ class ObjectTiles:
         read = widened(
             between(start / zooms, np.ceil(stop / zooms)), np.ceil(1 / zooms + 1).astype(int), shape
         )
-        image = self.source.part(read)
-        values = self.sight.levels.values(image.pixels, image.mask, image.colour)
+        image = self.source.read(read)
+        values = self.scale.levels.values(image.pixels, image.mask, image.colour)
         values = zoomed(
             values,
             zooms.tolist(),
@@ -128,9 +129,9 @@ class ObjectTiles:
         )
         del values
         height = heights(maps)
-        labels = basins(height)
+        labels = ascent.basins(height)
         nodes = full_size(
-            labels, maps, zooms, image.part(within(tile, read)), (first * zooms - start).tolist()
+            labels, maps, zooms, image.read(within(tile, read)), (first * zooms - start).tolist()
         )
         faces = {}
         for axis, span in enumerate(core):
@@ -141,19 +142,20 @@ class ObjectTiles:
                 if is_seam:
                     layers = (*core[:axis], slice(at - 1, at + 1), *core[axis + 1 :])
                     faces[f"{side}{axis}"] = labels[layers]
-        width = self.sight.width(self._steps)
+        width = self.scale.width(self._steps)
         return measure_basins(labels, height, maps, width, nodes, core), nodes, faces
 
-    def _clusters(self, hills: Basins, count: int) -> Array:
-        """Each hill's object, from 0, or −1."""
-        image_graph = hills.image_graph(np.arange(len(hills.area)))
+    def _clusters(self, basins: Basins, count: int) -> Array:
+        """Each basin's object, from 0, or −1."""
+        image_graph = basins.image_graph(np.arange(len(basins.area)))
         if count:
             check_count(
                 count, "k (n_segments)", image_graph.graph.n_nodes, "places that can be told apart"
             )
-        return image_graph.graph.paint(
-            count_objects(image_graph, self.recipe, count, self.seed)[1].labels, -1
-        )
+        stage = self.recipe.stage(self.seed)
+        spectrum = stage.embed(image_graph, count)
+        partition = stage.merge(image_graph, spectrum, stage.discretize(spectrum, count), count)
+        return image_graph.graph.paint(partition.clusters(count, self.seed), -1)
 
     def _join(self) -> int:
         """Cut the graph of all that reaches a seam, and number the objects tile by tile."""
@@ -168,7 +170,7 @@ class ObjectTiles:
                 theirs = facing.pop((index, axis), None)
                 if theirs is not None and f"low{axis}" in stored:
                     same.append(
-                        _same_hills(
+                        _same_basins(
                             theirs,
                             np.where(stored[f"low{axis}"] < 0, -1, stored[f"low{axis}"] + first),
                         )
@@ -187,25 +189,26 @@ class ObjectTiles:
                     groups
                 ]
         labels, total = np.zeros(clusters.max(initial=-1) + 2, np.int32), 0
+        tiles = tiling(self.source.shape, self.tile)
         for index, count in enumerate(counts):
-            stored, own = (
-                self.cache.get(f"tile-{index}"),
-                clusters[firsts[index] : firsts[index + 1]],
-            )
+            stored = self.cache.get(f"tile-{index}")
+            own = clusters[firsts[index] : firsts[index + 1]]
             fresh = np.unique(own[(own >= 0) & (labels[own] == 0)])
             labels[fresh] = total + count + 1 + np.arange(len(fresh))
             numbers = stored.get("clusters", np.empty(0, np.int32))
             numbers = np.where(numbers < 0, 0, numbers + total + 1)
             numbers[stored.get("is_open", own)] = labels[own]
-            self.cache.put(f"numbers-{index}", labels=numbers)
+            values = paint(stored["values"], numbers)
+            runs = Runs.of_lengths(shape_of(tiles[index]), stored["lengths"], values)
+            put_chunk(self.cache, index, runs)
             total += count + len(fresh)
         return total
 
 
-def _same_hills(first: Array, second: Array) -> Array:
-    """Pairs of hills that are one, from two tiles' views of the same cells.
+def _same_basins(first: Array, second: Array) -> Array:
+    """Pairs of basins that are one, from two tiles' views of the same cells.
 
-    The views may differ by a cell along a valley, so each hill takes only its best match.
+    The views may differ by a cell along a saddle, so each basin takes only its best match.
     """
     both = (first >= 0) & (second >= 0)
     pairs, overlaps = np.unique(np.stack([first[both], second[both]]), axis=1, return_counts=True)

@@ -2,16 +2,17 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from skimage.measure import label
 
 from segment import pipeline
 from segment._runtime.arrays import axis_slices, best_of_each, count_labels, paint
-from segment.graph.pixels import Pixels
+from segment._runtime.executor import Executor
+from segment.image.runs import Runs
 from segment.image.values import neighbour_differences, value_range
 from segment.image.windows import (
-    BLOCKS,
     Window,
     between,
     corners,
@@ -21,25 +22,23 @@ from segment.image.windows import (
     widened,
     within,
 )
-from segment.partition.objectives import cut_values
+from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.recipes import Recipe
-from segment.scale.executor import Executor
-from segment.scale.labels import Shelved, put_tile
 from segment.scale.overview import Overview, factors_of, halvings, pyramid
-from segment.selection import Request, Selection
-from segment.store import account
-from segment.store.record import Record
+from segment.selection import Request
+from segment.solved import solver_report
 from segment.superpixels.borders import absorb, border_means
 
 Array = np.ndarray
 
 HALO = 4  # pixels of the overview
-MOST_NODES = 300_000  # of a pixel graph
 SPREAD = 0.8
 
 
 @dataclass(frozen=True)
 class RegionTiles:
+    """Cuts the overview of a large image, and refines its borders in each tile."""
+
     overview: Overview
     recipe: Recipe
     request: Request
@@ -48,19 +47,19 @@ class RegionTiles:
     @property
     def _steps(self) -> list[tuple[int, ...]]:
         source = self.overview.source
-        if not isinstance(self.recipe.graph, Pixels):
-            return self.overview.steps
-        return max(halvings(source.shape, source.spacing, MOST_NODES), self.overview.steps, key=len)
+        steps = halvings(source.shape, source.spacing, self.recipe.graph.most_pixels)
+        return max(steps, self.overview.steps, key=len)
 
-    def cut(self, executor: Executor) -> tuple[Shelved, Array, Record]:
-        """The labels, those that occur, and what the solve found."""
-        source, cache = self.overview.source, self.overview.cache
-        findings = executor.run(self._cut_overview)
-        tile = (source.tile,) * len(source.shape) if source.tile else BLOCKS[len(source.shape)]
-        names = executor.map(self._refine, enumerate(tiling(source.shape, tile)), "tiles")
-        return Shelved(cache, source.shape, tile), np.unique(np.concatenate(names)), findings
+    def cut(self, executor: Executor) -> tuple[ChunkedLabels, dict[str, Any]]:
+        """The labels, and the report of the overview's solve."""
+        source: Any = self.overview.source
+        report = executor.run(self._cut_overview)
+        tile = (source.tile,) * len(source.shape) if source.tile else source.block
+        found = executor.map_all(self._refine, list(enumerate(tiling(source.shape, tile))), "tiles")
+        ids = np.unique(np.concatenate(found))
+        return ChunkedLabels(self.overview.cache, source.shape, tile, source.block, ids), report
 
-    def _cut_overview(self) -> Record:
+    def _cut_overview(self) -> dict[str, Any]:
         image, is_whole = self.overview.image(), self.overview.is_whole()
         image = image.masked(np.ones(image.shape, bool))  # which refuses one that is all hidden
         if more := self._steps[len(self.overview.steps) :]:
@@ -74,7 +73,7 @@ class RegionTiles:
                 spacing=spacing,
             )
         solved = pipeline.solve(image, self.recipe, self.seed, self.request)
-        labelling = pipeline.select(solved, Selection(self.request))
+        labelling = pipeline.select(solved, self.request)
         groups = (
             [image.pixels] * 3
             if image.colour
@@ -87,35 +86,32 @@ class RegionTiles:
         self.overview.cache.put(
             "regions", labels=labelling.paint(), is_whole=is_whole, scales=spans * grain
         )
-        ncut = cut_values(solved.graph, labelling.of_nodes).ncut
-        return {"ncut_value": ncut, **account.of_spectrum(solved.spectrum)}
+        return solver_report(solved.spectrum, labelling.of_nodes)
 
     def _refine(self, numbered: tuple[int, Window]) -> Array:
-        (index, tile), source, cache = numbered, self.overview.source, self.overview.cache
-        if not cache.has(f"tile-{index}"):
-            found, steps = cache.get("regions"), self._steps
-            factors = factors_of(steps, len(tile))
-            small = widened(shrunk(tile, factors), HALO, found["labels"].shape)
-            labels = found["labels"][small]
-            if not labels.any() or (np.ptp(labels) == 0 and found["is_whole"][small].all()):
-                cache.put(
-                    f"tile-{index}", lengths=[np.prod(shape_of(tile))], values=labels.flat[:1]
-                )
-            else:
-                first, last = corners(small)
-                window = between(first * factors, np.minimum(last * factors, source.shape))
-                levels = pyramid(source.part(window), steps)
-                for axes, (fine, cover), (coarse, _) in zip(
-                    steps[::-1], levels[-2::-1], levels[:0:-1], strict=True
-                ):
-                    labels = _doubled(labels, coarse, fine, axes, found["scales"])
-                    labels = labels if cover is None else labels * (cover[..., 0] > 0)
-                if steps:
-                    anchors = found["labels"][small]
-                    labels = _without_specks(labels, anchors, factors)
-                put_tile(cache, index, labels[within(tile, window)])
-        values = cache.get(f"tile-{index}")["values"]
-        return np.unique(values[values > 0])
+        """Store a tile's full-size labels, unless an earlier run has. Returns those that occur."""
+        index, tile = numbered
+        source, cache = self.overview.source, self.overview.cache
+        if cache.has(f"chunk-{index}"):
+            values = cache.get(f"chunk-{index}")["values"]
+            return np.unique(values[values > 0])
+        found = cache.get("regions")
+        factors = factors_of(self._steps, len(tile))
+        small = widened(shrunk(tile, factors), HALO, found["labels"].shape)
+        labels = anchors = found["labels"][small]
+        if not labels.any() or (np.ptp(labels) == 0 and found["is_whole"][small].all()):
+            return put_chunk(cache, index, Runs(shape_of(tile), np.zeros(1, int), labels.flat[:1]))
+        first, last = corners(small)
+        window = between(first * factors, np.minimum(last * factors, source.shape))
+        levels = pyramid(source.read(window), self._steps)
+        for axes, (fine, cover), (coarse, _) in zip(
+            self._steps[::-1], levels[-2::-1], levels[:0:-1], strict=True
+        ):
+            labels = _doubled(labels, coarse, fine, axes, found["scales"])
+            labels = labels if cover is None else labels * (cover[..., 0] > 0)
+        if self._steps:
+            labels = _without_specks(labels, anchors, factors)
+        return put_chunk(cache, index, Runs.of(labels[within(tile, window)]))
 
 
 def _doubled(

@@ -1,47 +1,38 @@
 """Cuts a time-lapse frame by frame, each solve starting from the last."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from segment import pipeline
+from segment._runtime.array_cache import ArrayCache
 from segment._runtime.arrays import best_of_each, paint
+from segment._runtime.executor import Executor
 from segment.cues.temporal import TemporalPrior
 from segment.errors import InputError
 from segment.graph.start import Start
 from segment.image.runs import Runs
-from segment.image.source import Image, LazyImage
+from segment.image.source import Image, Source
 from segment.image.values import value_range
 from segment.image.windows import whole
+from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.labels.nodes import commonest
-from segment.objects.builder import FittedObjects, Objects
-from segment.partition.objectives import cut_values
 from segment.recipes import Recipe, default_recipe
-from segment.scale.executor import ArrayCache, Executor
-from segment.scale.labels import Shelved, put_tile
 from segment.scale.motion import CoarseFrame, Motion
-from segment.scale.piecewise import NO_FINDINGS, Found
 from segment.scale.tracks import Tracks, by_overlap
-from segment.selection import Count, Request, Scribbles, Selection
-from segment.solved import Plan, Solved
-from segment.store import account
+from segment.selection import Count, Request, Scribbles
+from segment.solved import Plan, Solved, solver_report
 
 Array = np.ndarray
 
-SAMPLED_FRAMES, SAMPLE_PIXELS = 5, 400_000
+SAMPLE_PIXELS = 400_000
 SURE = 0.75  # the share of a node that must be known to have had one label, for it to keep that
 
 
-def sampled_frames(source: LazyImage) -> Iterator[Image]:
-    """A few from all along, less those that are wholly hidden."""
-    picks = np.unique(np.linspace(0, source.shape[0] - 1, SAMPLED_FRAMES).astype(int))
-    return (frame for frame in map(source.frame, picks.tolist()) if frame.n_pixels)
-
-
 @dataclass(frozen=True, eq=False)
-class Last:
+class PreviousFrame:
     """What a frame leaves for the next: on the coarse grid, its labels and its nodes."""
 
     coarse_frame: CoarseFrame
@@ -51,48 +42,24 @@ class Last:
 
 
 class Tracker:
-    """Fits the recipe and the values once, and then takes the frames in turn."""
+    """Cuts the frames in turn, with one recipe and range of values, and keeps regions' numbers.
 
-    def __init__(
-        self, source: LazyImage, recipe: Recipe | None, request: Request, seed: int
-    ) -> None:
+    `recipe` is the one given or chosen, and `report` is that of the first frame's solve.
+    """
+
+    def __init__(self, source: Source, recipe: Recipe | None, request: Request, seed: int) -> None:
         self._source, self._request, self._seed = source, request, seed
-        busiest, spread, ranges = None, -1.0, []
-        for frame in sampled_frames(source):
-            ranges.append(value_range(frame.pixels, frame.mask))
-            own = float(
-                np.nanstd(
-                    frame.pixels.reshape(-1)[:: 1 + frame.pixels.size // SAMPLE_PIXELS].clip(
-                        *ranges[-1]
-                    ),
-                    dtype=float,
-                )
-            )
-            busiest, spread = (frame, own) if own > 1.2 * spread else (busiest, spread)
-        if busiest is None:
-            raise InputError(
-                "no pixels to segment: all are masked out, transparent, NaN or no-data"
-            )
-        self._range = (
-            (float(np.min(ranges)), float(np.max(ranges)))
-            if busiest.is_picture or busiest.colour
-            else None
-        )
+        busiest, self._range = _busiest_frame(source)
         self.recipe = recipe or default_recipe(busiest, request == Count())
-        Plan.of(self.recipe, request, len(busiest.shape), busiest.n_pixels)
-        self._working = self.recipe
-        if isinstance(objects := self.recipe.graph, Objects):
-            self._working = replace(
-                self.recipe,
-                graph=FittedObjects(objects.diameter, objects.folder, objects.sight(busiest)),
-            )
-        self._last: Last | None = None
-        self._sightings: Tracks | None = None
-        self._names: set[int] = set()
-        self._findings = NO_FINDINGS
+        Plan.of(self.recipe, request, len(busiest.shape), busiest.n_pixels)  # refuses it early
+        self._working = replace(self.recipe, graph=self.recipe.graph.fitted_to(busiest))
+        self._last: PreviousFrame | None = None
+        self._tracks: Tracks | None = None
+        self._ids: set[int] = set()
+        self.report: dict[str, Any] | None = None
 
-    def cut(self, cache: ArrayCache, executor: Executor) -> Found:
-        """From the first frame with strokes on, and then back from there."""
+    def cut(self, cache: ArrayCache, executor: Executor) -> ChunkedLabels:
+        """All frames' labels, cut from the first with strokes on, and then back from there."""
         shape, first = self._source.shape, 0
         if isinstance(self._request, Scribbles) and self._request.strokes.shape == shape:
             strokes = self._request.strokes
@@ -105,8 +72,9 @@ class Tracker:
                 mask=frame.mask if frame.mask is not None else (),
             )
 
-        turning: tuple[Image, Last | None] | None = None
-        for index in executor.in_turn([*range(first, shape[0]), *reversed(range(first))], "frames"):
+        turning: tuple[Image, PreviousFrame | None] | None = None
+        order = [*range(first, shape[0]), *reversed(range(first))]
+        for index in executor.counted(order, len(order), "frames"):
             if turning and index < first:
                 stored = cache.take(f"frame-{index}")
                 mask = stored["mask"] if stored["mask"].size else None
@@ -114,18 +82,16 @@ class Tracker:
                 self._last = turning[1] if index == first - 1 else self._last
             else:
                 frame = self._source.frame(index)
-            put_tile(
-                cache, index, labels := self._labels(index, replace(frame, value_range=self._range))
-            )
-            self._names.update(Runs.of(labels).names().tolist())
+            labels = self._labels(index, replace(frame, value_range=self._range))
+            self._ids.update(put_chunk(cache, index, Runs.of(labels)).tolist())
             turning = turning or (frame, self._last)
-        names = np.array(sorted(self._names), np.int32)
-        return Found(Shelved(cache, shape, (1, *shape[1:])), names, self._findings)
+        ids = np.array(sorted(self._ids), np.int32)
+        return ChunkedLabels(cache, shape, self._source.block, self._source.block, ids)
 
     def _labels(self, index: int, frame: Image) -> Array:
         if not frame.n_pixels:
             return np.zeros(frame.shape, np.int32)
-        if isinstance(self._working.graph, Objects):
+        if self.recipe.kind == "objects":
             return self._objects(frame)
         coarse_frame, last, recipe, start = CoarseFrame.of(frame), self._last, self._working, None
         if last:
@@ -145,40 +111,55 @@ class Tracker:
             request = Scribbles(Runs.of(strokes * (solved.graph.nodes >= 0)))
         labels = self._selected(solved, request)
         if last and not isinstance(request, Scribbles):
-            names = by_overlap(labels[coarse_frame.under], int(labels.max()), earlier, motion.known)
-            names = np.where(names > 0, names, self._first_free() + np.cumsum(names == 0) - 1)
-            labels = paint(labels - 1, names.astype(np.int32))
-        self._last = Last(coarse_frame, labels[coarse_frame.under], nodes, solved.spectrum.vectors)
+            ids = by_overlap(labels[coarse_frame.under], int(labels.max()), earlier, motion.known)
+            ids = np.where(ids > 0, ids, self._first_free() + np.cumsum(ids == 0) - 1)
+            labels = paint(labels - 1, ids.astype(np.int32))
+        self._last = PreviousFrame(
+            coarse_frame, labels[coarse_frame.under], nodes, solved.spectrum.vectors
+        )
         return labels
 
     def _strokes(self, strokes: Runs, index: int, is_first: bool) -> Array:
         space = self._source.shape[1:]
         if strokes.shape != space:
-            return strokes.part((slice(index, index + 1), *whole(space)))[0]
+            return strokes.crop((slice(index, index + 1), *whole(space))).array()[0]
         return strokes.array() * is_first
 
     def _selected(self, solved: Solved, request: Request) -> Array:
         if isinstance(request, Scribbles) and not request.strokes.values.any():
             return np.zeros(solved.graph.nodes.shape, np.int32)  # another scene, with no strokes
-        labelling = pipeline.select(solved, Selection(request))
-        if self._findings is NO_FINDINGS and solved.graph.n_nodes:
-            ncut = cut_values(solved.graph, labelling.of_nodes).ncut
-            self._findings = {"ncut_value": ncut, **account.of_spectrum(solved.spectrum)}
+        labelling = pipeline.select(solved, request)
+        if self.report is None and solved.graph.n_nodes:
+            self.report = solver_report(solved.spectrum, labelling.of_nodes)
         return labelling.paint()
 
     def _first_free(self) -> int:
-        return max(self._names, default=0) + 1
+        return max(self._ids, default=0) + 1
 
     def _objects(self, frame: Image) -> Array:
         labels = self._selected(
             pipeline.solve(frame, self._working, self._seed, self._request), self._request
         )
         seen = Tracks.of(labels, frame.steps)
-        if self._sightings is None:
-            self._sightings = seen
+        if self._tracks is None:
+            self._tracks = seen
             return labels
-        names, self._sightings = self._sightings.followed(seen, self._first_free())
-        return paint(labels - 1, names.astype(np.int32))
+        ids, self._tracks = self._tracks.followed(seen, self._first_free())
+        return paint(labels - 1, ids.astype(np.int32))
+
+
+def _busiest_frame(source: Source) -> tuple[Image, tuple[float, float] | None]:
+    """Of a few frames, the one whose values vary most; and for pictures, the range of them all."""
+    busiest, most, ranges = None, -1.0, []
+    for frame in source.sampled_frames():
+        ranges.append(value_range(frame.pixels, frame.mask))
+        sample = frame.pixels.reshape(-1)[:: 1 + frame.pixels.size // SAMPLE_PIXELS]
+        if (spread := float(np.nanstd(sample.clip(*ranges[-1]), dtype=float))) > 1.2 * most:
+            busiest, most = frame, spread
+    if busiest is None:
+        raise InputError("no pixels to segment: all are masked out, transparent, NaN or no-data")
+    is_picture = busiest.is_picture or busiest.colour
+    return busiest, (float(np.min(ranges)), float(np.max(ranges))) if is_picture else None
 
 
 def _with_carried(
@@ -186,10 +167,8 @@ def _with_carried(
 ) -> Array:
     """The strokes, and a mark in each other node that surely had one label in the last frame."""
     graph = solved.graph
-    nodes, pixels = (
-        graph.nodes[coarse_frame.under].ravel(),
-        np.ravel_multi_index(np.broadcast_arrays(*coarse_frame.under), strokes.shape).ravel(),
-    )
+    nodes = graph.nodes[coarse_frame.under].ravel()
+    pixels = np.ravel_multi_index(np.broadcast_arrays(*coarse_frame.under), strokes.shape).ravel()
     is_inner = ndimage.minimum_filter(earlier, 3) == ndimage.maximum_filter(earlier, 3)
     weights = known * np.where(is_inner, 1, 0.6) * (earlier > 0)
     voters, labels, votes = commonest(nodes, earlier.ravel(), weights.ravel())

@@ -1,1 +1,1 @@
-"""Results on disk: their records, their names, and whose each file is."""
+"""Results on disk: their files, whose they are, and how they are saved and loaded."""

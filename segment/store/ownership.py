@@ -1,10 +1,11 @@
-"""Whose the files at a place are: what we wrote and is unchanged, or the user's."""
+"""Whose a file is. It may be replaced only while it has the digest that we noted on writing it.
 
-import gzip
+The signature in our pictures serves another end: to tell them from inputs, even without a record.
+"""
+
 import os
-import re
-import zlib
-from collections.abc import Callable
+import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,65 +13,74 @@ from typing import Any
 
 from segment.about import DISTRIBUTION
 from segment.errors import warn
+from segment.export import EXPORTS
+from segment.io.files import file_digest, has_signature
+from segment.store.migrate import upgrade_record
 from segment.store.record import (
     ARRAY,
+    FILE_PARTS,
+    FOLDER_FILE,
+    FOLDER_PARTS,
     FORMAT,
-    SIGNED_NAME,
+    LABEL_PARTS,
     STATE_PART,
+    STATE_RECORD,
     Record,
-    copy_in,
     cut_digest,
-    file_digest,
     is_whole,
     json_in,
+    located,
     parse,
-    source_path,
     to_json,
 )
-from segment.store.transaction import ResultPaths, StagedPath
+from segment.store.transaction import ResultPaths
 
-CLOCK_SLACK = 2  # seconds, the coarsest that file systems keep times
+OUTPUT_ENDINGS = tuple(f".{part}" for part in (*FILE_PARTS, "cutout.png", "cutout.mask.png"))
 
 
-def is_ours(path: Path) -> bool:
-    """Whether this picture has one of our names and our signature, which `io.write` adds."""
-    if not SIGNED_NAME.search(path.as_posix()):
-        return False
-    if path.is_dir():
-        path = path / "zarr.json" if (path / "zarr.json").exists() else path / ".zattrs"
-    with (
-        suppress(OSError, EOFError, zlib.error),
-        (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file,
-    ):
-        return DISTRIBUTION.encode() in file.read(1 << 16)
+def is_output(path: Path) -> bool:
+    """Whether a picture is named as our results are, and has our signature."""
+    is_numbered = path.parent.suffix[1:] in FOLDER_PARTS and FOLDER_FILE.fullmatch(path.name)
+    return bool(is_numbered or path.name.endswith(OUTPUT_ENDINGS)) and has_signature(path)
+
+
+def has_digest(path: Path, digest: str | None) -> bool:
+    """Whether a file is there, is no link, and is as it was when its digest was taken."""
+    with suppress(OSError):
+        return bool(digest) and not path.is_symlink() and file_digest(path) == digest
     return False
 
 
 class SavedResult:
-    """What lies at a place now.
+    """The files that lie under one result's name now.
 
     Attributes
     ----------
+    paths : ResultPaths
     record : dict or None
-        That of the result here. The state file holds a copy, which stands in for a damaged one.
+        In the current form, whatever its format. The state file's `copy` stands in for a
+        damaged one.
     condition : str
         Of the JSON file: "missing", "intact", "torn" (a piece of ours), "garbled" (ours, with
         something else in it), "changed" (but still whole) or "foreign".
     """
 
-    def __init__(self, place: ResultPaths) -> None:
-        self.place, self.copy = place, copy_in(place.path(STATE_PART))
-        self.record, self.condition = self.copy, "missing"
-        if os.path.lexists(place.path("json")):
+    def __init__(self, paths: ResultPaths) -> None:
+        copy = json_in(paths.path(STATE_PART), STATE_RECORD)
+        self.paths = paths
+        self.copy: Record | None = copy if is_whole(copy) else None
+        self.record = self.copy
+        self.condition = "missing"
+        if os.path.lexists(paths.path("json")):
             self.condition = "foreign"
             with suppress(OSError):
-                self._judge(place.path("json").read_bytes())
-        self._noted = json_in(place.pending, "summary")
+                self._examine(paths.path("json").read_bytes())
+        self.noted = json_in(paths.hidden("pending"), "summary")
 
-    def _judge(self, content: bytes) -> None:
+    def _examine(self, content: bytes) -> None:
         found = parse(content)
         if is_whole(found):
-            self.record = found
+            self.record = upgrade_record(found, self.paths)
             self.condition = "intact" if self.copy in (None, found) else "changed"
         elif self.copy is None:
             return
@@ -83,77 +93,92 @@ class SavedResult:
             self.condition = "foreign" if is_later else "garbled"
 
     @property
+    def source_path(self) -> str:
+        """Where the record says that its image is."""
+        return located((self.record or {})["source_from_here"], self.paths.base.parent)
+
+    @property
     def edits(self) -> list[Any]:
         return list((self.pending or self.record or {}).get("edits", []))
 
     @property
     def pending(self) -> Record | None:
         """The summary of later edits than the record's, if the explorer has noted some."""
-        noted = self._noted if isinstance(self._noted, dict) else {}
+        noted = self.noted if isinstance(self.noted, dict) else {}
         return noted if self.record and noted.get("follows") == cut_digest(self.record) else None
+
+    @cached_property
+    def parts(self) -> list[str]:
+        return self.paths.parts()
+
+    @property
+    def exports(self) -> list[str]:
+        """The exports of which there are files here."""
+        return [
+            name
+            for name, export in EXPORTS.items()
+            if any(part.startswith(export.parts) for part in self.parts)
+        ]
 
     @property
     def is_complete(self) -> bool:
         return (
             self.record is not None
             and self.condition in ("intact", "changed")
-            and all(self.place.path(part).exists() for part in self.record["files"])
+            and all(self.paths.path(part).exists() for part in self.record["files"])
         )
+
+    @cached_property
+    def corrected(self) -> dict[str, str]:
+        """The digest of each of the record's label files that another program has changed."""
+        parts = [part for part in (self.record or {}).get("files", ()) if part in LABEL_PARTS]
+        present = (part for part in parts if self.paths.path(part).exists())
+        changed = (part for part in present if not self.is_as_written(part))
+        return {part: file_digest(self.paths.path(part)) for part in changed}
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the record and exports hold all the edits and corrections that there are."""
+        return not self.pending and self.corrected == (self.record or {}).get("corrected", {})
+
+    @property
+    def is_worked_on(self) -> bool:
+        """Whether the labels hold a person's corrections, made here or in another program."""
+        return bool(self.edits or self.corrected)
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Of several results of one image, the highest counts: worked on, or else latest."""
+        paths = map(self.paths.path, self.parts or ["json"])
+        return self.is_worked_on, max(path.lstat().st_mtime for path in paths)
 
     def is_of(self, source: str, digest: str) -> bool:
         """Whether the result is of this file or array, even if the two were moved apart."""
         if self.record is None or source.startswith(ARRAY):
             return self.record is not None and self.record["source"] == source
-        path = source_path(self.record, self.place.base.parent)
-        if os.path.exists(path):
-            return os.path.realpath(path) == os.path.realpath(source)
-        is_same = bool(digest) and self.record.get("read", {}).get("file_digest") == digest
+        if os.path.exists(self.source_path):
+            return os.path.realpath(self.source_path) == os.path.realpath(source)
+        is_same = bool(digest) and self.record["read"].get("file_digest") == digest
         return is_same and self.record["source"] == os.path.basename(source)
 
-    @cached_property
-    def parts(self) -> list[str]:
-        return self.place.parts()
-
-    def users_file(self) -> str:
-        """The first part that we did not write or that has changed since, or else ""."""
+    def users_file(self, read: Mapping[str, str] = {}) -> str:
+        """The first part that is not ours or has changed, or "". Those `read` do not count."""
         if self.condition in ("foreign", "changed"):
             return "json"
-        return next((part for part in self.parts if not self.is_as_written(part)), "")
+        theirs = (part for part in self.parts if not self.is_as_written(part))
+        return next((p for p in theirs if not has_digest(self.paths.path(p), read.get(p))), "")
 
     def is_as_written(self, part: str) -> bool:
-        path = self.place.path(part)
-        if self.record is None or part not in self.record["files"] or path.is_symlink():
+        if self.record is None or part not in self.record["files"]:
             return False
         if part == STATE_PART:
-            return self.copy is not None
-        try:
-            if self.record["format"] == 1:
-                return self._looks_as_written(part)
-            return bool(file_digest(path) == self.record["digests"].get(part))
-        except OSError:
-            return False
+            return self.copy is not None and not self.paths.path(part).is_symlink()
+        return has_digest(self.paths.path(part), self.record["digests"].get(part))
 
-    def _looks_as_written(self, part: str) -> bool:
-        """Format 1 kept no digests, but wrote its record last, and its files in one form."""
-        path = self.place.path(part)
-        if path.stat().st_mtime > self.place.path("json").stat().st_mtime + CLOCK_SLACK:
-            return False
-        if part == "regions.csv":
-            form = rb"label,area(,(min|max|centroid|mean)_\w+)+\r?\n([-+.,e0-9]+\r?\n)*"
-            return re.fullmatch(form, path.read_bytes()) is not None
-        if part == "coco.json":
-            ending = b'"categories": [{"id": 1, "name": "segment"}]}'
-            return path.read_bytes().endswith(ending)
-        return is_ours(path)
-
-    def replace(self, fill: Callable[[StagedPath], None]) -> list[Path]:
-        """Put the files that `fill` writes in the place of these. The lock must be held."""
-        if self.condition == "garbled":
-            record = self.place.path("json")
-            aside = self.place.path(f"json.{file_digest(record)[:8]}.damaged")
-            os.replace(record, aside)
-            warn(f"{record} was damaged; it is kept as {aside.name}")
-        written = self.place.write(fill, [*self.parts, "json"])
-        if self._noted is not None and self._noted == json_in(self.place.pending, "summary"):
-            self.place.pending.unlink(missing_ok=True)
-        return written
+    def back_up(self, part: str, ending: str, why: str) -> None:
+        """Copy a file that holds something of the user's, before it is replaced."""
+        path = self.paths.path(part)
+        copy = self.paths.path(f"{part}.{file_digest(path)[:8]}.{ending}")
+        if not copy.exists():
+            (shutil.copytree if path.is_dir() else shutil.copy2)(path, copy)
+        warn(f"{path} {why}; it is kept as {copy.name}")

@@ -2,27 +2,27 @@
 
 import os
 
-from segment.plain import from_plain, to_plain
-from segment.selection import Selection
-from segment.store import account, state
+from segment._runtime.array_cache import read_arrays, write_arrays
+from segment.selection import Edit
+from segment.store.describe import of_edits
 from segment.store.ownership import SavedResult
 from segment.store.record import Record, cut_digest
-from segment.store.transaction import ResultPaths
+from segment.store.state_file import pack, unpack
+from segment.store.transaction import ResultPaths, sync
+from segment.tags import from_plain, to_plain
 
 
-def note_pending(place: ResultPaths, record: Record, selection: Selection) -> None:
-    """`selection` stands from now on for that of the `record` at this place."""
-    summary = {"follows": cut_digest(record), "edits": account.of_edits(selection.edits)}
-    draft = place.pending.with_suffix(f".{os.getpid()}")
-    state.write_arrays(
-        draft, state.pack("summary", summary) | state.pack("selection", to_plain(selection))
+def note_pending(paths: ResultPaths, record: Record, edits: tuple[Edit, ...]) -> None:
+    """Let `edits` stand from now on for those of the `record` at these paths."""
+    summary = {"follows": cut_digest(record), "edits": of_edits(edits)}
+    arrays = pack("summary", summary) | pack("selection", {"edits": to_plain(edits)})
+    draft = paths.hidden(f"pending.{os.getpid()}")
+    write_arrays(draft, arrays.items(), sync=True)
+    os.replace(draft, paths.hidden("pending"))
+    sync([draft.parent])
+
+
+def pending_edits(saved: SavedResult) -> tuple[Edit, ...]:
+    return tuple(
+        from_plain(unpack("selection", read_arrays(saved.paths.hidden("pending")))["edits"])
     )
-    os.replace(draft, place.pending)
-
-
-def pending_selection(saved: SavedResult) -> Selection | None:
-    if saved.pending is None:
-        return None
-    plain = state.unpack("selection", state.read_arrays(saved.place.pending))
-    selection: Selection = from_plain(plain, state.SELECTION_KINDS)
-    return selection

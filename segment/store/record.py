@@ -1,4 +1,4 @@
-"""The JSON record of a result: its form, and the paths and digests in it.
+"""The JSON record of a result: its form, the files that it may list, and the paths in it.
 
 This needs no numeric library, so that a batch can skip finished work before it loads any.
 """
@@ -9,31 +9,29 @@ import os
 import re
 import zipfile
 import zlib
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from segment.about import DISTRIBUTION
-from segment.io.sniff import SUFFIXES, is_dicom_file, is_zarr
+from segment.export import ALWAYS, EXPORTS
+from segment.io.formats import FORMATS
 
 Record = dict[str, Any]
 
-FORMAT = 2
+FORMAT = 3
 ARRAY = "array:"  # with a digest of the pixels, the source of an image that had no file
 STATE_PART, STATE_RECORD = "state.npz", "record"
-LABEL_PARTS = ("labels.png", "labels.tif", "labels.nii.gz", "labels.nrrd", "labels.ome.zarr")
-PICTURE_PARTS = (*LABEL_PARTS, "overlay.png", "overlay.gif", "boundaries.png", "boundaries.tif")
-TEXT_PARTS = ("regions.csv", "coco.json", "regions.geojson", "rois.zip")
-FOLDER_PARTS = ("masks", "cutouts")
-FOLDER_FILE = re.compile(r"\d+\.(png|tif)")
-SIGNED_NAME = re.compile(
-    r"\.((labels|overlay|boundaries|cutout|cutout\.mask)|(masks|cutouts)/\d+)"
-    r"\.(png|tif|gif|nii\.gz|nrrd|ome\.zarr)$"
-)
-LARGE_FILE = 100_000_000  # bytes; such a file is read for its digest only once
 
-FIELDS: dict[int, dict[str, Any]] = {}
-FIELDS[1] = {
+# A part is what follows a result's name in one of its files' names.
+_SUFFIXES = dict.fromkeys(each.labels_suffix for each in FORMATS.values() if each.writer)
+_EXPORTED = [part for each in (ALWAYS | EXPORTS).values() for part in each.parts]
+LABEL_PARTS = tuple(f"labels.{suffix}" for suffix in _SUFFIXES)
+FILE_PARTS = (*LABEL_PARTS, *(part for part in _EXPORTED if part[-1] != "/"), STATE_PART)
+FOLDER_PARTS = tuple(part[:-1] for part in _EXPORTED if part[-1] == "/")
+FOLDER_FILE = re.compile(r"\d+\.(png|tif)")
+
+# What a record of every format has.
+FIELDS: dict[str, Any] = {
     "source": str,
     "source_from_here": str,
     "shape": list,
@@ -45,36 +43,29 @@ FIELDS[1] = {
     "files": list,
     "fingerprint": str | None,
 }
-FIELDS[2] = FIELDS[1] | {
-    "digests": dict,
-    "read": dict,
-    "world": dict,
-    "edits": list,
-    "outputs": dict,
-}
+LATER_FIELDS = {"digests": dict, "read": dict, "world": dict, "edits": list, "outputs": dict}
 
 
 def is_part(part: object) -> bool:
     """Whether a result can have a file of this name. Records get shared, so theirs are checked."""
     folder, _, name = str(part).partition("/")
-    in_folder = folder in FOLDER_PARTS and FOLDER_FILE.fullmatch(name) is not None
-    return in_folder or part in (*PICTURE_PARTS, *TEXT_PARTS, STATE_PART)
+    return part in FILE_PARTS or (folder in FOLDER_PARTS and bool(FOLDER_FILE.fullmatch(name)))
 
 
 def is_whole(record: Any) -> bool:
     """Whether this is a record of ours, in a format that we know, with all its fields."""
     if not isinstance(record, dict) or record.get("software") != DISTRIBUTION:
         return False
-    wanted = FIELDS.get(record["format"]) if isinstance(record.get("format"), int) else None
+    wanted = FIELDS if record.get("format") == 1 else FIELDS | LATER_FIELDS
     return (
-        wanted is not None
+        record.get("format") in range(1, FORMAT + 1)
         and all(key in record and isinstance(record[key], kind) for key, kind in wanted.items())
         and all(map(is_part, record["files"]))
     )
 
 
 def parse(content: bytes) -> Any:
-    """The JSON value, or None if there is none."""
+    """The JSON value in some bytes, or None if there is none."""
     try:
         return json.loads(content)
     except (ValueError, RecursionError):
@@ -95,16 +86,9 @@ def to_json(record: Record) -> bytes:
 
 
 def cut_digest(record: Record) -> str:
-    """The same for all edits of one cut of one image."""
-    return hashlib.sha256(
-        json.dumps([record.get("settings"), record.get("read")]).encode()
-    ).hexdigest()
-
-
-def copy_in(state: Path) -> Record | None:
-    """The copy of its record that a state file holds."""
-    record = json_in(state, STATE_RECORD)
-    return record if is_whole(record) else None
+    """A digest of a record's image and settings, which is the same for all edits of one cut."""
+    text = json.dumps([record.get("settings"), record.get("read")])
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def json_in(arrays: Path, name: str) -> Any:
@@ -117,57 +101,17 @@ def json_in(arrays: Path, name: str) -> Any:
     return parse(stored[10:].partition(b"\n")[2])  # past the array's header
 
 
-def file_digest(path: str | Path) -> str:
-    """Of a file; or of the files that make a folder one image: Zarr's, DICOM slices or frames."""
-    if not os.path.isdir(path):
-        status = os.stat(path)
-        if status.st_size < LARGE_FILE:
-            return _content_digest.__wrapped__(path)
-        return _content_digest(
-            os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        )
-    folder = Path(path)
-    if is_zarr(folder):
-        files = sorted(
-            each for each in folder.rglob("*") if each.is_file() and each.name != ".DS_Store"
-        )
-        lines = [each.relative_to(folder).as_posix() + file_digest(each) for each in files]
-    else:
-        lines = sorted(map(file_digest, filter(is_dicom_file, folder.iterdir())))
-        lines = lines or list(map(file_digest, frame_files(folder)))
-    return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
-
-
-@lru_cache(maxsize=16)
-def _content_digest(path: str | Path, *version: int) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def frame_files(folder: Path) -> list[Path]:
-    """Its images, with 2 before 10; less those named as our results are."""
-
-    def order(path: Path) -> list[Any]:
-        parts = re.split(r"([0-9]+)", path.name)
-        return [int(part) if index % 2 else part.casefold() for index, part in enumerate(parts)]
-
-    files = [path for path in folder.iterdir() if path.name.lower().endswith(SUFFIXES)]
-    return sorted(
-        sorted(path for path in files if path.name[0] != "." and not SIGNED_NAME.search(path.name)),
-        key=order,
-    )
-
-
 def portable(path: str | Path, folder: Path) -> str:
     """`path` as seen from `folder`, or from "~" where that spares the user's name."""
     path = Path(os.path.realpath(Path(path).parent), Path(path).name)
-    folder, home = Path(os.path.realpath(folder)), Path(os.path.realpath(os.path.expanduser("~")))
+    folder = Path(os.path.realpath(folder))
+    home = Path(os.path.realpath(os.path.expanduser("~")))
     if home != home.parent and path.is_relative_to(home) and not folder.is_relative_to(home):
         return f"~/{path.relative_to(home).as_posix()}"
     try:
         relative = Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # on another drive
-        relative = path.name
+    except ValueError:  # on another drive, to which only an absolute path leads
+        return path.as_posix()
     return f"./{relative}" if relative.startswith("~") else relative
 
 
@@ -175,10 +119,3 @@ def located(path: str, folder: Path) -> str:
     """The absolute path that `portable` stood for."""
     start = os.path.expanduser(path) if path.startswith("~/") else path
     return os.path.normpath(os.path.join(os.path.realpath(folder), start))
-
-
-def source_path(record: Record, folder: Path) -> str:
-    """Where a record's image should be. Format 1 also held its absolute path."""
-    path = located(record["source_from_here"], folder)
-    use_absolute = record["format"] == 1 and not os.path.exists(path)
-    return record["source"] if use_absolute and os.path.exists(record["source"]) else path

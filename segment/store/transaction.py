@@ -1,7 +1,8 @@
-"""The files of one result, and how they all change at once.
+"""Replaces a set of files all at once: a result's, a data set's or a cut-out's.
 
-New files are written to a hidden folder, and a journal there marks them as complete. Whoever next
-holds the lock finishes a journal that it finds, so a kill at any moment loses nothing.
+New files are written to a hidden folder and synced, and a journal there then marks them as
+complete. Whoever next holds the lock finishes a journal that it finds, so a kill at any moment
+loses nothing. If an old file cannot be moved away, all are put back.
 """
 
 import errno
@@ -9,61 +10,49 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from segment.io.sniff import is_zarr
-from segment.store.record import (
-    FOLDER_FILE,
-    FOLDER_PARTS,
-    PICTURE_PARTS,
-    STATE_PART,
-    TEXT_PARTS,
-    file_digest,
-    is_part,
-    parse,
-)
+from segment.io.files import StagedPath, file_digest
+from segment.io.formats import is_zarr
+from segment.store.record import FILE_PARTS, FOLDER_FILE, FOLDER_PARTS, is_part, parse
 
-StagedPath = Callable[[str], Path]
-
-COUNT_SUFFIX = re.compile(r"(\.k\d+)+$")
-JOURNAL = "journal"
+COUNT_SUFFIX = re.compile(r"(\.k\d+)+\Z")
+JOURNAL, REPLACED = "journal", ".replaced"
 LOCK_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class ResultPaths:
-    """The files `base`.labels.png, `base`.json and so on."""
+class FileSet:
+    """Files in the folder of `base` that change together. A part is a path within that folder."""
 
     base: Path
 
     def path(self, part: str) -> Path:
-        return self.base.parent / f"{self.base.name}.{part}"
+        return self.base.parent / part
 
-    @property
-    def pending(self) -> Path:
-        """Holds edits that the other files lack as yet."""
-        return self.base.parent / f".{self.base.name}.pending"
+    def allows(self, part: str) -> bool:
+        """Whether a part may be moved. Journals get shared, so their parts are checked."""
+        folder = os.path.realpath(self.base.parent)
+        return Path(os.path.realpath(self.path(part))).parent.is_relative_to(folder)
 
-    @property
-    def _staging(self) -> Path:
-        return self.base.parent / f".{self.base.name}.partial"
+    def hidden(self, ending: str) -> Path:
+        return self.base.parent / f".{self.base.name}.{ending}"
 
     @property
     def _lock(self) -> Path:
         return self.base.parent / f".{COUNT_SUFFIX.sub('', self.base.name)}.lock"
 
     @property
-    def is_unsettled(self) -> bool:
+    def needs_recovery(self) -> bool:
         """Whether a run is at work here, or was killed."""
-        return os.path.lexists(self._staging) or os.path.lexists(self._lock)
+        return os.path.lexists(self.hidden("partial")) or os.path.lexists(self._lock)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other runs from this place, and from those that differ from it by a count."""
+        """Keep other runs from these files, and from those whose name differs by a count."""
         import portalocker
 
         self.base.parent.mkdir(parents=True, exist_ok=True)
@@ -73,18 +62,99 @@ class ResultPaths:
         except portalocker.LockException as error:
             raise OSError(errno.ENOLCK, "No lock available", str(self._lock)) from error
         try:
-            self.settle()
+            self.recover()
             yield
         finally:
             lock.release()
 
+    @contextmanager
+    def transaction(self, earlier: list[str]) -> Iterator[tuple[StagedPath, dict[str, Path]]]:
+        """Replace the `earlier` parts by those that the body stages. The lock must be held.
+
+        It gives the function that stages a part, and the paths of those staged so far. The body
+        may take parts out of `earlier`, to keep them.
+        """
+        stamps = {part: _stamp(self.path(part)) for part in earlier}
+        staging = self.hidden("partial")
+        staged: dict[str, Path] = {}
+        try:
+            staging.mkdir()
+            yield stager(staging, staged), staged
+            draft = staging / f"{JOURNAL}.draft"
+            old = {part: stamps[part] for part in earlier}
+            draft.write_text(json.dumps({"old": old, "new": list(staged)}))
+            sync([*staging.rglob("*"), staging, staging.parent])
+            os.replace(draft, staging / JOURNAL)
+            sync([staging])
+        finally:
+            failure = self.recover()
+        if failure:
+            raise failure
+
+    def recover(self) -> OSError | None:
+        """Finish a journalled change, or drop one that was not complete. The lock must be held.
+
+        Returns the error that made it put the old files back, if one did.
+        """
+        staging, failure = self.hidden("partial"), None
+        if (staging / JOURNAL).exists():
+            journal = parse((staging / JOURNAL).read_bytes()) or {"old": {}, "new": []}
+            if not (failure := self._move_out(journal["old"], journal["new"])):
+                self._move_in(journal["old"], journal["new"])
+            (staging / JOURNAL).unlink()
+        if os.path.lexists(staging):
+            shutil.rmtree(staging)
+        return failure
+
+    def _move_out(self, old: Mapping[str, str], new: Sequence[str]) -> OSError | None:
+        """Move the old files aside, a record first. One that has changed since stays."""
+        staging = self.hidden("partial")
+        parts = sorted(filter(self.allows, old), key=lambda part: part != "json")
+        moved_in = {part for part in new if not (staging / part).exists()}
+        aside = stager(staging / REPLACED, {})
+        try:
+            for part in parts:
+                if part not in moved_in and old[part] and _stamp(self.path(part)) == old[part]:
+                    os.replace(self.path(part), aside(part))
+        except OSError as error:  # as for a file that is open in a spreadsheet, on Windows
+            for part in reversed(parts):
+                if aside(part).exists():
+                    os.replace(aside(part), self.path(part))
+            return error
+        return None
+
+    def _move_in(self, old: Iterable[str], new: Sequence[str]) -> None:
+        staging, new = self.hidden("partial"), list(filter(self.allows, new))
+        for part in new:
+            if (staging / part).exists() and not os.path.lexists(self.path(part)):
+                self.path(part).parent.mkdir(parents=True, exist_ok=True)
+                os.replace(staging / part, self.path(part))
+        sync({self.path(part).parent for part in new})
+        for folder in {self.path(part).parent for part in filter(self.allows, old)}:
+            with suppress(OSError):  # it is in use again, or holds something of the user's
+                os.removedirs(folder)
+
+
+class ResultPaths(FileSet):
+    """The files of one result: `base`.labels.png, `base`.json and so on."""
+
+    @classmethod
+    def of(cls, path: Path) -> "ResultPaths":
+        """The result that a record or another of its files belongs to."""
+        for part in (*FILE_PARTS, "json"):
+            if path.name.endswith(f".{part}") and (part == "json" or not part.endswith("json")):
+                return cls(path.with_name(path.name.removesuffix(f".{part}")))
+        return cls(path)
+
+    def path(self, part: str) -> Path:
+        return self.base.parent / f"{self.base.name}.{part}"
+
+    def allows(self, part: str) -> bool:
+        return part == "json" or is_part(part)
+
     def parts(self) -> list[str]:
         """Every part that a result could have and that is here, the record aside."""
-        found = [
-            part
-            for part in (*PICTURE_PARTS, *TEXT_PARTS, STATE_PART)
-            if os.path.lexists(self.path(part))
-        ]
+        found = [part for part in FILE_PARTS if os.path.lexists(self.path(part))]
         for folder in FOLDER_PARTS:
             if self.path(folder).is_dir() and not self.path(folder).is_symlink():
                 names = sorted(filter(FOLDER_FILE.fullmatch, os.listdir(self.path(folder))))
@@ -93,69 +163,29 @@ class ResultPaths:
                 found.append(folder)
         return found
 
-    def write(self, fill: Callable[[StagedPath], None], earlier: Sequence[str]) -> list[Path]:
-        """Replace the `earlier` parts by those that `fill` writes. The lock must be held."""
-        stamps, parts = {part: _stamp(self.path(part)) for part in earlier}, []
 
-        def stage(part: str) -> Path:
-            parts.append(part)
-            (self._staging / part).parent.mkdir(parents=True, exist_ok=True)
-            return self._staging / part
+def stager(folder: Path, staged: dict[str, Path]) -> Callable[[str], Path]:
+    """The function that gives each part a path in `folder`, and notes it in `staged`."""
 
-        try:
-            self._staging.mkdir()
-            fill(stage)
-            draft = self._staging / f"{JOURNAL}.draft"
-            draft.write_text(json.dumps({"old": stamps, "new": parts}))
-            os.replace(draft, self._staging / JOURNAL)
-        finally:
-            self.settle()
-        return [self.path(part) for part in parts]
+    def stage(part: str) -> Path:
+        (folder / part).parent.mkdir(parents=True, exist_ok=True)
+        return staged.setdefault(part, folder / part)
 
-    def settle(self) -> None:
-        """Finish a journalled change, or drop one that was not complete. The lock must be held."""
-        if not os.path.lexists(self._staging):
-            return
-        if (self._staging / JOURNAL).exists():
-            journal = parse((self._staging / JOURNAL).read_bytes()) or {"old": {}, "new": []}
-            self._carry_out(journal["old"], journal["new"])
-            (self._staging / JOURNAL).unlink()
-        shutil.rmtree(self._staging)
-
-    def _remove(self, part: str) -> None:
-        """A folder is first moved, so that a kill cannot leave half of it in the way."""
-        if is_zarr(self.path(part)):
-            os.replace(self.path(part), self._staging / "replaced")
-        else:
-            self.path(part).unlink(missing_ok=True)
-
-    def _carry_out(self, old: Mapping[str, Any], new: Sequence[str]) -> None:
-        """The old record goes first and the new one comes last. A file changed since stays."""
-        for part in sorted(filter(_is_ours_to_move, old), key=lambda part: part != "json"):
-            is_moved = part in new and not (self._staging / part).exists()
-            if not is_moved and _stamp(self.path(part)) == old[part]:
-                self._remove(part)
-        for part in filter(_is_ours_to_move, new):
-            if (self._staging / part).exists() and not os.path.lexists(self.path(part)):
-                self.path(part).parent.mkdir(exist_ok=True)
-                os.replace(self._staging / part, self.path(part))
-        for folder in {part.partition("/")[0] for part in old} & set(FOLDER_PARTS):
-            with suppress(OSError):  # it is in use again, or holds something of the user's
-                self.path(folder).rmdir()
+    return stage
 
 
-def _is_ours_to_move(part: str) -> bool:
-    return part == "json" or is_part(part)
+def sync(paths: Iterable[Path]) -> None:
+    """Wait until files, and folders' lists of them, would outlive a power cut."""
+    for path in paths:
+        is_folder = path.is_dir()
+        with suppress(*[OSError] * is_folder):  # Windows and some shares cannot sync those
+            descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def _stamp(path: Path) -> str:
     """What tells a file from a changed one, also in a copy of its folder."""
     return file_digest(path) if path.is_file() or is_zarr(path) else ""
-
-
-def place_of(path: Path) -> ResultPaths:
-    """The place of a result, from its record or another of its files."""
-    for part in (*PICTURE_PARTS, STATE_PART, "json"):
-        if path.name.endswith(f".{part}"):
-            return ResultPaths(path.with_name(path.name.removesuffix(f".{part}")))
-    return ResultPaths(path)

@@ -17,7 +17,7 @@ STEPS = 9000
 
 
 def _cut(example: Example, recipe: str) -> NestedPartition:
-    partition = segment.ncut(example.pixels, recipe=recipe).solved.partition
+    partition = segment.ncut(example.pixels, recipe=recipe)._state.solved.partition
     assert isinstance(partition, NestedPartition)
     return partition
 

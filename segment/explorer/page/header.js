@@ -4,23 +4,6 @@ import { block, button, element } from "./dom.js";
 
 /** @import { Session } from "./session.js" */
 
-/** @type {Record<string, string>} */
-const EXPORTS = {
-  labels: "Labels",
-  overlay: "Overlay",
-  cutout: "Cut-out, with soft edges",
-  alpha: "The cut-out's mask",
-  csv: "Table of measures (CSV)",
-  geojson: "GeoJSON",
-  rois: "ImageJ ROIs",
-  coco: "COCO",
-  masks: "A mask for each region",
-  cutouts: "A layer for each region",
-  boundaries: "Boundary strengths",
-  "all as coco": "COCO data set",
-  "all as yolo": "YOLO data set",
-  "all as labelme": "LabelMe data set",
-};
 const SAVING = {
   "": "",
   saving: "Saving",
@@ -31,26 +14,27 @@ const SAVING = {
 
 /** @param {Session} session */
 function downloads(session) {
-  const entries = Object.entries(EXPORTS).map(([kind, name]) => {
-    const choose = () => {
-      menu.open = false;
-      session.download(kind);
-    };
-    return { kind, entry: button(name, choose) };
-  });
+  const entries = block("card");
   const menu = element(
     "details",
     { className: "menu" },
     element("summary", {}, "Download"),
-    block("card", ...entries.map(({ entry }) => entry)),
+    entries,
   );
+  let listed = "";
   menu.addEventListener("focusout", ({ relatedTarget }) => {
     if (relatedTarget && !menu.contains(/** @type {Node} */ (relatedTarget))) menu.open = false;
   });
   session.watchers.push(() => {
     menu.inert = !session.open;
-    for (const { kind, entry } of entries)
-      entry.hidden = !session.open?.scene.exports.includes(kind);
+    const kinds = Object.entries(session.open?.scene.exports ?? {});
+    if (listed === kinds.join()) return;
+    listed = kinds.join();
+    const choose = (/** @type {string} */ kind) => {
+      menu.open = false;
+      session.download(kind);
+    };
+    entries.replaceChildren(...kinds.map(([kind, title]) => button(title, () => choose(kind))));
   });
   return menu;
 }

@@ -41,7 +41,7 @@
  * @property {Runs} nodes
  * @property {Int32Array} pairs The nodes that touch, two by two.
  * @property {TreeData | null} tree
- * @property {string[]} exports
+ * @property {Record<string, string>} exports Each download's title, by its name.
  */
 
 /**

@@ -1,72 +1,133 @@
-"""A reader for each kind of file. Each loads only when a file of its kind turns up."""
+"""The table of file formats. It needs no numeric library, and loads a reader only when used."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib import import_module
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-import PIL.Image
-
-from segment.errors import InputError
-from segment.io.formats.arrays import array_stack, from_array, is_lazy
-from segment.io.formats.pictures import from_pillow
-from segment.io.raster import Raster, ReadOptions
-from segment.io.sniff import header_of, is_medical, is_npy, is_ome_xml, is_tiff, is_video, is_zarr
-from segment.io.stack import Stack
-
-Test = Callable[[Path, bytes], bool]
-
-# The first whose test passes reads the file. A reader takes its path and a `ReadOptions`.
-READERS: list[tuple[Test, str, str]] = [
-    (is_zarr, "ome_zarr", "read_zarr"),
-    (is_medical, "medical", "read_medical"),
-    (is_tiff, "tiff", "read_tiff"),
-    (is_ome_xml, "tiff", "read_companion"),
-    (is_npy, "arrays", "read_npy"),
-    (is_video, "video", "read_video"),
-    (lambda path, header: True, "pictures", "read_picture"),
-]
+TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+ZARR_MARKS = ("zarr.json", ".zattrs", ".zarray", ".zgroup")
+DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".ogv")
+PICTURE_SUFFIXES = (
+    *(".png", ".apng", ".gif", ".bmp", ".webp", ".tga", ".pbm", ".pgm", ".ppm", ".pnm"),
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".avif", ".heic", ".heif"),
+)
 
 
-def open_source(source: Any, options: ReadOptions, name: str = "the image") -> Raster | Stack:
-    """A path by its content, a Pillow image or an array: decoded, or else ready to be."""
-    if isinstance(source, PIL.Image.Image):
-        found = from_pillow(source, options)
-    elif not isinstance(source, str | os.PathLike):
-        if hasattr(source, "group_keys"):
-            return import_module(f"{__name__}.ome_zarr").from_zarr(source, options)
-        is_stack = is_lazy(source) or options.frames or options.tile is not None
-        return array_stack(source, options) if is_stack else from_array(source, options, name)
-    elif options.frames and os.path.isdir(source) and not is_zarr(Path(source), b""):
-        return import_module(f"{__name__}.frames").read_frames(Path(source), options)
-    else:
-        header = header_of(Path(source))
-        module, reader = next(reader for test, *reader in READERS if test(Path(source), header))
-        found = getattr(import_module(f"{__name__}.{module}"), reader)(Path(source), options)
-    return found if isinstance(found, Stack) else found.chosen(options)
+@dataclass(frozen=True)
+class Format:
+    """A kind of file. Its functions are named "module:function", within this folder.
+
+    Attributes
+    ----------
+    test : function of a path and its first bytes
+    suffixes : tuple of str
+        By which a batch finds such files.
+    reader : str
+        Takes a path and `ReadOptions`, and returns a `Raster` or a `Stack`.
+    writer, labels_suffix : str
+        Takes a path, a `WindowedArray` and a `Source`. It writes the labels of images whose
+        `Geometry` has this format's key as its kind.
+    """
+
+    test: Callable[[Path, bytes], bool]
+    suffixes: tuple[str, ...]
+    reader: str
+    writer: str = ""
+    labels_suffix: str = ""
+
+    def read(self, path: Path, options: Any) -> Any:
+        return resolve_name(f"{__name__}.{self.reader}")(path, options)
+
+    def write(self, path: Path, array: Any, source: Any) -> None:
+        resolve_name(f"{__name__}.{self.writer}")(path, array, source)
 
 
-def decoded(source: Any, options: ReadOptions, name: str = "the image") -> Raster:
-    found = open_source(source, options, name)
-    return found.whole() if isinstance(found, Stack) else found
+def header_of(path: Path) -> bytes:
+    """The first bytes of a file, or none for a folder."""
+    if path.is_dir():
+        return b""
+    with open(path, "rb") as file:
+        return file.read(4096)
 
 
-@contextmanager
-def reading(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Turn whatever a decoder raises into one InputError that names the file."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        if isinstance(error, InputError):
-            cause = str(error)
-        elif isinstance(error, PIL.UnidentifiedImageError):
-            cause = "not an image in a format that can be read"
-        elif isinstance(error, OSError) and error.strerror:
-            cause = error.strerror.lower()
-        else:
-            cause = f"cannot be decoded ({error})"
-        raise InputError(f"{os.fspath(path)}: {cause}") from error
+def is_zarr(path: Path, header: bytes = b"") -> bool:
+    return not header and any(os.path.isfile(path / name) for name in ZARR_MARKS)
+
+
+def is_ome_xml(path: Path, header: bytes) -> bool:
+    is_xml = header.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<")
+    return is_xml and b"<OME" in header.replace(b"ome:", b"")
+
+
+def _is_dicom(path: Path, header: bytes) -> bool:
+    return path.is_dir() or header[128:132] == b"DICM" or path.suffix.lower() in DICOM_SUFFIXES
+
+
+def _is_nifti(path: Path, header: bytes) -> bool:
+    return header[344:347] == b"n+1" or path.name.lower().endswith((".nii", ".nii.gz"))
+
+
+def _starts_with(*magic: bytes) -> Callable[[Path, bytes], bool]:
+    return lambda path, header: header.startswith(magic)
+
+
+# The first whose test passes reads a file.
+FORMATS = {
+    "zarr": Format(is_zarr, (), "ome_zarr:read_zarr", "ome_zarr:write_zarr", "ome.zarr"),
+    "nrrd": Format(
+        _starts_with(b"NRRD"),
+        (".nrrd", ".nhdr"),
+        "medical:read_medical",
+        "medical:write_medical",
+        "nrrd",
+    ),
+    "dicom": Format(_is_dicom, (), "medical:read_medical"),
+    "nifti": Format(
+        _is_nifti, (".nii", ".nii.gz"), "medical:read_medical", "medical:write_medical", "nii.gz"
+    ),
+    "tiff": Format(
+        _starts_with(*TIFF_MAGIC),
+        (".tif", ".tiff", ".btf", ".svs"),
+        "tiff:read_tiff",
+        "tiff_out:write_tiff",
+        "tif",
+    ),
+    "geotiff": Format(
+        _starts_with(*TIFF_MAGIC), (), "tiff:read_tiff", "tiff_out:write_tiff", "tif"
+    ),
+    "ome-xml": Format(is_ome_xml, (), "tiff:read_companion"),
+    "npy": Format(_starts_with(b"\x93NUMPY"), (".npy",), "arrays:read_npy"),
+    "video": Format(
+        lambda path, header: path.suffix.lower() in VIDEO_SUFFIXES,
+        VIDEO_SUFFIXES,
+        "video:read_video",
+    ),
+    "picture": Format(
+        lambda path, header: True,
+        PICTURE_SUFFIXES,
+        "pictures:read_picture",
+        "png:write_array",
+        "png",
+    ),
+}
+SUFFIXES = tuple(suffix for each in FORMATS.values() for suffix in each.suffixes)
+STILL_SUFFIXES = tuple(suffix for suffix in SUFFIXES if suffix not in VIDEO_SUFFIXES)
+
+
+def format_of(path: Path) -> str:
+    """The key of a file's format, by its content."""
+    header = header_of(path)
+    return next(name for name, each in FORMATS.items() if each.test(path, header))
+
+
+def is_dicom_file(path: Path) -> bool:
+    """Whether a file is a DICOM image. Scanners often give them no suffix, or a number."""
+    if path.is_file() and path.name.upper() != "DICOMDIR":
+        with suppress(OSError):
+            return not path.name.lower().endswith(SUFFIXES) and format_of(path) == "dicom"
+    return False

@@ -13,11 +13,12 @@ import numpy as np
 
 from segment.about import DISTRIBUTION
 from segment.errors import InputError, needs
-from segment.image.source import Geometry
+from segment.image.source import Geometry, Source
 from segment.io.axes import Layout
+from segment.io.formats import format_of, header_of, is_dicom_file
 from segment.io.raster import Raster, ReadOptions
-from segment.io.sniff import header_of, is_dicom_file, medical_kind
 from segment.io.stack import Stack
+from segment.io.write import WindowedArray
 
 Array = np.ndarray
 
@@ -75,7 +76,7 @@ def _series_reader(itk: Any, files: Sequence[str]) -> Any:
 
 
 def read_medical(path: Path, options: ReadOptions) -> Raster | Stack:
-    kind, files = medical_kind(path, header_of(path)), [str(path)]
+    kind, files = format_of(path), [str(path)]
     if path.is_dir():
         if not (series := series_in(path) if any(map(is_dicom_file, path.iterdir())) else []):
             raise InputError("is a folder, and holds no DICOM series")
@@ -104,6 +105,8 @@ def read_medical(path: Path, options: ReadOptions) -> Raster | Stack:
         "spacing": list(volume.GetSpacing()[:dimensions]),
         "direction": direction[:dimensions, :dimensions].ravel().tolist(),
     }
+    if volume.GetDimension() > 3:
+        place["time_step"] = volume.GetSpacing()[3]
     sizes = dict(zip("XYZ", place["spacing"], strict=False))
     is_sheared = not np.allclose(direction.T @ direction, np.eye(len(direction)), atol=1e-4)
 
@@ -160,13 +163,21 @@ def _data_files(path: Path) -> tuple[str, ...]:
     return (str(other),) if found and other.is_file() else ()
 
 
-def write_medical(path: Path, values: Array, geometry: Geometry) -> None:
+def write_medical(path: Path, array: WindowedArray, source: Source) -> None:
+    """Write a map of a scan as NIfTI or NRRD, with any frames on a fourth axis."""
+    place = source.geometry.place
+    values = np.zeros(source.shape, array.dtype)
+    for block in array.filled:
+        values[block] = array.read(block)
     with _quiet() as itk:
-        volume = itk.GetImageFromArray(values.reshape(geometry.place["size"][::-1]), isVector=False)
-        volume.SetOrigin(geometry.place["origin"])
-        volume.SetSpacing(geometry.place["spacing"])
-        volume.SetDirection(geometry.place["direction"])
-        volume.SetMetaData(
-            "ITK_FileNotes" if geometry.kind == "nifti" else "software", DISTRIBUTION
-        )
+        volumes = []
+        for frame in values.reshape(-1, *place["size"][::-1]):
+            volumes.append(volume := itk.GetImageFromArray(frame, isVector=False))
+            volume.SetOrigin(place["origin"])
+            volume.SetSpacing(place["spacing"])
+            volume.SetDirection(place["direction"])
+        if len(volumes) > 1:
+            volumes = volumes if len(place["size"]) == 3 else [itk.JoinSeries([v]) for v in volumes]
+            volume = itk.JoinSeries(volumes, 0, place.get("time_step", source.interval or 1))
+        volume.SetMetaData("software" if path.suffix == ".nrrd" else "ITK_FileNotes", DISTRIBUTION)
         itk.WriteImage(volume, str(path), useCompression=True)

@@ -14,8 +14,8 @@ import tifffile
 
 from segment.errors import InputError
 from segment.image.units import seconds
+from segment.io.formats import is_ome_xml
 from segment.io.raster import ReadOptions
-from segment.io.sniff import is_ome_xml
 
 ASIDES = re.compile(r"(thumbnail|label|macro|overview|preview)( image)?", re.IGNORECASE)
 

@@ -1,7 +1,7 @@
 """OME-Zarr 0.4 and 0.5, and plain Zarr arrays."""
 
 import math
-from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,12 @@ from segment.about import DISTRIBUTION
 from segment.errors import InputError, needs
 from segment.image.source import Geometry, Source
 from segment.image.units import in_one_unit, long_name, seconds, symbol
-from segment.image.windows import Window
+from segment.image.windows import Window, tiling
 from segment.io.axes import Layout
 from segment.io.formats.arrays import array_stack
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
+from segment.io.write import WindowedArray
 
 Array = np.ndarray
 
@@ -95,8 +96,8 @@ def _letters(described: list[dict[str, Any]]) -> str:
     return "".join(letters)
 
 
-def create_labels(path: Path, source: Source, dtype: Any) -> list[tuple[int, ...]]:
-    """An empty label image that lies where `source` does. Gives the shape of each level."""
+def _create_levels(path: Path, source: Source, dtype: Any) -> list[Any]:
+    """An empty label image that lies where `source` does. Returns the array of each level."""
     is_zarr, axes = source.geometry.kind == "zarr", len(source.spacing)
     version = "0.5" if is_zarr and source.geometry.place["version"] == "0.5" else "0.4"
     space = {"type": "space"} | ({"unit": name} if (name := long_name(source.unit or "")) else {})
@@ -109,21 +110,22 @@ def create_labels(path: Path, source: Source, dtype: Any) -> list[tuple[int, ...
         )
         scale, chunks, corner = [source.interval or 1.0, *scale], (1, *chunks), [0.0, *corner]
     group = library().open_group(path, mode="w", zarr_format=2 + (version == "0.5"))
-    shapes, datasets = [], []
+    levels, datasets = [], []
     for level in range(1 + max(math.ceil(math.log2(max(source.shape[-2:]) / SMALLEST_LEVEL)), 0)):
         factors = np.array([*[1] * (len(scale) - 2), 2**level, 2**level])
-        shapes.append(tuple((-(-np.array(source.shape) // factors)).tolist()))
+        shape = tuple((-(-np.array(source.shape) // factors)).tolist())
         layout: dict[str, Any] = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
         if version == "0.5":
             layout = {"dimension_names": [each["name"] for each in described]}
-        group.create_array(
+        array = group.create_array(
             str(level),
-            shape=shapes[-1],
+            shape=shape,
             dtype=dtype,
-            chunks=tuple(map(min, chunks, shapes[-1])),
+            chunks=tuple(map(min, chunks, shape)),
             fill_value=0,
             **layout,
         )
+        levels.append(array)
         changes = [
             {"type": "scale", "scale": (factors * scale).tolist()},
             {"type": "translation", "translation": corner},
@@ -142,20 +144,16 @@ def create_labels(path: Path, source: Source, dtype: Any) -> list[tuple[int, ...
         group.attrs.update(
             {"multiscales": [scales | {"version": version}], "image-label": {"version": version}}
         )
-    return shapes
+    return levels
 
 
-def level_of(path: Path, level: int) -> Any:
-    return library().open_array(path / str(level), mode="r+")
-
-
-def write_labels(path: Path, values: Array, source: Source) -> None:
-    for level in range(len(create_labels(path, source, values.dtype))):
-        level_of(path, level)[...] = values[..., :: 2**level, :: 2**level]
-
-
-def write_frames(path: Path, frames: Iterable[Array], source: Source, dtype: Any) -> None:
-    levels = [level_of(path, level) for level in range(len(create_labels(path, source, dtype)))]
-    for index, values in enumerate(frames):
-        for level, array in enumerate(levels):
-            array[index] = values[..., :: 2**level, :: 2**level]
+def write_zarr(path: Path, array: WindowedArray, source: Source) -> None:
+    """Write a map of an image as a multiscale OME-Zarr, block by block."""
+    levels = _create_levels(path, source, array.dtype)
+    for block in array.filled:
+        levels[0][block] = array.read(block)
+    for finer, level in pairwise(levels):
+        for block in tiling(level.shape, source.block):
+            doubled = (*block[:-2], *(slice(2 * span.start, 2 * span.stop) for span in block[-2:]))
+            if (values := finer[doubled][..., ::2, ::2]).any():
+                level[block] = values

@@ -6,13 +6,14 @@ import weakref
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import PIL.Image
+import PIL.Jpeg2KImagePlugin
 from PIL.ExifTags import Base
 
-from segment.errors import InputError, needs
+from segment.errors import needs
 from segment.image.source import check_frames, check_size
 from segment.image.units import seconds
 from segment.image.windows import Window
@@ -24,17 +25,17 @@ HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 ANIMATED, SEVERAL_VIEWS = ("GIF", "PNG", "WEBP", "AVIF", "FLI"), ("MPO", "HEIF", "TIFF")
 PNG_DEPTH_OFFSET = 24
 
-_limit_lock = threading.Lock()
+# Opened by their own plugins, as `PIL.Image.open` has a lower size limit than ours.
+MAY_BE_HUGE = ("PNG", "JPEG", "JPEG2000", "BMP", "PPM")
 
 
 def open_picture(file: BinaryIO) -> PIL.Image.Image:
-    """Read the header alone, under our size limit instead of Pillow's lower one."""
-    with _limit_lock:
-        limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
-        try:
-            picture = PIL.Image.open(file)
-        finally:
-            PIL.Image.MAX_IMAGE_PIXELS = limit
+    """Read a picture's header alone, and refuse one above our size limit."""
+    PIL.Image.preinit()
+    start = file.read(16)
+    file.seek(0)
+    plugins: list[Any] = [PIL.Image.OPEN[name] for name in MAY_BE_HUGE]
+    picture = next((opener for opener, accepts in plugins if accepts(start)), PIL.Image.open)(file)
     check_size(picture.size[::-1])
     return picture
 
@@ -81,8 +82,7 @@ def from_pillow(picture: PIL.Image.Image, options: ReadOptions) -> Raster | Stac
             picture.seek(index)
     if count == 1 or picture.format not in ANIMATED or shown:  # a caller has gone to one frame
         return _as_chosen(_frame(picture), options)
-    if options.time is not None and options.time >= count:
-        raise InputError(f"there is no time point {options.time}: it has {count} frames")
+    options.pick_time(count)
     lock, own = threading.Lock(), replace(options, time=None)
 
     def read(window: Window, frame: int) -> Raster:
@@ -105,8 +105,8 @@ def from_pillow(picture: PIL.Image.Image, options: ReadOptions) -> Raster | Stac
 
 def _as_chosen(raster: Raster, options: ReadOptions) -> Raster:
     """As it is, unless the user names its channel axis."""
-    if options.time and not options.layer:
-        raise InputError(f"there is no time point {options.time}: it is a single picture")
+    if not options.layer:
+        options.pick_time(1)
     samples = raster.pixels
     if raster.alpha is not None and options.channel_axis is not ...:
         samples = np.concatenate([samples, raster.alpha[..., None]], axis=-1)
@@ -119,10 +119,8 @@ def _frame(picture: PIL.Image.Image) -> Raster:
     check_size(picture.size[::-1])
     picture.load()  # first, as loading a TIFF applies its orientation and drops the tag
     orientation = picture.getexif().get(Base.Orientation, 1)
-    profile, lossy = (
-        picture.info.get("icc_profile"),
-        picture.format in ("JPEG", "MPO", "HEIF", "AVIF"),
-    )
+    profile = picture.info.get("icc_profile")
+    lossy = picture.format in ("JPEG", "MPO", "HEIF", "AVIF")
     indices = np.asarray(picture) if picture.mode == "P" else None
     if picture.mode == "CMYK" and (converted := to_srgb(np.asarray(picture), profile)) is not None:
         return Raster(converted, True, lossy=lossy).oriented(orientation)

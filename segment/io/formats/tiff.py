@@ -20,9 +20,10 @@ from segment.errors import InputError
 from segment.image.source import Geometry, check_size, check_tiled_size
 from segment.image.units import in_one_unit, seconds, unescaped
 from segment.image.windows import Window, whole
-from segment.io.axes import AMBIGUOUS, Layout, as_channels
+from segment.io.axes import Layout, ambiguous, as_channels
 from segment.io.formats import geotiff
 from segment.io.formats.ome import Described, describe_image
+from segment.io.formats.ome_zarr import library
 from segment.io.formats.pictures import read_picture
 from segment.io.formats.tiff_series import check_whole, main_series, mask_page, quietly
 from segment.io.raster import ORIENTATIONS, Raster, ReadOptions, from_samples
@@ -95,9 +96,7 @@ def _axes(series: Any, choice: ReadOptions) -> str:
         is_named = choice.channel_axis is not ... or choice.time is not None or choice.frames
         if not (is_plain_stack or is_named or choice.layer):
             check_size(sides[:1], math.prod(sides[1:]))
-            raise InputError(
-                f"it does not name its axes, and {size_text(shape)} is ambiguous: {AMBIGUOUS}"
-            )
+            raise ambiguous(f"it does not name its axes, and {size_text(shape)} is ambiguous")
     return axes
 
 
@@ -134,10 +133,13 @@ def _opened(
     space = [shape[index] for index in layout.spatial]
     if ORIENTATIONS.get(orientation, (False,))[0]:
         space[-2:] = space[:-3:-1]
+    has_frames_as_bands = layout.time is not None and len(series) == 1 and page.is_tiled
     lock, arrays = threading.Lock(), cache(_as_array)
 
     def read(window: Window, frame: int) -> Raster:
-        is_part = by_window and layout.time is None and window != whole(space)
+        is_part = by_window and (
+            has_frames_as_bands or (layout.time is None and window != whole(space))
+        )
         with lock, quietly():
             if is_part:
                 stored = arrays(series).oindex[layout.index(window, frame)]
@@ -171,8 +173,6 @@ def _opened(
 
 def _as_array(pages: Any) -> Any:
     """A series or a page as an array that decodes only the tiles that are asked for."""
-    from segment.io.formats.ome_zarr import library
-
     zarr = library()
 
     class WholeChunks(zarr.storage.WrapperStore):  # type: ignore[name-defined]

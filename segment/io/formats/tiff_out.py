@@ -1,7 +1,7 @@
 """Writes TIFF files that keep an image's calibration and its place on the earth."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,32 +10,38 @@ import tifffile
 
 from segment._runtime.threads import library_threads
 from segment.about import DISTRIBUTION
-from segment.image.source import LazyImage, Source
+from segment.image.source import Source
 from segment.image.units import METRES, escaped, symbol
-from segment.image.windows import Window, tiling
+from segment.image.windows import tiling
 from segment.io.formats import geotiff
+from segment.io.write import WindowedArray
 
 TILE, BIG = 512, 2**32  # pixels across; bytes, above which it is a BigTIFF
 RATIONAL = 1e-4, 1e4  # the spacings that a TIFF's resolution holds to full precision
 
 
-def _tiff_tags(source: Source, dtype: np.dtype) -> dict[str, Any]:
-    """ImageJ's kind, or OME's where that cannot hold the type, the size or the spacing."""
+def _tiff_tags(source: Source, array: WindowedArray) -> dict[str, Any]:
+    """tifffile's options: a GeoTIFF's, ImageJ's, or OME's where those cannot hold the values."""
+    dtype = array.dtype
     options: dict[str, Any] = {
         "photometric": "minisblack",
         "compression": "zlib",
         "software": DISTRIBUTION,
     }
     options |= {"maxworkers": library_threads()}
-    space = "ZYX"[-len(source.spacing) :]
-    spacing, axes = dict(zip(space, source.spacing, strict=False)), "T" * source.is_timed + space
+    axes = source.axes
+    spacing = dict(zip(axes.removeprefix("T"), source.spacing, strict=True))
     fits = all(RATIONAL[0] <= spacing.get(axis, 1) <= RATIONAL[1] for axis in "YX")
-    is_huge = math.prod(source.shape) * dtype.itemsize > BIG
-    if source.geometry.kind == "geotiff" and not source.is_timed:
-        no_data = [(geotiff.NO_DATA, "s", 0, "0", True)] * (
-            source.mask is not None or isinstance(source, LazyImage)
-        )
+    is_huge = math.prod(source.shape) * dtype.itemsize * (4 if array.has_samples else 1) > BIG
+    if array.has_samples:
+        options |= {"photometric": "rgb", "extrasamples": ["unassalpha"]}
+        options |= {"extratags": geotiff.tags_of(source.geometry), "metadata": {"axes": axes + "S"}}
+    elif source.geometry.kind == "geotiff":
+        is_masked = source.mask is not None or source.kind != "whole"
+        no_data = [(geotiff.NO_DATA, "s", 0, "0", True)] * is_masked
         options |= {"extratags": geotiff.tags_of(source.geometry) + no_data, "metadata": None}
+        if source.is_timed:  # as bands, since GDAL shows only the first page
+            options |= {"planarconfig": "separate", "metadata": {"axes": axes}}
     elif len(source.spacing) in (2, 3) and dtype.itemsize <= 2 and fits and not is_huge:
         metadata = {
             "axes": axes,
@@ -57,22 +63,22 @@ def _tiff_tags(source: Source, dtype: np.dtype) -> dict[str, Any]:
     return options | {"bigtiff": is_huge}
 
 
-def write_tiff(path: Path, values: np.ndarray, source: Source) -> None:
-    tifffile.imwrite(path, values, **_tiff_tags(source, values.dtype))
+def write_tiff(path: Path, array: WindowedArray, source: Source) -> None:
+    """Write a map of an image: at once if it is whole, and else by tile or by frame."""
+    options = _tiff_tags(source, array)
+    if source.kind == "whole":
+        tifffile.imwrite(path, array.read(()), **options)
+        return
+    is_tiled = source.kind == "tiles" or "planarconfig" in options
+    samples = (4,) * array.has_samples
 
+    def pieces() -> Iterator[np.ndarray]:
+        strip = (*[1] * (len(source.shape) - 2), TILE, 16 * TILE)
+        for window in tiling(source.shape, strip if is_tiled else source.block):
+            values = array.read(window)
+            for plane in values.reshape(-1, *values.shape[len(window) - 2 :]):
+                tiles = tiling(plane.shape[:2], (TILE, TILE)) if is_tiled else [()]
+                yield from (plane[tile] for tile in tiles)
 
-def write_frames(path: Path, frames: Iterable[np.ndarray], source: Source, dtype: np.dtype) -> None:
-    planes = (plane for frame in frames for plane in frame.reshape(-1, *frame.shape[-2:]))
-    tifffile.imwrite(path, planes, shape=source.shape, dtype=dtype, **_tiff_tags(source, dtype))
-
-
-def write_tiled_geotiff(
-    path: Path, read: Callable[[Window], np.ndarray], source: Source, dtype: np.dtype
-) -> None:
-    def tiles() -> Iterator[np.ndarray]:
-        for strip in tiling(source.shape, (TILE, 16 * TILE)):
-            values = read(strip).astype(dtype)
-            yield from (values[window] for window in tiling(values.shape, (TILE, TILE)))
-
-    options = _tiff_tags(source, dtype) | {"tile": (TILE, TILE), "buffersize": 1 << 24}
-    tifffile.imwrite(path, tiles(), shape=source.shape, dtype=dtype, **options)
+    options |= {"tile": (TILE, TILE), "buffersize": 1 << 24} if is_tiled else {}
+    tifffile.imwrite(path, pieces(), shape=source.shape + samples, dtype=array.dtype, **options)

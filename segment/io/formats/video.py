@@ -74,9 +74,7 @@ def read_video(path: Path, options: ReadOptions) -> Stack | Raster:
     options.pick_series(1)
     player = _Player(path)
     if options.time is not None or player.count == 1:
-        if (options.time or 0) >= player.count:
-            raise InputError(f"there is no time point {options.time}: it has {player.count} frames")
-        return player.frame(options.time or 0)
+        return player.frame(options.pick_time(player.count))
     rate = player.stream.average_rate
     return Stack(
         player.frame(0).pixels.shape[:-1],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from segment.image.source import LazyImage, Source, stand_in
+from segment.image.source import Source
 from segment.image.values import value_range
 
 Array = np.ndarray
@@ -86,11 +86,9 @@ def montage(planes: Array, gap: float = 255) -> Array:
     return np.vstack(rows)[:-2, :-2]
 
 
-def glimpse(source: Source, side: int) -> Array:
+def thumbnail(source: Source, side: int) -> Array:
     """The picture, or a volume's middle slice, thinned to no less than `side` pixels."""
-    image = (
-        source.frame(0) if isinstance(source, LazyImage) and source.is_timed else stand_in(source)
-    )
+    image = source.read_or_blank((), 0)
     step = max(max(image.shape[-2:]) // side, 1)
     middle: Any = (*(length // 2 for length in image.shape[:-2]), *np.s_[::step, ::step])
     mask = None if image.mask is None else image.mask[middle]

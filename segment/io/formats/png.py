@@ -4,10 +4,12 @@ import struct
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from segment._runtime.threads import map_threads
+from segment.about import DISTRIBUTION
 
 SIGNATURE, ZLIB_HEADER = b"\x89PNG\r\n\x1a\n", b"\x78\x01"
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
@@ -21,7 +23,7 @@ def _chunk(kind: bytes, content: bytes) -> bytes:
 
 
 def _band(pixels: np.ndarray, top: int, height: int) -> tuple[bytes, int, int]:
-    """Deflated so that the next band can follow it; and the filtered bytes' Adler-32 and count."""
+    """A band's chunk, which the next can follow, and its filtered bytes' Adler-32 and count."""
     stored = pixels[max(top - 1, 0) : top + height].astype(pixels.dtype.newbyteorder(">"), "C")
     rows = stored.reshape(len(stored), -1).view(np.uint8)
     filtered = np.full((len(rows) - bool(top), 1 + rows.shape[1]), ABOVE, np.uint8)
@@ -33,10 +35,15 @@ def _band(pixels: np.ndarray, top: int, height: int) -> tuple[bytes, int, int]:
     return _chunk(b"IDAT", packed), zlib.adler32(filtered.data), filtered.size
 
 
+def write_array(path: Path, array: Any, source: Any) -> None:
+    write_png(path, array.read(()))
+
+
 def write_png(
-    path: Path, pixels: np.ndarray, texts: Mapping[str, str], profile: bytes | None = None
+    path: Path, pixels: np.ndarray, profile: bytes | None = None, texts: Mapping[str, str] = {}
 ) -> None:
-    """Of uint8 or uint16 pixels in up to four channels. `texts` are Latin-1."""
+    """Write uint8 or uint16 pixels in up to four channels, signed as ours. `texts` are Latin-1."""
+    texts = {"Software": DISTRIBUTION, **texts}
     (rows, columns), kind = pixels.shape[:2], COLOUR_TYPES[np.atleast_3d(pixels).shape[2]]
     header = struct.pack(">IIBBBBB", columns, rows, 8 * pixels.itemsize, kind, 0, 0, 0)
     chunks = [SIGNATURE, _chunk(b"IHDR", header)]

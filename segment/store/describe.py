@@ -1,4 +1,4 @@
-"""What a record says of its image, settings and edits. It names no absolute path."""
+"""What a record says of its image, settings and edits. Its paths are relative to it."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -12,11 +12,11 @@ import numpy as np
 from segment.about import VERSION
 from segment.image.runs import Runs
 from segment.image.source import Source
-from segment.plain import map_leaves, to_plain
 from segment.recipes import Recipe
 from segment.selection import Count, Edit, Given, Level, Request, Scribbles
-from segment.spectral.spectrum import Spectrum
+from segment.state import ResultState
 from segment.store.record import ARRAY, Record, located, portable
+from segment.tags import map_leaves, to_plain
 
 LIBRARIES = ("numpy", "scipy", "scikit-image", "pyamg", "numba", "pillow")
 PATH_FIELDS = ("folder", "model", "source")  # of cues
@@ -28,11 +28,11 @@ def versions() -> dict[str, str]:
 
 
 def source_of(source: Source) -> str:
-    """The image's file, or what tells its array from others."""
+    """The path of an image's file, or the digest that tells its array from others."""
     return source.origin.path or ARRAY + source.digest
 
 
-def of_source(source: Source, folder: Path) -> Record:
+def _of_source(source: Source, folder: Path) -> Record:
     origin = source.origin
     return {
         "source": os.path.basename(source_of(source)),
@@ -51,36 +51,40 @@ def of_source(source: Source, folder: Path) -> Record:
     }
 
 
-def with_paths(plain: Any, change: Callable[[str], str]) -> Any:
+def _with_paths(plain: Any, change: Callable[[str], str]) -> Any:
     """A recipe's dict, with `change` made to each name of a model or folder."""
     if not isinstance(plain, dict):
         return plain
+    if set(plain) == {"shape"}:  # all that a record keeps of a feature map
+        return np.empty(0)
     return {
         key: change(value)
         if key in PATH_FIELDS and isinstance(value, str)
-        else with_paths(value, change)
+        else _with_paths(value, change)
         for key, value in plain.items()
     }
 
 
 def of_recipe(recipe: Recipe, folder: Path) -> Record:
-    """Folders start with "./" or "~/", which tells them from the names of models."""
+    """A recipe as plain values. Folders start with "./" or "~/", unlike the names of models."""
 
     def from_here(name: str) -> str:
-        path = portable(name, folder) if os.path.isabs(name) else ""
-        return name if not path else path if path.startswith(("./", "~/")) else f"./{path}"
+        if not os.path.isabs(name):
+            return name
+        path = portable(name, folder)
+        return path if os.path.isabs(path) or path.startswith(("./", "~/")) else f"./{path}"
 
-    return dict(with_paths(recipe.to_dict(), from_here))
+    return dict(_with_paths(recipe.to_dict(), from_here))
 
 
 def recipe_in(plain: Record, folder: Path) -> Recipe:
     def from_anywhere(name: str) -> str:
         return located(name, folder) if name.startswith(("./", "~/")) else name
 
-    return Recipe.from_dict(with_paths(plain, from_anywhere))
+    return Recipe.from_dict(_with_paths(plain, from_anywhere))
 
 
-def of_settings(request: Request, recipe: Recipe, seed: int, folder: Path) -> Record:
+def _of_settings(request: Request, recipe: Recipe, seed: int, folder: Path) -> Record:
     settings: Record = {"n_segments": None, "scribbles": isinstance(request, Scribbles)}
     match request:
         case Count(count):
@@ -89,30 +93,31 @@ def of_settings(request: Request, recipe: Recipe, seed: int, folder: Path) -> Re
             settings["level"] = level
         case Scribbles(strokes):
             settings["strokes"] = strokes.digest()
-        case Given(_, count, shared):
+        case Given(count, shared):
             settings |= {"n_segments": count, "joint": shared}
     return settings | {"seed": seed, "recipe": map_leaves(of_recipe(recipe, folder), _brief)}
 
 
 def of_edits(edits: Sequence[Edit]) -> list[Record]:
-    """Each edit, with its strokes given by a digest."""
-    return [
-        {"kind": type(edit).__name__}
-        | {
-            name: value.digest() if isinstance(value, Runs) else to_plain(value)
-            for name, value in vars(edit).items()
-        }
-        for edit in edits
-    ]
+    """Each edit as plain values, with its strokes or patch given by a digest."""
+    return list(to_plain(edits, Runs.digest))
 
 
-def of_spectrum(spectrum: Spectrum) -> Record:
-    report = {name: _brief(to_plain(value)) for name, value in vars(spectrum.report).items()}
-    return {"eigenvalues": spectrum.values.tolist(), "solver": report}
+def record_of(state: ResultState, folder: Path) -> Record:
+    """A result's record, but for its files, with paths as seen from `folder`."""
+    return {
+        **_of_source(state.source, folder),
+        **({} if state.source.kind == "whole" else {"pieces": state.source.kind}),
+        "settings": _of_settings(state.selection.request, state.recipe, state.seed, folder),
+        "edits": of_edits(state.selection.edits),
+        "versions": versions(),
+        "n_segments": state.n_segments,
+        **state.report(),
+    }
 
 
 def _brief(value: Any) -> Any:
-    """A feature map is given by its shape."""
+    """A value for JSON, in which a feature map is given by its shape."""
     if not isinstance(value, np.ndarray):
         return value
     return value.tolist() if value.ndim < 2 else {"shape": list(value.shape)}

@@ -1,0 +1,192 @@
+"""Makes edits to a result of any kind, replays them, and undoes them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from segment import pipeline
+from segment._runtime.blas import serial_blas
+from segment.errors import InputError
+from segment.image.runs import Runs
+from segment.image.windows import Window, whole
+from segment.labels.base import ArrayLabels, LabelMap, patch_between
+from segment.recipes import RECIPES
+from segment.selection import (
+    Classify,
+    Correct,
+    Count,
+    Edit,
+    Given,
+    GraphEdit,
+    Merge,
+    Repaint,
+    Selection,
+    Split,
+)
+from segment.state import ResultState
+from segment.support import require
+from segment.tags import to_plain
+
+Array = np.ndarray
+
+HIGHEST_LABEL = 2**31 - 1
+LONGEST_CLASS = 200
+HISTORY = 16  # label maps that are kept for undoing; earlier ones are made again
+MOST_SPLIT_PIXELS = 20_000  # in a region that is split on a pixel graph
+
+
+def edited(state: ResultState, edit: Edit) -> ResultState:
+    """A result with one more edit.
+
+    One that needs the graph is kept as the repaint that it comes to, so that it replays without
+    solving again. Nested regions are the exception, as their graph is saved with them.
+    """
+    result = _replayed(state, edit)
+    if isinstance(edit, GraphEdit) and not state.recipe.nests:
+        patch = patch_between(state.labels, [(whole(state.source.shape), result.labels.read())])
+        return replace(result, selection=state.selection.then(Repaint(patch, edit.parent)))
+    return result
+
+
+def with_edits(state: ResultState, edits: Sequence[Edit]) -> ResultState:
+    """The same cut with other edits, which are made from the earliest labels that are known."""
+    fixed, labels = state.selection.fixed, state.unedited
+    if to_plain(edits[:fixed], Runs.digest) != to_plain(state.selection.edits[:fixed], Runs.digest):
+        if not state.can_replay:
+            raise InputError("the labels before this edit were not kept, so it cannot be undone")
+        fixed, labels = 0, None
+    labels = labels or pipeline.select(state.solved, state.selection.request)
+    selection = replace(state.selection, edits=tuple(edits[:fixed]), fixed=fixed)
+    start = replace(state, selection=selection, labels=labels, unedited=labels, history=())
+    return reduce(_replayed, edits[fixed:], start)
+
+
+def undo(state: ResultState) -> ResultState:
+    edits = state.selection.edits
+    if not edits:
+        raise InputError("there is no edit to undo")
+    undone = state.provenance.undone
+    if not undone or undone[-1][len(edits) - 1 :][:1] != edits[-1:]:
+        state = replace(state, provenance=replace(state.provenance, undone=(*undone, edits)))
+    if not state.history:
+        return with_edits(state, edits[:-1])
+    selection = replace(state.selection, edits=edits[:-1])
+    return replace(state, selection=selection, labels=state.history[-1], history=state.history[:-1])
+
+
+def merge(state: ResultState, labels: Iterable[int]) -> ResultState:
+    into, *rest = dict.fromkeys(_checked(state, labels))
+    if not rest:
+        raise InputError("a merge takes at least two different labels")
+    return edited(state, Merge(tuple(rest), into))
+
+
+def remove(state: ResultState, labels: Iterable[int]) -> ResultState:
+    return edited(state, Merge(_checked(state, labels), 0))
+
+
+def classify(state: ResultState, labels: Any, name: str) -> ResultState:
+    if not isinstance(name, str) or len(name) > LONGEST_CLASS or not name.isprintable():
+        raise InputError(f"a class's name is text on one line, of up to {LONGEST_CLASS} letters")
+    return edited(state, Classify(_checked(state, np.ravel(labels).tolist()), name.strip()))
+
+
+def split(state: ResultState, label: int, index: int | None = None) -> ResultState:
+    """Divide a region in two; in a time-lapse, in the frame `index`."""
+    require("split", *state.kinds)
+    if state.source.is_timed or index is not None:
+        if index is None:
+            raise InputError("say in which frame to split it, with frame=")
+        return _with_frames(state, {index: split(frame(state, index), label)}, label)
+    (label,), fresh = _checked(state, [label]), fresh_label(state)
+    if state.solved.partition.can_halve(state.node_labels.of_nodes == label):
+        return edited(state, Split(label, fresh))
+    return edited(state, _split_by_pixels(state, label, fresh))
+
+
+def correct(state: ResultState, strokes: Runs) -> ResultState:
+    """Let strokes take parts of the regions that they touch; in a time-lapse, frame by frame."""
+    if not state.source.is_timed:
+        return edited(state, Correct(strokes))
+    frames = {}
+    for index in np.unique(strokes.marked()[0] // math.prod(state.source.space)).tolist():
+        own = replace(strokes.crop(frame_window(state, index)), shape=state.source.space)
+        frames[index] = _replayed(frame(state, index), Correct(own))
+    return _with_frames(state, frames)
+
+
+def frame_window(state: ResultState, index: int) -> Window:
+    return (slice(index, index + 1), *whole(state.source.space))
+
+
+def frame(state: ResultState, index: int) -> ResultState:
+    """One frame of a time-lapse, with its labels and their classes, as a result of its own."""
+    require("frame", state.source.kind)
+    count = state.source.shape[0]
+    if isinstance(index, bool) or not isinstance(index, Integral) or not 0 <= index < count:
+        raise InputError(f"there is no frame {index!r}: it has {count}, from 0")
+    labels = ArrayLabels(Runs.of(state.labels.read(frame_window(state, index))[0]))
+    classes = state.selection.classes
+    named = [Classify((each,), classes[each]) for each in labels.ids.tolist() if each in classes]
+    selection = Selection(Given(fresh_label(state) - 1), tuple(named), fixed=len(named))
+    return ResultState(
+        state.source.one_frame(index), state.recipe, state.seed, selection, labels, labels
+    )
+
+
+def fresh_label(state: ResultState) -> int:
+    """A number that no region has, or had a class under: the next, or else the lowest free one."""
+    request, ids = state.selection.request, state.labels.ids
+    taken = [request.count if isinstance(request, Given) else 0, *state.selection.classes]
+    if (highest := max(int(ids.max(initial=0)), *taken)) < HIGHEST_LABEL:
+        return highest + 1
+    return int(np.setdiff1d(np.arange(1, len(ids) + len(taken) + 2), np.r_[ids, taken])[0])
+
+
+def _replayed(state: ResultState, edit: Edit) -> ResultState:
+    labels: LabelMap
+    if isinstance(edit, GraphEdit):
+        with serial_blas():
+            labels = edit.resolve(state.solved.partition, state.node_labels, state.seed)
+    else:
+        labels = edit.apply(state.labels)
+    history = (*state.history, state.labels)[-HISTORY:]
+    return replace(state, selection=state.selection.then(edit), labels=labels, history=history)
+
+
+def _checked(state: ResultState, labels: Iterable[Any]) -> tuple[int, ...]:
+    labels, ids = tuple(labels), state.labels.ids
+    for label in labels:
+        is_whole = isinstance(label, Integral) and not isinstance(label, bool)
+        if not is_whole or not 0 < label <= HIGHEST_LABEL or label not in ids:
+            raise InputError(f"there is no region {label!r}")
+    return tuple(map(int, labels))
+
+
+def _with_frames(
+    state: ResultState, frames: dict[int, ResultState], parent: int = 0
+) -> ResultState:
+    """A time-lapse in which some frames are repainted with the labels of their own results."""
+    after = ((frame_window(state, at), each.labels.read()[None]) for at, each in frames.items())
+    return edited(state, Repaint(patch_between(state.labels, after), int(parent)))
+
+
+def _split_by_pixels(state: ResultState, label: int, fresh: int) -> Repaint:
+    """Split a region whose nodes are too few to tell how, by a two-way cut of its own pixels."""
+    inside = state.labels.read() == label
+    if np.count_nonzero(inside) < 2:
+        raise InputError(f"region {label} is a single pixel")
+    box = ndimage.find_objects(inside.view(np.uint8))[0]
+    window = tuple(slice(max(span.start - 2, 0), span.stop + 2) for span in box)
+    piece = replace(state.source.read().read(window), mask=inside[window])
+    recipe = RECIPES["shi-malik" if piece.n_pixels < MOST_SPLIT_PIXELS else "intensity"]
+    halves = pipeline.select(pipeline.solve(piece, recipe, state.seed, Count(2)), Count(2))
+    patch = np.full(inside.shape, -1, np.int32)
+    patch[window][halves.paint() == 2] = fresh
+    return Repaint(Runs.of(patch), label)

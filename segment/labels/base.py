@@ -1,0 +1,123 @@
+"""The interface of every label map, and the kind that is held in memory as runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import ndimage
+
+from segment.image.runs import Runs
+from segment.image.windows import Window, corners, whole
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """The labels that occur in a map, ascending, and an `index` that renumbers them from 1."""
+
+    names: Array
+    index: Array
+
+    @classmethod
+    def of(cls, labels: Runs) -> "Segments":
+        names = labels.names()
+        numbers = replace(labels, values=np.searchsorted(names, labels.values, "right"))
+        return cls(names, numbers.array(np.min_scalar_type(len(names))))
+
+    @cached_property
+    def boxes(self) -> list[tuple[slice, ...]]:
+        return ndimage.find_objects(self.index)
+
+    def labels(self) -> Array:
+        """The map with its own labels, in the fewest bits that hold them."""
+        if not len(self.names) or self.names[-1] == len(self.names):
+            return self.index
+        return np.append(0, self.names).astype(np.min_scalar_type(self.names[-1]))[self.index]
+
+
+class LabelMap(ABC):
+    """A label for each pixel, from 1, and 0 for none. It never changes.
+
+    Attributes
+    ----------
+    shape : tuple of int
+    ids : int32 array
+        The labels that occur, ascending.
+    """
+
+    if TYPE_CHECKING:  # each kind has these as fields or properties
+        shape: Any
+        ids: Any
+
+    @abstractmethod
+    def read(self, window: Window = ()) -> Array:
+        """The labels in a window, by default all, as a new int32 array."""
+
+    @abstractmethod
+    def merged(self, labels: tuple[int, ...], into: int) -> "LabelMap":
+        """The map with `labels` renumbered as `into`, which is 0 or a label that occurs."""
+
+    @abstractmethod
+    def repainted(self, patch: Runs) -> "LabelMap":
+        """The map with the labels of `patch` in place of its own, wherever those are not −1."""
+
+    def blocks(self) -> list[Window]:
+        """Windows that cover the map in raster order, each small enough to hold in memory."""
+        return [whole(self.shape)]
+
+    def ids_near(self, window: Window) -> Array:
+        """All the labels in a window and perhaps some others, found without reading its pixels."""
+        return self.ids
+
+    def segments(self, window: Window = ()) -> Segments:
+        """The labels in one of the `blocks`, renumbered from 1."""
+        return Segments.of(Runs.of(self.read(window)))
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayLabels(LabelMap):
+    """Labels in memory that need no graph, such as those of a reopened result."""
+
+    runs: Runs
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.runs.shape
+
+    @cached_property
+    def ids(self) -> Array:
+        return self.runs.names()
+
+    def read(self, window: Window = ()) -> Array:
+        return self.runs.array()[window]
+
+    def merged(self, labels: tuple[int, ...], into: int) -> "ArrayLabels":
+        return ArrayLabels(replace(self.runs, values=renumbered(self.runs.values, labels, into)))
+
+    def repainted(self, patch: Runs) -> "ArrayLabels":
+        return ArrayLabels(self.runs.patched(patch))
+
+    def segments(self, window: Window = ()) -> Segments:
+        return Segments.of(self.runs)
+
+
+def renumbered(values: Array, labels: tuple[int, ...], into: int) -> Array:
+    return np.where(np.isin(values, labels), np.int32(into), values)
+
+
+def patch_between(before: LabelMap, after: Iterable[tuple[Window, Array]]) -> Runs:
+    """The patch that repaints a label map with new labels, which are given for some windows."""
+    spans = [np.empty((3, 0), np.int64)]
+    for window, labels in after:
+        runs = Runs.of_rows(np.where(labels == before.read(window), np.int32(-1), labels))
+        changed = runs.values >= 0
+        places = np.unravel_index(runs.starts[changed], runs.shape) + corners(window)[0][:, None]
+        starts = np.ravel_multi_index(tuple(places), before.shape)
+        spans.append(np.stack([starts, starts + runs.lengths[changed], runs.values[changed]]))
+    found = np.hstack(spans)
+    starts, stops, values = found[:, np.argsort(found[0])]
+    return Runs.of_spans(before.shape, starts, stops, values, blank=-1)

@@ -1,0 +1,173 @@
+"""All that a result holds. `Segmentation` is its public face; the rest of the package uses this."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segment import pipeline
+from segment._runtime.array_cache import ArrayCache
+from segment.image.source import Source
+from segment.labels.base import LabelMap
+from segment.labels.nodes import NodeLabels
+from segment.recipes import Recipe, as_recipe
+from segment.scale.joint import JointCut
+from segment.selection import Count, Edit, Given, Selection
+from segment.solved import Solved, solver_report
+from segment.spectral.spectrum import Spectrum
+from segment.superpixels.borders import faces
+from segment.support import require
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a result was loaded from, and so what saving it may replace.
+
+    Attributes
+    ----------
+    base : Path or None
+        The record's path without ".json".
+    edits : list
+        The edits that the record listed.
+    fingerprint, title : str
+        What a batch noted of its inputs, and the image's path in the folder that it searched.
+    corrected : mapping
+        For each label file that was changed in another program and read, its digest then.
+    matching : mapping
+        For each of those that held all of the result's labels, that label map.
+    undone : tuple
+        The lists of edits that `undo` went back from.
+    """
+
+    base: Path | None = None
+    edits: list[Any] = field(default_factory=list)
+    fingerprint: str | None = None
+    title: str = ""
+    corrected: Mapping[str, str] = field(default_factory=dict)
+    matching: Mapping[str, LabelMap] = field(default_factory=dict)
+    undone: tuple[tuple[Edit, ...], ...] = ()
+
+
+@dataclass(eq=False)
+class Solves:
+    """The solves made so far, which a result shares with all its edits.
+
+    `own` is by the result's recipe. `nested` is for what needs a hierarchy where that has none.
+    """
+
+    own: Solved | None = None
+    nested: Solved | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ResultState:
+    """An image, its labels, and how they came about.
+
+    Attributes
+    ----------
+    labels, unedited : LabelMap
+        After the selection's edits, and before all but its fixed ones. If `unedited` is None,
+        it is read off the solve.
+    history : tuple of LabelMap
+        The labels before each of the last few edits, so that undoing those is quick.
+    saved_report : dict or None
+        The solver's report, for labels that have no solve at hand.
+    cache : ArrayCache or None
+        Where tiles or frames keep their labels and overview.
+    joint : (JointCut, int) or None
+        The joint cut that this is part of, and which of its images.
+    """
+
+    source: Source
+    recipe: Recipe
+    seed: int
+    selection: Selection
+    labels: LabelMap
+    unedited: LabelMap | None
+    solves: Solves = field(default_factory=Solves)
+    history: tuple[LabelMap, ...] = ()
+    saved_report: Mapping[str, Any] | None = None
+    cache: ArrayCache | None = None
+    joint: tuple[JointCut, int] | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """What kinds of result this is, as `segment.support` names them."""
+        is_volume = len(self.source.space) != 2
+        kinds = [self.source.kind, *["joint"] * self.selection.is_shared, *["volume"] * is_volume]
+        # A recipe that was chosen for the image is chosen again when levels are wanted.
+        return (*kinds, "nested" if self.selection.chose_recipe else self.recipe.kind)
+
+    @property
+    def solved(self) -> Solved:
+        """The image's graph, spectrum and partition: at hand, solved now, or else refused."""
+        if self.solves.own is None:
+            require("graph", self.source.kind)
+            request = self.selection.request
+            self.solves.own = pipeline.solve(self.source.read(), self.recipe, self.seed, request)
+        return self.solves.own
+
+    @property
+    def nested(self) -> Solved:
+        """A solve that has a hierarchy: this one's, or else one by the image's usual recipe."""
+        if self.recipe.nests:
+            return self.solved
+        if self.solves.nested is None:
+            image = self.source.read()
+            self.solves.nested = pipeline.solve(image, as_recipe(None, image), self.seed, Count())
+        return self.solves.nested
+
+    @cached_property
+    def node_labels(self) -> NodeLabels:
+        return NodeLabels.of(self.solved.graph, self.labels)
+
+    @property
+    def spectrum(self) -> Spectrum:
+        return self.joint[0].spectrum if self.joint else self.solved.spectrum
+
+    @property
+    def n_segments(self) -> int:
+        if self.selection.is_shared and not self.selection.edits:
+            return int(self.selection.request.count)  # type: ignore[union-attr]
+        return len(self.labels.ids)
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """The class of each region that has one."""
+        named, ids = self.selection.classes, self.labels.ids
+        return {label: named[label] for label in ids[np.isin(ids, list(named))].tolist()}
+
+    @property
+    def can_replay(self) -> bool:
+        """Whether the labels before all edits can be had by solving, if they were not kept."""
+        return self.source.kind == "whole" and not isinstance(self.selection.request, Given)
+
+    @property
+    def title(self) -> str:
+        return self.provenance.title or os.path.basename(self.source.origin.path) or "image"
+
+    def report(self) -> dict[str, Any]:
+        """The cut's value, the eigenvalues and the solver's convergence. It solves nothing."""
+        if self.joint:
+            return solver_report(self.spectrum, self.joint[0].labels)
+        if self.solves.own:
+            return solver_report(self.spectrum, self.node_labels.of_nodes)
+        report = dict(self.saved_report or {"ncut_value": None, "eigenvalues": [], "solver": {}})
+        return report | {"ncut_value": None} if self.selection.edits else report
+
+    def boundaries(self) -> Array:
+        """For each pixel on a border, the level from 0 to 1 at which that border goes."""
+        require("boundaries", *self.kinds)
+        nodes = self.nested.graph.nodes
+        pixels = faces(nodes)[0]
+        altitude = self.nested.hierarchy.joining_altitude(nodes.take(pixels))
+        strength = np.zeros(nodes.size, np.float32)
+        np.maximum.at(strength, pixels[0], altitude.astype(np.float32))
+        return strength.reshape(nodes.shape)
