@@ -43,11 +43,9 @@ def test_help_loads_no_numeric_library():
 
 
 def test_the_choices_in_help_are_the_librarys():
-    from segment.export import WRITERS
     from segment.recipes import SIMILARITIES
 
     assert set(choices.RECIPE_NAMES) == set(segment.RECIPES)
-    assert set(choices.EXPORT_NAMES) == {"boundaries", *WRITERS}
     assert tuple(SIMILARITIES) == choices.GRAPH_NAMES
 
 

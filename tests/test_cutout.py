@@ -199,7 +199,7 @@ def test_a_turned_photo_keeps_its_size_and_its_profile(command, picture_file):
 def test_the_command_uses_deep_or_says_what_to_do(command, picture_file, monkeypatch):
     picture_file("a.png", sample("astronaut", 2))
     with monkeypatch.context() as patch:
-        patch.setattr("segment.cli.cutout.find_spec", lambda name: None)
+        patch.setattr("segment.errors.find_spec", lambda name: None)
         status, (line,), _ = command("cutout", "a.png")
     assert status == 1 and ".[deep]" in line and "--recipe photo" in line
     pytest.importorskip("transformers", reason='needs the extra "deep"')
@@ -220,7 +220,7 @@ def test_a_subject_may_run_off_the_frame(name, inside, outside):
 
 
 def test_groups_join_where_the_hierarchy_joins_their_superpixels(coffee):
-    groups, tree = coffee.solved.segmenter.groups, coffee.solved.hierarchy
+    groups, tree = coffee._state.solved.segmenter.groups, coffee._state.solved.hierarchy
     leaves = np.unique(groups.of, return_index=True)[1]
     pairs = np.array(np.triu_indices(len(leaves), 1))
     altitudes, areas = groups.joinings()

@@ -45,7 +45,7 @@ class Tab:
 
     @property
     def result(self):
-        return self.explorer.document(0).result
+        return segment.Segmentation(self.explorer.document(0).result)
 
     def drawn(self):
         """The labels as the page would work them out."""
@@ -195,16 +195,17 @@ def test_the_next_image_is_solved_ahead_but_not_written(picture_file, scratch, m
 
 
 @pytest.mark.parametrize(
-    "request_",
+    ("request_", "cause"),
     [
-        {"ask": "close"},
-        {"ask": "show", "item": 7},
-        {"ask": "download", "kind": "../x"},
-        {"ask": "edit"},
+        ({"ask": "close"}, "unknown request 'close'"),
+        ({"ask": "show", "item": 7}, "no such image"),
+        ({"ask": "download", "kind": "../x"}, "unknown export '../x'"),
+        ({"ask": "download"}, "lacks 'kind'"),
+        ({"ask": "edit"}, "lacks 'version'"),
     ],
 )
-def test_a_wrong_request_gets_an_error(request_, picture_file, scratch):
-    assert Tab(picture_file("a.png")).ask(**request_)["error"]
+def test_a_wrong_request_is_told_what_is_wrong(request_, cause, picture_file, scratch):
+    assert cause in Tab(picture_file("a.png")).ask(**request_)["error"]
 
 
 def test_a_stroke_covers_what_lies_within_its_radius():

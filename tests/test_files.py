@@ -192,7 +192,7 @@ def test_stacks_that_do_not_name_their_axes(tmp_path, rng):
     tifffile.imwrite(tmp_path / "a.tif", data, photometric="minisblack")
     np.save(tmp_path / "a.npy", data)
     for name in ("a.tif", "a.npy"):
-        with pytest.raises(segment.InputError, match=r"ambiguous.*--channel-axis"):
+        with pytest.raises(segment.InputError, match=r"ambiguous.*channel_axis="):
             read(tmp_path / name)
         assert np.array_equal(read(tmp_path / name, channel_axis=1), np.moveaxis(data, 1, -1))
     for plane in data[:, 0]:

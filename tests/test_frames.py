@@ -216,8 +216,7 @@ def test_edits_hold_through_saving_and_the_command(command):
     )
     assert "ball" in Path("segmented/a.regions.csv").read_text()
     assert np.array_equal(again.frame(3).labels, again.labels[3])
-    with pytest.raises(segment.InputError, match="cannot be undone"):
-        again.undo()
+    assert np.array_equal(again.undo().undo().undo().undo().labels, film.labels)
     os.remove("a.gif")
     with pytest.warns(segment.SegmentWarning, match="without the image"):
         assert np.array_equal(segment.load("segmented/a.json").labels, edited.labels)
@@ -227,7 +226,7 @@ def test_what_needs_one_picture_says_so(command):
     write_clip("a.gif")
     assert "--time" in command("cutout", "a.gif", "--recipe", "photo")[1][0]
     assert "--time" in command("a.gif", "--tile", 64)[1][0]
-    assert "time-lapses, which have csv" in command("a.gif", "--export", "coco")[1][0]
+    assert "It has masks, cutouts, csv" in command("a.gif", "--export", "boundaries")[1][0]
     write_clip("a")
     PIL.Image.new("RGB", (9, 9)).save("a/frame 99.png")
     assert "frame 99.png is 9×9×3" in command("a", "--frames")[1][0]

@@ -16,8 +16,10 @@ from skimage.measure import regionprops
 
 import segment
 from segment.image.runs import Runs
-from segment.io import png, write
-from segment.labels.nodes import Segments
+from segment.io import write
+from segment.io.formats import png
+from segment.labels.base import Segments
+from segment.render.preview import region_colours
 from tests.pictures import bands, border_of, quadrants, sample
 
 
@@ -44,7 +46,7 @@ def test_overlays_show_values_of_any_range(values):
 def test_a_hundred_neighbours_differ_clearly(coffee):
     result = coffee.recut(100)
     labels = result.labels
-    lab = rgb2lab(result.colours(result.segments())[labels - 1])
+    lab = rgb2lab(region_colours(result._state, result._state.labels.segments())[labels - 1])
     for axis in (0, 1):
         steps = np.linalg.norm(np.diff(lab, axis=axis), axis=-1)[np.diff(labels, axis=axis) != 0]
         assert steps.min() > 35
@@ -70,9 +72,9 @@ def test_plots(coffee):
 def test_labels_survive_a_write_and_read(count, shape, name, tmp_path):
     labels = np.arange(np.prod(shape), dtype=np.int32).reshape(shape) % count + 1
     image = segment.read_image(labels, channel_axis=None)
-    write.array(
-        lambda part: tmp_path / part, "labels", Segments.of(Runs.of(labels)).labels(), image
-    )
+    values = Segments.of(Runs.of(labels)).labels()
+    array = write.WindowedArray(values.__getitem__, values.dtype)
+    write.write_map(lambda part: tmp_path / part, "labels", array, image)
     assert np.array_equal(segment.read_labels(tmp_path / name)[0], labels)
     if len(shape) == 2:
         assert np.array_equal(skimage.io.imread(tmp_path / name), labels)
@@ -151,7 +153,7 @@ def test_the_record_holds_the_settings_and_the_solve(tmp_path):
 def test_libpng_reads_our_banded_pngs(shape, dtype, rng, tmp_path, monkeypatch):
     monkeypatch.setattr(png, "BAND_BYTES", 100)
     pixels = rng.integers(np.iinfo(dtype).max + 1, size=shape).astype(dtype)[::-1]
-    png.write_png(path := tmp_path / "a.png", pixels, {"Key": "text"}, b"profile")
+    png.write_png(path := tmp_path / "a.png", pixels, b"profile", {"Key": "text"})
     content = path.read_bytes()
     assert np.array_equal(imagecodecs.png_decode(content), pixels)
     with PIL.Image.open(path) as picture:

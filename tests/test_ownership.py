@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -233,19 +232,20 @@ def test_two_runs_at_once(command, picture_file):
 @posix
 @pytest.mark.parametrize("seed", range(4))
 def test_ctrl_c_at_a_random_moment_prints_no_traceback(seed, command, picture_file):
-    for index in range(40):
+    for index in range(4 * (seed % 2)):
         picture_file(f"in/{index}.png")
+    # The last input is a pipe that nobody writes to, so the run cannot end before the signal.
+    os.mkfifo("never.png")
     with subprocess.Popen(
-        [*COMMAND, "in" if seed % 2 else "in/0.png", "--jobs", "2"],
+        [*COMMAND, *["in"] * (seed % 2), "never.png", "--jobs", "2"],
         stderr=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         text=True,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
-        time.sleep(np.random.default_rng(seed).uniform(0.3, 1))
-        with suppress(ProcessLookupError):
-            os.killpg(run.pid, signal.SIGINT)
+        time.sleep(np.random.default_rng(seed).uniform(0.5, 1.5))
+        os.killpg(run.pid, signal.SIGINT)
         errors = run.communicate(timeout=60)[1]
     assert "Traceback" not in errors
-    assert run.returncode in (0, 130)
+    assert run.returncode == 130

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import PIL.Image
 import pytest
 
 import segment
-from segment import pipeline
+from segment import pipeline, tags
 from tests.pictures import RECIPES, ROOT, bands, quadrants, same_regions, sample
 
 SMALL = sample("coffee", 4)
@@ -184,10 +185,94 @@ def test_every_format_still_opens(number, tmp_path):
     assert (opened.recipe.name, opened.recut(2).n_segments) == ("photo", 2)
 
 
-def test_format_1_volumes_keep_their_spacing():
-    volume = segment.read_image(FORMATS / "1/segmented/volume.labels.tif")
-    assert same_regions(volume.pixels[..., 0], [quadrants(16)] * 2)
-    assert volume.spacing == (2, 1, 1)
+def stored(number, tmp_path):
+    """A copy of a format's samples, with the times that a checkout does not keep."""
+    folder = shutil.copytree(FORMATS / str(number), tmp_path / "moved") / "segmented"
+    for record in folder.glob("*.json"):
+        record.touch()
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("number", "name"),
+    [
+        (path.parts[-3], path.name)
+        for path in sorted(FORMATS.glob("*/segmented/*.json"))
+        if path.name.count(".") == 1 and path.stem != "pending"
+    ],
+)
+def test_every_sample_opens_with_its_labels_and_saves_in_place(number, name, tmp_path, no_solving):
+    record = stored(number, tmp_path) / name
+    if (number, name) != ("1", "quadrants.json"):  # whose boundaries need a hierarchy
+        no_solving()
+    expected = segment.read_labels(min(record.parent.glob(f"{record.stem}.labels.*")))[0]
+    opened, files = segment.load(record), sorted(record.parent.glob(f"{record.stem}.*"))
+    assert np.array_equal(opened.labels, expected)
+    assert opened.remove(expected.max()).save()[-1] == record
+    again = segment.load(record)
+    assert np.array_equal(again.undo().labels, expected) and again.undo().classes == opened.classes
+    assert all(path.exists() for path in files)
+
+
+def test_format_1_keeps_volumes_masks_scribbles_and_joint_cuts(tmp_path):
+    folder = stored(1, tmp_path)
+    volume = segment.load(folder / "stack.json")
+    assert (volume.image.spacing, volume.image.unit) == ((2, 1, 1), "um")
+    assert same_regions(volume.merge(1, 2).split(1).labels, [quadrants(16)] * 2)
+    masked = segment.load(folder / "masked.json").recut(2)
+    assert not masked.labels[0].any() and masked.labels[1:].all()
+    assert np.array_equal(segment.load(folder / "scribbled.json").labels, 5 + quadrants(16))
+    assert same_regions(
+        segment.load(folder / "joint.json").merge(1, 2).split(1).labels, quadrants(16)
+    )
+
+
+@pytest.mark.parametrize("number", [2, 3])
+def test_stored_repaints_joint_cuts_and_pending_edits(number, tmp_path):
+    folder = stored(number, tmp_path)
+    repainted = segment.load(folder / "repainted.json")
+    assert (repainted.labels[6:10, 6:10] == 9).all()
+    assert same_regions(repainted.undo().labels, quadrants(16))
+    assert repainted.undo().undo().n_segments == 3
+    assert same_regions(segment.load(folder / "joint.json").undo().labels, quadrants(16))
+    pending = segment.load(folder / "pending.json")
+    assert (pending.n_segments, pending.classes) == (3, {1: "sky"})
+
+
+def test_format_2_did_not_keep_what_undoing_in_frames_needs(tmp_path):
+    with pytest.raises(segment.InputError, match="cannot be undone"):
+        segment.load(stored(2, tmp_path) / "frames-repainted.json").undo()
+
+
+@pytest.mark.parametrize("name", ["tiles", "frames"])
+def test_format_3_undoes_saved_edits_of_tiles_and_frames(name, tmp_path, no_solving):
+    no_solving()
+    opened = segment.load(stored(3, tmp_path) / f"{name}.json")
+    assert (opened.n_segments, opened.undo().undo().n_segments) == (5, 6)
+
+
+@pytest.mark.parametrize("number", [2, 3])
+def test_a_stored_cutout_and_data_set_are_still_ours(number, command, tmp_path):
+    folder = stored(number, tmp_path)
+    cut = segment.load(folder / "quadrants.json").cutout(inside=[(12, 12)])
+    assert cut.save(folder) == [folder / "quadrants.cutout.png"]
+    (folder.parent / "quadrants.png").unlink()
+    assert (
+        command("export", folder / "quadrants.json", "--as", "coco", "-o", "moved/dataset")[0] == 0
+    )
+    left = [path.name for path in Path("moved/dataset").rglob("[!.]*.*")]
+    assert sorted(left) == ["annotations.json", "quadrants.png"]
+
+
+def test_a_recipe_that_an_earlier_release_wrote_is_read():
+    plain = json.loads((FORMATS / "2/segmented/objects.json").read_text())["settings"]["recipe"]
+    assert segment.Recipe.from_dict(plain | {"is_default": True}).name == "objects"
+
+
+def test_stored_tags_stand_for_the_same_fields_as_ever():
+    """Renaming a field means changing this test, and not the table."""
+    for tag, (kind, keys) in tags.TAGS.items():
+        assert [each.name for each in fields(kind)] == keys.split(), tag
 
 
 def test_format_2_keeps_mask_strokes_and_edits(tmp_path, no_solving):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import segment
+from segment.render.preview import region_colours
 from tests.pictures import RECIPES, ROOT, bands, discs, quadrants, same_regions, sample
 
 SMALL = sample("coffee", 4)
@@ -116,7 +117,7 @@ def test_a_recipe_is_plain_data(recipe):
 def test_a_region_keeps_its_colour_as_the_count_grows(coffee):
     def colours(count):
         result = coffee.recut(count)
-        return result.labels, result.colours(result.segments())
+        return result.labels, region_colours(result._state, result._state.labels.segments())
 
     coarse, before = colours(6)
     for count in (7, 12, 40):

@@ -131,7 +131,7 @@ def test_a_tiff_with_unnamed_axes_follows_the_rule_for_arrays(shape, rng):
     values = rng.integers(900, size=shape, dtype=np.uint16)
     tifffile.imwrite("a.tif", values)
     for source in ("a.tif", values):
-        with pytest.raises(segment.InputError, match="--channel-axis"):
+        with pytest.raises(segment.InputError, match="channel_axis="):
             read(source)
     for axis in (None, 0, -1):
         file, array = (segment.read_image(each, channel_axis=axis) for each in ("a.tif", values))
@@ -179,7 +179,7 @@ def test_the_size_limit_counts_channels():
         "a.tif", shape=(40, 6000, 6000), dtype="u1", ome=True, metadata={"axes": "CYX"}
     )
     for source, axis in (("a.tif", ...), (np.broadcast_to(np.uint8(0), (40, 6000, 6000)), 0)):
-        with pytest.raises(segment.InputError, match=r"40 channels, above the limit.*--channels"):
+        with pytest.raises(segment.InputError, match=r"40 channels, above the limit.*channels="):
             read(source, channel_axis=axis)
     assert read("a.tif", channels=7).shape == (6000, 6000)
 
@@ -200,7 +200,8 @@ def test_every_unit_and_spacing_survives(unit, size, dtype):
     }
     units = {f"{key}Unit": unit for key in sizes}
     tifffile.imwrite("a.tif", STACK, ome=True, metadata={"axes": "ZYX", **sizes, **units})
-    write.labels(Path, STACK.astype(dtype), segment.read_image("a.tif"))
+    array = write.WindowedArray(STACK.astype(dtype).__getitem__, np.dtype(dtype))
+    write.write_map(Path, "labels", array, segment.read_image("a.tif"))
     for image in map(segment.read_image, ("a.tif", "labels.tif")):
         assert image.spacing == pytest.approx(tuple(sizes.values()), rel=1e-6, abs=0)
         assert image.unit == {"µm": "um", "pixel": None}.get(unit, unit)

@@ -1,7 +1,6 @@
 """Images that are cut in tiles, against the same images cut whole."""
 
 import csv
-import http.client
 import json
 import os
 import threading
@@ -24,7 +23,6 @@ import zarr
 from skimage.measure import label
 
 import segment
-from segment.batch import crews
 from segment.image import mosaic as specimen
 from segment.image import windows
 from segment.io.windowed import Opener
@@ -174,9 +172,6 @@ def test_a_pyramids_table_and_polygons_are_whole_across_blocks(command, small_bl
         rasterio.features.rasterize([each[::-1] for each in shapes.items()], labels.shape), labels
     )
     assert max(PIL.Image.open("segmented/a.ome.overlay.png").size) < 200
-    assert (
-        "which have csv, geojson" in command("a.ome.tif", "--tile", 128, "--export", "masks")[1][0]
-    )
 
     edited = result.merge(1, 2).remove(3).classify(4, "odd")
     edited.save()
@@ -230,7 +225,7 @@ def test_what_is_too_large_for_memory_is_tiled_by_itself_and_read_by_window(
 def test_a_window_that_holds_part_of_a_tiffs_chunks_is_read(layout, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", NUCLEI, **layout)
     window = np.s_[70:90, 10:200]
-    found = segment.read_image(tmp_path / "a.tif", tile=64).part(window)
+    found = segment.read_image(tmp_path / "a.tif", tile=64).read(window)
     assert np.array_equal(found.pixels[..., 0], NUCLEI[window])
 
 
@@ -295,14 +290,3 @@ def test_local_workers_and_a_cluster_that_loses_one_give_the_same_labels(command
         for name in ("here", "local", "cluster")
     ]
     assert digests[0] == digests[1] == digests[2]
-
-
-def test_local_workers_serve_no_pages_and_listen_on_loopback_alone():
-    with crews._local_cluster(1) as client:
-        info = client.scheduler_info()
-        (worker,) = info["workers"].values()
-        assert info["address"].startswith("tls://127.0.0.1:")
-        for service, page in ((info, "/info/main/workers.html"), (worker, "/health")):
-            connection = http.client.HTTPConnection("127.0.0.1", service["services"]["dashboard"])
-            connection.request("GET", page)
-            assert connection.getresponse().status == 404

@@ -78,7 +78,7 @@ def test_numpy_weighs_clicks_as_pytorch_does():
     from training.clicks.network import ClickNetwork
     from training.fitting import export
 
-    segmenter = segment.ncut(sample("coffee")[::3, ::3], recipe="photo").solved.segmenter
+    segmenter = segment.ncut(sample("coffee")[::3, ::3], recipe="photo")._state.solved.segmenter
     click_model, mass = segmenter.click_model, segmenter.groups.mass.astype("f4")
     evidence = click_model.evidence(
         segmenter.unaided, np.ones(len(mass)), np.array([3]), np.array([9])

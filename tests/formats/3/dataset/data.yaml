@@ -1,0 +1,4 @@
+train: images
+val: images
+nc: 1
+names: ["segment"]
