@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -163,17 +162,3 @@ def _doubled(values, out):
     for y in range(values.shape[0]):
         for x in range(values.shape[1]):
             out[y, x] = 2 * values[y, x]
-
-
-def test_every_chore_is_done_once_and_none_after_an_error():
-    from segment._runtime.threads import meanwhile
-
-    done = []
-    with meanwhile(partial(done.append, number) for number in range(500)):
-        pass
-    assert sorted(done) == list(range(500))
-    with pytest.raises(KeyError), meanwhile([partial(time.sleep, 0.01), done.clear] * 500):
-        raise KeyError
-    done.append("kept")
-    time.sleep(0.05)
-    assert done[-1] == "kept"

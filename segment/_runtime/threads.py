@@ -108,28 +108,6 @@ def together(*tasks: Callable[[], Any]) -> list[Any]:
     return map_threads(lambda task: task(), tasks)
 
 
-@contextmanager
-def meanwhile(chores: Iterable[Callable[[], object]]) -> Iterator[None]:
-    """Short `chores` that a thread does whenever the body leaves it idle. All are done after it."""
-    waiting, busy = iter(list(chores)), threading.Lock()
-
-    def do_one() -> None:
-        with busy:
-            if chore := next(waiting, None):
-                chore()
-                _helpers()[0].put(do_one)  # behind any work that the body has asked for
-
-    if not getattr(_this_thread, "is_helper", False) and _helpers()[1]:
-        _helpers()[0].put(do_one)
-    try:
-        yield
-    finally:
-        left = list(waiting)
-        with busy:
-            pass
-    together(*left)
-
-
 def map_rows(function: Callable[[int, int], Result], rows: int, least: int) -> list[Result]:
     """`function(start, stop)` over chunks of at least `least` rows."""
     chunks = min(MAX_CHUNKS, 1 << (max(1, rows // max(1, least)).bit_length() - 1))

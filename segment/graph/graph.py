@@ -1,8 +1,6 @@
 """The graph that every kind of input becomes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,8 +10,6 @@ from scipy.sparse.csgraph import connected_components
 from segment._runtime.arrays import as_numbers, count_labels, paint
 from segment._runtime.threads import together
 from segment.errors import InputError
-
-COPIED = 1 << 18  # values in one chore
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,11 +67,8 @@ def components(weights: sparse.csr_array) -> np.ndarray:
     return connected_components(weights, connection="strong")[1]  # "strong" spares a transpose
 
 
-def as_graph(affinity: Any, borrow: bool = False) -> Graph:
-    """A Graph as it is, or a checked one from a sparse or dense matrix of affinities.
-
-    The caller may reuse their matrix, so whoever will `borrow` it keeps only a `later_copy`.
-    """
+def as_graph(affinity: Any) -> Graph:
+    """Check and copy a sparse or dense affinity matrix into a Graph. A Graph passes through."""
     if isinstance(affinity, Graph):
         return affinity
     matrix = affinity if sparse.issparse(affinity) else as_numbers(affinity, "the affinity")
@@ -83,7 +76,7 @@ def as_graph(affinity: Any, borrow: bool = False) -> Graph:
         raise InputError(f"the affinity must be a square matrix, not shape {matrix.shape}")
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"the affinity must hold real numbers, not {matrix.dtype}")
-    weights = sparse.csr_array(matrix, dtype=float, copy=not borrow)
+    weights = sparse.csr_array(matrix, dtype=float, copy=True)
     # Rows and columns must agree on a random vector, which is far cheaper than a transpose.
     probe = np.random.default_rng(0).uniform(1, 2, weights.shape[0])
     rows, columns, least, tidy = together(
@@ -106,20 +99,6 @@ def as_graph(affinity: Any, borrow: bool = False) -> Graph:
         weights.sum_duplicates()
         weights.eliminate_zeros()
     return Graph(weights, np.arange(weights.shape[0]))
-
-
-def later_copy(graph: Graph) -> tuple[Graph, list[Callable[[], None]]]:
-    """A copy, and the chores that fill in its weights."""
-    given = graph.weights
-    weights = sparse.csr_array(
-        (np.empty_like(given.data), np.empty_like(given.indices), given.indptr.copy()), given.shape
-    )
-    chores: list[Callable[[], None]] = [
-        partial(np.copyto, ours[start : start + COPIED], theirs[start : start + COPIED])
-        for ours, theirs in ((weights.data, given.data), (weights.indices, given.indices))
-        for start in range(0, given.nnz, COPIED)
-    ]
-    return replace(graph, weights=weights), chores
 
 
 def between(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:

@@ -9,10 +9,10 @@ from scipy import sparse
 from segment._runtime.blas import serial_blas
 from segment._runtime.memory import check_fits
 from segment._runtime.seeds import Seed, as_seed
-from segment._runtime.threads import meanwhile, together
+from segment._runtime.threads import together
 from segment.choices import LAPLACIANS
 from segment.errors import InputError, check_choice, check_count, check_positive
-from segment.graph.graph import Graph, as_graph, components, later_copy
+from segment.graph.graph import as_graph, components
 from segment.spectral.multigrid import Pencil
 from segment.spectral.solver import Solution, solve
 from segment.spectral.spectrum import Part, Report, Spectrum
@@ -59,7 +59,8 @@ def embed(
     started = time.perf_counter()
     check_choice(laplacian, LAPLACIANS, "laplacian")
     check_positive(tolerance, "tolerance")
-    is_ours, graph, seed = isinstance(graph, Graph), as_graph(graph, borrow=True), as_seed(rng)
+    graph = as_graph(graph)
+    seed = as_seed(rng)
     count = check_count(n_vectors, "n_vectors", graph.n_nodes, "nodes")
     tolerance = tolerance or (SMALL_TOLERANCE if graph.n_nodes <= SMALL_GRAPH else LARGE_TOLERANCE)
 
@@ -78,8 +79,7 @@ def embed(
     if start is not None and (np.ndim(start) != 2 or len(start) != graph.n_nodes):
         raise InputError(f"start has a row for each node, so not shape {np.shape(start)}")
     starts = [None if start is None else np.asarray(start)[nodes] for nodes in members]
-    graph, copying = (graph, []) if is_ours else later_copy(graph)
-    with serial_blas(), meanwhile(copying):
+    with serial_blas():
         solutions = _solve_components(pencils, starts, count, tolerance, seed)
 
     values = np.concatenate([solution.values for solution in solutions])
