@@ -11,7 +11,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 import segment
 from segment._runtime import memory
@@ -38,20 +38,33 @@ def blas_threads():
     return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
 
-def test_threaded_calls_give_the_blas_threads_back():
-    segment.ncut(sample("coins", 4))
-    before = blas_threads()
+@pytest.fixture
+def three_blas_threads():
+    """Set as a host program would, so that the tests can fail on a machine with one core."""
+    segment.ncut(sample("coins", 4))  # loads every BLAS
+    with threadpool_limits(3, "blas"):
+        OpenBLASController.clear_controlling_thread()  # or other threads could not change it
+        if set(blas_threads()) != {3}:
+            pytest.skip("this BLAS has no thread setting")
+        yield
+
+
+def test_threaded_calls_give_the_blas_threads_back(three_blas_threads):
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(segment.ncut, [sample("coins", 2), sample("coffee")]))
-    assert blas_threads() == before
+    assert set(blas_threads()) == {3}
 
 
-def test_a_setting_that_the_host_makes_meanwhile_stands():
-    with threadpool_limits(2, "blas"):
-        with serial_blas():
-            threadpool_limits(3, "blas")
-            chosen = blas_threads()
-        assert blas_threads() == chosen
+def test_blas_stays_serial_until_the_last_thread_leaves(three_blas_threads):
+    first, second = serial_blas(), serial_blas()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        during = other.submit(blas_threads).result()
+        other.submit(second.__exit__, None, None, None).result()
+    assert set(during) == {1}
+    assert set(blas_threads()) == {3}
 
 
 def test_a_batch_leaves_the_hosts_children_alone(command, picture_file):

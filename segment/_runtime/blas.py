@@ -1,7 +1,4 @@
-"""Holds BLAS to one thread while we work, and gives the host program its own setting back.
-
-Some libraries keep one setting for the whole process, and others one for each thread.
-"""
+"""Limits BLAS to one thread during a call, so that sums are always taken in the same order."""
 
 import os
 import threading
@@ -10,82 +7,57 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from threadpoolctl import OpenBLASController, ThreadpoolController
+
 _lock = threading.Lock()
 _users = 0
-_before: list[tuple[Any, int]] = []
-
-
-def _is_per_thread(library: Any) -> bool:
-    kind = library.internal_api, getattr(library, "threading_layer", "")
-    return kind[0] == "mkl" or kind == ("openblas", "openmp")
+_limiter: Any = None
 
 
 @cache
-def _libraries(shared: bool) -> list[Any]:
-    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-    from threadpoolctl import ThreadpoolController
+def _controller() -> Any:
+    """Find the loaded BLAS libraries once, as the search takes over a millisecond."""
+    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS)
 
-    return [
-        library
-        for library in ThreadpoolController().select(user_api="blas").lib_controllers
-        if shared != _is_per_thread(library)
-    ]
+    return ThreadpoolController().select(user_api="blas")
 
 
-def _set(library: Any, threads: int) -> None:
-    library.set_num_threads(threads)
-    if hasattr(library, "clear_controlling_thread"):  # or other threads' settings would be ignored
-        library.clear_controlling_thread()
-
-
-def _limit(libraries: list[Any]) -> list[tuple[Any, int]]:
-    found = [(library, library.get_num_threads()) for library in libraries]
-    for library, threads in found:
-        if threads != 1:
-            _set(library, 1)
-    return found
-
-
-def _restore(found: list[tuple[Any, int]]) -> None:
-    for library, threads in found:
-        if threads != 1 and library.get_num_threads() == 1:  # unless the host has chosen anew
-            _set(library, threads)
-
-
-@contextmanager
-def own_blas_serial() -> Iterator[None]:
-    """For the libraries that keep a setting for each thread."""
-    found = _limit(_libraries(shared=False))
-    try:
-        yield
-    finally:
-        _restore(found)
+def thread_local_limit() -> Any:
+    """Return a context that limits MKL and OpenMP builds, which keep a setting for each thread."""
+    return _controller().select(internal_api="mkl", threading_layer="openmp").limit(limits=1)
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Until the last concurrent user leaves."""
-    global _users, _before
-    with _lock:
-        if not _users:
-            _before = _limit(_libraries(shared=True))
-        _users += 1
-    try:
-        with own_blas_serial():
-            yield
-    finally:
+    """Limit BLAS to one thread. The last concurrent caller to leave restores the host's setting."""
+    global _users, _limiter
+    with thread_local_limit():
         with _lock:
-            _users -= 1
             if not _users:
-                _restore(_before)
+                _limiter = _controller().limit(limits=1)
+                OpenBLASController.clear_controlling_thread()  # so another thread can restore it
+            _users += 1
+        try:
+            yield
+        finally:
+            with _lock:
+                _users -= 1
+                if not _users:
+                    _restore()
+
+
+def _restore() -> None:
+    _limiter.restore_original_limits()
+    OpenBLASController.clear_controlling_thread()
 
 
 def _after_fork() -> None:
-    """The threads that were at work are gone."""
+    """Lift the limit in a forked child, where the threads that held it do not exist."""
     global _lock, _users
     if _users:
-        _restore(_before)
-    _lock, _users = threading.Lock(), 0
+        _restore()
+    _lock = threading.Lock()
+    _users = 0
 
 
 if hasattr(os, "register_at_fork"):

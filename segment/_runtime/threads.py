@@ -14,7 +14,7 @@ from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from segment._runtime.blas import own_blas_serial
+from segment._runtime.blas import thread_local_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -87,7 +87,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
 
     def assist(busy: threading.Lock) -> None:
         if busy.acquire(blocking=False):  # or else the caller has finished without us
-            with own_blas_serial():
+            with thread_local_limit():
                 drain()
             busy.release()
 
