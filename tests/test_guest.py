@@ -109,6 +109,43 @@ print(os.wait()[1])
     assert python(code) == ["0"]
 
 
+ZOOM = (
+    "from segment.image.zoom import zoomed; import numpy;"
+    "print(zoomed(numpy.array([0, 2, 2, 8]), [0.25]).item());"
+)
+
+
+def test_kernels_compile_under_numba_disable_jit_and_leave_it_set(tmp_path):
+    code = (
+        "import numpy, segment, numba; print(segment.ncut(numpy.eye(40), 2).n_segments);"
+        "print(numba.njit(print_ := lambda: 0) is print_)"
+    )
+    assert python(code, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path)) == ["2", "True"]
+
+
+def test_a_kernel_runs_where_its_cache_folder_cannot_be_made(tmp_path):
+    (tmp_path / "file").touch()  # unlike permissions, this stops root too
+    assert python(ZOOM, NUMBA_CACHE_DIR=str(tmp_path / "file")) == python(ZOOM)
+
+
+@pytest.mark.skipif(not find_spec("resource"), reason="needs a limit on the size of files")
+def test_a_kernel_runs_where_its_cache_is_full_and_is_cached_once_there_is_room(tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    expected = python(ZOOM)
+    assert python(full + ZOOM, **cache) == expected
+    (entry,) = (tmp_path / "segment").iterdir()
+    assert entry.stat().st_size == 100
+    assert python(ZOOM, **cache) == expected
+    assert entry.stat().st_size > 100
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG is Linux's convention")
+def test_kernels_are_cached_in_the_users_cache_folder(tmp_path):
+    python(ZOOM, NUMBA_CACHE_DIR="", XDG_CACHE_HOME=str(tmp_path))
+    assert len(list((tmp_path / "segment").iterdir())) == 1
+
+
 def test_a_damaged_kernel_cache_is_rebuilt(tmp_path):
     code = "import numpy, segment; print(segment.ncut(numpy.eye(9), 2).n_segments)"
     assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == ["2"]

@@ -10,6 +10,7 @@ import ctypes
 import hashlib
 import os
 import struct
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 
 from segment._runtime.kernels.simd import WIDTH
 
@@ -74,39 +76,34 @@ def _engine() -> Any:
 def _stamp(source: str) -> bytes:
     """All that the code of a file's kernels depends on."""
     import llvmlite
+    import llvmlite.binding as llvm
 
+    host = sys.platform, llvm.get_process_triple(), _processor(), llvmlite.__version__
     files = [Path(source), *sorted(Path(__file__).parent.glob("*.py"))]
-    return repr((_processor(), llvmlite.__version__)).encode() + b"".join(
-        map(Path.read_bytes, files)
-    )
+    return repr(host).encode() + b"".join(map(Path.read_bytes, files))
 
 
-def _folders() -> list[Path]:
+def _cache_path(name: str) -> Path:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "segment")]
-    own = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return [Path(__file__).with_name("__pycache__"), Path(own, "segment")]
+        return Path(chosen, "segment", name)
+    return platformdirs.user_cache_path("segment", appauthor=False) / name
 
 
-def _cached(name: str) -> bytes:
-    """The machine code, if some folder holds it undamaged."""
-    for folder in _folders():
-        with suppress(OSError):
-            content = (folder / name).read_bytes()
-            if hashlib.sha256(code := content[DIGEST_BYTES:]).digest() == content[:DIGEST_BYTES]:
-                return code
+def _read_cache(name: str) -> bytes:
+    """Return a kernel's cached machine code, or no bytes if it is absent or damaged."""
+    with suppress(OSError, RuntimeError):  # the latter for a user with no home folder
+        content = _cache_path(name).read_bytes()
+        if hashlib.sha256(code := content[DIGEST_BYTES:]).digest() == content[:DIGEST_BYTES]:
+            return code
     return b""
 
 
-def _keep(name: str, code: bytes) -> None:
-    for folder in _folders():
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            (draft := folder / f"{name}.{os.getpid()}").write_bytes(
-                hashlib.sha256(code).digest() + code
-            )
-            os.replace(draft, folder / name)
-            return
+def _write_cache(name: str, code: bytes) -> None:
+    """Cache a kernel's machine code if possible. The digest exposes a partial write."""
+    with suppress(OSError, RuntimeError):
+        path = _cache_path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(hashlib.sha256(code).digest() + code)
 
 
 @cache
@@ -121,12 +118,13 @@ def _loaded(function: Any, kinds: tuple[Any, ...], width: int) -> Entry:
 
     digest = hashlib.sha256(_stamp(function.__code__.co_filename) + repr((kinds, width)).encode())
     name = f"kernel{function.__name__}_{digest.hexdigest()[:24]}"
-    if not (code := _cached(name)):
+    if not (code := _read_cache(name)):
         for announce in before_compiling:
             announce()
         from segment._runtime.kernels.compiler import compile_kernel
 
-        _keep(name, code := compile_kernel(function, kinds, width, _machine(), name))
+        code = compile_kernel(function, kinds, width, _machine(), name)
+        _write_cache(name, code)
     _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
     _engine().finalize_object()
     return ENTRY(_engine().get_function_address(name))
@@ -141,14 +139,15 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def call(*arguments: Any, width: int = WIDTH) -> int:
         kinds: list[Any] = []
-        slots, form, copies = list[Any](), "", []
+        slots: list[Any] = []
+        form = ""
+        copies = []
         for value in arguments:
             if isinstance(value, np.ndarray):
                 if not value.flags.c_contiguous or not value.dtype.isnative:
-                    copies.append(
-                        (value, np.array(value, value.dtype.newbyteorder("="), order="C"))
-                    )
-                    value = copies[-1][1]
+                    copy = np.array(value, value.dtype.newbyteorder("="), order="C")
+                    copies.append((value, copy))
+                    value = copy
                 kinds.append((value.dtype, value.ndim))
                 slots += (value.ctypes.data, *value.shape)
                 form += "Q" * (1 + value.ndim)

@@ -1,6 +1,7 @@
 """Turns a kernel into machine code that needs nothing of Numba to run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from types import FunctionType
 from typing import Any
 
@@ -29,6 +30,20 @@ def _jitted(function: Any, width: int) -> Any:
     )
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Override `NUMBA_DISABLE_JIT` for one compilation, as kernels are too slow as Python."""
+    config: Any = numba.config
+    config.reload_config()  # or Numba could read the environment again midway
+    was_disabled = config.DISABLE_JIT
+    config.DISABLE_JIT = False
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = was_disabled
+
+
+@_jit_enabled()
 def compile_kernel(
     function: Any, kinds: Sequence[Any], width: int, machine: Any, entry_name: str
 ) -> bytes:
@@ -37,7 +52,9 @@ def compile_kernel(
     A kind is a number's type, or an array's type and its number of axes. An array takes one slot
     for its address, and one for each side.
     """
-    names, arguments, slot = {"inner": _jitted(function, width)}, [], 0
+    names = {"inner": _jitted(function, width)}
+    arguments = []
+    slot = 0
     for kind in kinds:
         if isinstance(kind, tuple):
             array = types.Array(numba.from_dtype(kind[0]), kind[1], "C")
