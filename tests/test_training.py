@@ -65,9 +65,9 @@ def test_numpy_runs_the_head_as_pytorch_does(rng):
 
 def test_numpy_runs_the_matting_network_as_pytorch_does(rng):
     from training.fitting import restore
-    from training.matting.network import MattingNetwork
+    from training.matting.network import GUIDES, MattingNetwork
 
-    inputs, network = rng.normal(0, 0.5, (32, 48, matting.GUIDES)).astype("f4"), MattingNetwork()
+    inputs, network = rng.normal(0, 0.5, (32, 48, GUIDES)).astype("f4"), MattingNetwork()
     restore(network, weights := load_weights("matting"))
     with torch.no_grad():
         expected = network.eval()(as_batch(inputs))[0]

@@ -1,1 +1,1 @@
-"""Cut-outs: the subject that `partition.subject` finds, with soft edges."""
+"""Cut-outs: finding a photo's subject, correcting it with clicks, and matting its edges."""

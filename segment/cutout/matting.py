@@ -21,7 +21,7 @@ HELD = 4.0  # the radius that follows a click
 SURROUND, RAGGED = 50.0, 0.03  # a window, and the share of it that a ragged edge redraws
 HAZE = 0.12
 CLEAR = 0.03  # alpha this near to 0 or 1 is taken as that
-GUIDES, DETAILS = 17, 3
+DETAILS = 3  # the leading input channels, which hold the fine detail
 
 
 def filled(values: Array, known: Array) -> Array:

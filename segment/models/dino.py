@@ -1,6 +1,5 @@
 """DINOv2 patch features. The only module that imports PyTorch or can reach the network."""
 
-import importlib.util
 import math
 import os
 import threading
@@ -13,11 +12,10 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from segment.errors import InputError
+from segment.errors import InputError, needs
 from segment.image.values import TOP_LEVEL
 from segment.image.view import View, resize
 
-NO_POOL = "HF_DEACTIVATE_ASYNC_LOAD"
 PATCHES = 45 * 30
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -51,19 +49,6 @@ def _on_new_thread(function: Callable[..., Any], *arguments: Any) -> Any:
     return outcome.result()
 
 
-@contextmanager
-def _loading_without_a_pool() -> Iterator[None]:
-    """Python's thread pools refuse work once `main` has ended."""
-    is_needed = not threading.main_thread().is_alive() and NO_POOL not in os.environ
-    if is_needed:
-        os.environ[NO_POOL] = "1"
-    try:
-        yield
-    finally:
-        if is_needed:
-            os.environ.pop(NO_POOL, None)
-
-
 @lru_cache(maxsize=2)
 def load_model(name: str) -> Any:
     """A DINOv2 model by its Hugging Face name or folder, on the GPU if there is one."""
@@ -71,22 +56,16 @@ def load_model(name: str) -> Any:
 
 
 def _load(name: str) -> Any:
-    if not all(importlib.util.find_spec(package) for package in ("torch", "transformers")):
-        raise InputError(
-            'the "deep" recipe needs the extra "deep": run pip install ".[deep]" '
-            "in the project's folder"
-        )
-    import torch
-    from transformers import AutoModel
-
+    torch = needs("torch", "deep", 'the "deep" recipe needs')
+    load = needs("transformers", "deep", 'the "deep" recipe needs').AutoModel.from_pretrained
+    if not threading.main_thread().is_alive():  # Python's thread pools then refuse work
+        os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
     try:
-        with _quiet_loading(), _loading_without_a_pool():
-            try:  # a cached copy needs no network
-                model = AutoModel.from_pretrained(
-                    name, local_files_only=True, trust_remote_code=False
-                )
+        with _quiet_loading():
+            try:  # the hub's client would ask the network first, even for a cached model
+                model = load(name, local_files_only=True, trust_remote_code=False)
             except OSError:
-                model = AutoModel.from_pretrained(name, trust_remote_code=False)
+                model = load(name, trust_remote_code=False)
     except Exception as error:  # the client raises its own, httpx's and the standard ones
         raise InputError(
             f"cannot load the model {name!r}: fetch it with `hf download {name}` "

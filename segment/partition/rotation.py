@@ -135,7 +135,7 @@ def quick_kway(
 
 def pivoted_qr(vectors: Array) -> Array:
     """Damle, Minden and Ying's (2019) labels, by the rotation onto the rows that QR picks."""
-    pivots = linalg.lapack.dgeqp3(vectors.T)[1][: vectors.shape[1]] - 1
+    pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
     u, _, vt = np.linalg.svd(vectors[pivots].T)
     return _assign(vectors @ (u @ vt))
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from segment._runtime.blas import serial_blas
-from segment.cutout.matting import DETAILS, GUIDES
+from segment.cutout.matting import DETAILS
 from training.examples import Example
 from training.fitting import export, fit, progress
 from training.matting.scenes import SIDE, UNKNOWN, lesson
@@ -16,6 +16,7 @@ from training.u_net import WIDTHS, UNet
 
 STEPS, STEPS_PER_SCENE = 24_000, 5
 CROP, BATCH = 112, 8
+GUIDES = 17  # the channels that `matting.guides` gives
 COLOUR_GUIDES = (0, 6, 9, 12)  # where each run of red, green and blue starts
 
 
