@@ -1,11 +1,17 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.io import savemat
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial.distance import cdist
 from sklearn.metrics import mutual_info_score, rand_score
 
-from segment import metrics
+from segment import metrics, read_image
+from segment.measure.table import measure_regions
+from segment.metrics.matching import matched_pixels
 from tests.pictures import bands, quadrants
 
 
@@ -36,6 +42,46 @@ def test_boundaries_match_one_to_one_within_the_tolerance():
     assert (doubled.precision, doubled.recall) == (0.5, 1)
     two_people = metrics.boundary_score(x > 100, [x > 100, x > 200])
     assert (two_people.precision, two_people.recall) == (1, 0.5)
+
+
+@pytest.mark.parametrize("shape", [(90,), (1, 40), (37, 23), (3, 14, 11)])
+@pytest.mark.parametrize("radius", [0, 1, 1.5, 2.3, 7, 100])
+def test_the_matching_is_as_large_as_scipys(shape, radius, rng):
+    for shares in rng.uniform(0.05, 0.6, (10, 2)):
+        left, right = (rng.random(shape) < share for share in shares)
+        near = sparse.csr_array(cdist(np.argwhere(left), np.argwhere(right)) <= radius)
+        matched = matched_pixels(left, right, radius)
+        assert matched.sum() == np.count_nonzero(maximum_bipartite_matching(near) >= 0)
+        assert np.all(maximum_bipartite_matching(near[matched], "column") >= 0)
+
+
+@pytest.mark.parametrize("pitch", [32, 8])
+def test_scoring_a_crowded_field_takes_modest_memory(pitch):
+    y, x = np.mgrid[:768, :768]
+    is_disc = np.hypot(y % pitch - pitch // 2, x % pitch - pitch // 2) < pitch / 3
+    labels = is_disc * (1 + y // pitch * 768 + x // pitch)
+    shifted = np.roll(labels, 1, axis=0)
+    metrics.score(shifted[:64, :64], labels[:64, :64])  # compiles the kernels
+    tracemalloc.start()
+    try:
+        found = metrics.score(shifted, labels)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert found.boundary.f == 1
+    assert peak / labels.size < 60
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64])
+@pytest.mark.parametrize("shape", [(24, 30), (6, 12, 10)])
+def test_the_largest_labels_score_and_measure_as_small_ones(dtype, shape, rng):
+    small = np.indices(shape)[-1] * 4 // shape[-1]
+    ids = np.array([0, 1, 2**31 - 2, 2**31 - 1], dtype)
+    truth = np.roll(small, 1, axis=-1)
+    assert metrics.score(ids[small], ids[truth]) == metrics.score(small, truth)
+    image = read_image(rng.random(shape), channel_axis=None)
+    expected = measure_regions(small, image) | {"label": ids[1:]}
+    np.testing.assert_equal(measure_regions(ids[small], image), expected)
 
 
 def test_covering_pools_by_annotator_and_pri_by_image():

@@ -37,10 +37,13 @@ def as_maps(labels: Any, truths: Any) -> tuple[Array, list[Array]]:
 def overlaps(labels: Any, truths: Any) -> list[sparse.coo_array]:
     """For each true map, the pixels that each of its regions (rows) shares with each of ours."""
     labels, maps = as_maps(labels, truths)
-    stacked = np.stack([labels.ravel(), *(truth.ravel() for truth in maps)])
-    runs = np.flatnonzero(np.r_[True, (stacked[:, 1:] != stacked[:, :-1]).any(axis=0)])
+    is_start = np.zeros(labels.size, bool)
+    is_start[0] = True
+    for flat in map(np.ravel, (labels, *maps)):
+        is_start[1:] |= flat[1:] != flat[:-1]
+    runs = np.flatnonzero(is_start)
     lengths = np.diff(runs, append=labels.size).astype(float)
-    ours, *theirs = (np.unique(row[runs], return_inverse=True)[1] for row in stacked)
+    ours, *theirs = (np.unique(each.take(runs), return_inverse=True)[1] for each in (labels, *maps))
     return [sparse.csr_array((lengths, (rows, ours))).tocoo() for rows in theirs]
 
 
