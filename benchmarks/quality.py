@@ -62,11 +62,11 @@ class MergingAlone:
         cues = segment.Photo(without=("spectrum",))
         with serial_blas():
             scene = segment.Superpixels(cues).build(segment.read_image(photo))
-            nothing = np.zeros(len(scene.regions.length), np.float32)
-            no_cut = KWay(np.zeros((len(scene.regions), 1), np.float32), nothing, nothing)
+            nothing = np.zeros(len(scene.rag.length), np.float32)
+            no_cut = KWay(np.zeros((len(scene.rag), 1), np.float32), nothing, nothing)
             self.graph, self.tree = (
                 scene.graph,
-                merge(scene.regions, no_cut, cues.strength, cues.contrast_of),
+                merge(scene.rag, no_cut, cues.strength, cues.contrast_of),
             )
         self.labels = self.at(cues.main_level(self.tree.altitudes))
 

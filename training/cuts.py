@@ -53,7 +53,7 @@ def case_of(example: Example, measure: Callable[[View], Maps]) -> Case:
     image = read_image(example.pixels)
     with serial_blas():
         view, full = view_of(image)
-        count = Superpixels().fineness(2, image.n_pixels, 1)
+        count = Superpixels().min_nodes(2, image.n_pixels, 1)
         nodes, _, regions = describe(view, full, measure(view), count)
     return Case(with_truth(regions, nodes, example.truths))
 
@@ -63,23 +63,25 @@ def cut_regions(case: Case, cues: Photo) -> tuple[RAG, KWay]:
     area = case.regions.area
     scene = Superpixels(cues).join(np.arange(len(area)), area, case.regions, np.ones(2))
     spectrum = embed(scene.graph, min(Merging().pieces, len(area)), tolerance=LARGE_TOLERANCE)
-    return scene.regions, k_way(scene.regions, spectrum)
+    return scene.rag, k_way(scene.rag, spectrum)
 
 
-def fit_judges(cases: Sequence[Case], weights: Arrays, steps: int, seed: int) -> Arrays:
+def fit_judges(
+    draft: type[Draft], cases: Sequence[Case], weights: Arrays, steps: int, seed: int
+) -> Arrays:
     """`weights` with both judges added.
 
     The regions that "strength" meets depend on its own earlier merges, so it is fitted twice:
     on merges by the superpixels' chances, then on those and its own.
     """
     rng = np.random.default_rng(seed)
-    rows = stacked(
-        [rows_of(with_mixtures(case.regions, weights), None, rng, 1000) for case in cases]
-    )
+    features = draft().edge_features
+    mixed = (with_mixtures(case.regions, weights) for case in cases)
+    rows = stacked([rows_of(rag, features(rag), rng, 1000) for rag in mixed])
     weights = weights | fit_judge(rows, "affinity", steps // 2, seed)
     with serial_blas():
-        starts = [cut_regions(case, Draft(arrays=weights)) for case in cases]
-    recorder = Recorder(lambda regions, _: regions.along["chance"][:, 0], rng, [])
+        starts = [cut_regions(case, draft(arrays=weights)) for case in cases]
+    recorder = Recorder(features, lambda regions, _: regions.along["chance"][:, 0], rng, [])
     for stage, share in enumerate((2, 1)):
         with serial_blas():
             for start in starts[::share]:
@@ -87,7 +89,7 @@ def fit_judges(cases: Sequence[Case], weights: Arrays, steps: int, seed: int) ->
         weights = weights | fit_judge(
             stacked(recorder.rows), "strength", steps // share, seed + stage
         )
-        recorder = replace(recorder, strength=Draft(arrays=weights).strength)
+        recorder = replace(recorder, strength=draft(arrays=weights).strength)
     return weights
 
 

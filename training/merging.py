@@ -1,4 +1,4 @@
-"""Fits the two perceptrons that judge borders: "affinity" before the cut, "strength" after it."""
+"""Fits the two perceptrons that classify borders: "affinity" before the cut, "strength" after it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segment.cues.edge_features import evidence
+from segment.cues.edge_features import cut_features
 from segment.superpixels.rag import RAG, KWay
 from training.fitting import export, fit
 
@@ -45,12 +45,12 @@ def border_truth(regions: RAG) -> Array:
     return 1 - np.mean(cosines, axis=0, dtype=np.float32).clip(0, 1)
 
 
-def rows_of(regions: RAG, kway: KWay | None, rng: np.random.Generator, most: int) -> Arrays:
+def rows_of(regions: RAG, features: Arrays, rng: np.random.Generator, most: int) -> Arrays:
     """Training rows for some of the borders, those of larger regions more often."""
     importance = np.sqrt(regions.area[regions.pairs].min(axis=0) / regions.area.sum())
     odds = np.minimum(1, most * importance / importance.sum())
     kept = rng.random(len(odds)) < odds
-    rows = {cue: measures.T[kept] for cue, measures in evidence(regions, kway).items()}
+    rows = {cue: measures.T[kept] for cue, measures in features.items()}
     return rows | {
         "truth": border_truth(regions)[kept],
         "weight": (importance / odds)[kept].astype(np.float32),
@@ -61,12 +61,14 @@ def rows_of(regions: RAG, kway: KWay | None, rng: np.random.Generator, most: int
 class Recorder:
     """A border strength that notes training rows from every round of merging."""
 
+    edge_features: Callable[[RAG], Arrays]
     strength: Callable[[RAG, KWay], Array]
     rng: np.random.Generator
     rows: list[Arrays]
 
     def __call__(self, regions: RAG, kway: KWay) -> Array:
-        self.rows.append(rows_of(regions, kway, self.rng, ROWS_PER_ROUND))
+        features = self.edge_features(regions) | cut_features(regions, kway)
+        self.rows.append(rows_of(regions, features, self.rng, ROWS_PER_ROUND))
         return self.strength(regions, kway)
 
 
@@ -75,7 +77,7 @@ def stacked(rows: Sequence[Arrays]) -> Arrays:
 
 
 def fit_judge(rows: Arrays, name: str, steps: int, seed: int) -> Arrays:
-    """The weights that `segment.cues.photo.judge` reads under `name`."""
+    """The weights that `segment.cues.photo.boundary_probability` reads under `name`."""
     torch.manual_seed(seed)
     cues = [cue for cue in rows if cue not in ("truth", "weight")]
     widths = [rows[cue].shape[1] for cue in cues]

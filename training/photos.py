@@ -59,7 +59,7 @@ def train_photo(
         case_of(example, Photo(folder).measure)
         for example in progress(varied(train, seed), "superpixels")
     ]
-    weights = fit_judges(cases, mixtures(PHOTO_MIXTURES, seed), steps["judges"], seed)
+    weights = fit_judges(Draft, cases, mixtures(PHOTO_MIXTURES, seed), steps["judges"], seed)
     return weights, [case_of(example, Photo(folder).measure) for example in held]
 
 
@@ -88,7 +88,7 @@ def train_deep(
         "class_token": class_token(TRAINED_MODEL),
         "contour": fingerprint(load_weights("contour", folder)),
     }
-    fitted = fit_judges(cases[: len(examples)], weights, steps["judges"], seed)
+    fitted = fit_judges(DeepDraft, cases[: len(examples)], weights, steps["judges"], seed)
     return fitted, cases[len(examples) :]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 
 from segment.cues.base import Cues, Maps
-from segment.cues.edge_features import unlike_kinds
+from segment.cues.edge_features import deep_features, semantic_distance
 from segment.cues.features import Features, fewer_channels
 from segment.cues.photo import Photo, with_square
 from segment.errors import InputError
@@ -16,24 +16,21 @@ from segment.image.source import Image
 from segment.image.view import View, resize
 from segment.models.dino import class_token, patch_features
 from segment.models.head import guide, head
-from segment.models.network import (
-    Weights,
-    fingerprint,
-    load_weights,
-)
+from segment.models.network import Weights, fingerprint, load_weights
 from segment.superpixels.rag import RAG, KWay
 
 Array = np.ndarray
 
 TRAINED_MODEL = "facebook/dinov2-small"
-# People divide by outline and by kind more than the labels that the judges learned from do.
+# People divide by outline and by kind more than the classifiers' training labels do.
 CONTOUR_SHARE = 0.45
 OTHER_KIND = 0.8  # the distance between the unit features of unrelated things
 
 
 def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
     """The photo's maps with those of DINOv2's (rows, columns, 3, channels) features."""
-    learned = head(tokens, guide(maps, tokens.shape[:2]), weights)
+    guides = guide(maps.elevation, maps.inside["texture"], tokens.shape[:2])
+    learned = head(tokens, guides, weights)
     outline, contour = (
         resize(values, maps.elevation.shape, PIL.Image.Resampling.BILINEAR)
         for values in (learned["outline"], learned.get("contour", maps.elevation[..., None]))
@@ -96,12 +93,16 @@ class Deep(Photo):
     def measure(self, view: View) -> Maps:
         return with_features(super().measure(view), patch_features(view, self.model), self.weights)
 
+    def edge_features(self, rag: RAG) -> dict[str, Array]:
+        found = super().edge_features(rag)
+        return found if "deep" in self.without else found | deep_features(rag)
+
     def strength(self, rag: RAG, kway: KWay) -> Array:
-        judged = super().strength(rag, kway)
+        strength = super().strength(rag, kway)
         if "deep" in self.without:
-            return judged
-        judged += CONTOUR_SHARE * (rag.along["deep contour"][:, 0] - judged)
-        return judged * np.minimum(unlike_kinds(rag) / OTHER_KIND, 1)
+            return strength
+        strength += CONTOUR_SHARE * (rag.along["deep contour"][:, 0] - strength)
+        return strength * np.minimum(semantic_distance(rag) / OTHER_KIND, 1)
 
     def appearance(self, rag: RAG) -> Array:
         return rag.inside["kind"]

@@ -73,7 +73,7 @@ class Features:
         unlike, seen = _unlikeness(rag), self.base.strength(rag, kway)
         both = (unlike + seen * np.maximum(np.sqrt(unlike), 0.3)) / 2
         # Features blur over their cells, so the image alone places a region thinner than one.
-        width = (4 * rag.area / (rag.around(rag.length) + 1e-9))[rag.sides[0]]
+        width = (4 * rag.area / rag.perimeter)[rag.sides[0]]
         trust = width**2 / (width**2 + rag.inside["cell width"][0, 0] ** 2)
         return seen + trust * (both - seen)
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from segment.cues.base import Cues, Maps
-from segment.cues.edge_features import evidence
+from segment.cues.edge_features import cut_features, edge_features
 from segment.cues.intensity import (
     LAB_WEIGHTS,
     Intensity,
@@ -42,8 +42,7 @@ def boundary_probability(
 
     A cue that is absent adds nothing to the first layer, as in the training's cue dropout.
     """
-    cues = [cue for cue in found if f"{name}.{cue}.weight" in weights]
-    cues = [cue for cue in cues if cue.split()[0] not in without]
+    cues = [cue for cue in found if f"{name}.{cue}.weight" in weights and cue not in without]
     measures = np.concatenate([found[cue] for cue in cues])
     values = measures.T @ np.concatenate([weights[f"{name}.{cue}.weight"] for cue in cues])
     values += sum((weights[f"{name}.{cue}.bias"] for cue in cues), weights[f"{name}.bias"])
@@ -127,14 +126,20 @@ class Photo:
         along = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
         return Maps(contour, inside, along)
 
+    def edge_features(self, rag: RAG) -> dict[str, np.ndarray]:
+        return edge_features(rag)
+
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
         rag = with_mixtures(rag, self.weights)
-        chance = boundary_probability(evidence(rag), self.weights, "affinity", self.without)
+        chance = boundary_probability(
+            self.edge_features(rag), self.weights, "affinity", self.without
+        )
         along = {"chance": np.column_stack([chance, np.sqrt(chance)])}
         return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, along)
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
-        return boundary_probability(evidence(rag, kway), self.weights, "strength", self.without)
+        found = self.edge_features(rag) | cut_features(rag, kway)
+        return boundary_probability(found, self.weights, "strength", self.without)
 
     def contrast_of(self, rag: RAG) -> np.ndarray:
         return contrast_of(rag)

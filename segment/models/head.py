@@ -3,7 +3,6 @@
 import numpy as np
 import PIL.Image
 
-from segment.cues.base import Maps
 from segment.image.view import resize
 from segment.models.convolution import convolve
 from segment.models.network import Weights, dense, sigmoid, unfold
@@ -37,16 +36,15 @@ def differences(tokens: Array) -> Array:
     return np.sqrt(np.maximum(1 - np.dstack(cosines), 0))
 
 
-def guide(maps: Maps, grid: tuple[int, ...]) -> Array:
-    """The photo cues' contours and texture, at `GUIDE_FINENESS` times the patches' grid."""
-    contour, texture = (
-        resize(values, (grid[0] * min_nodes, grid[1] * min_nodes), PIL.Image.Resampling.BILINEAR)
-        for values, min_nodes in (
-            (np.sqrt(maps.elevation)[..., None], CONTOUR_FINENESS),
-            (maps.inside["texture"], GUIDE_FINENESS),
-        )
-    )
-    return np.dstack([_folded(contour[..., 0], CONTOUR_FINENESS // GUIDE_FINENESS), texture])
+def guide(contour: Array, texture: Array, grid: tuple[int, ...]) -> Array:
+    """Resample the contour network's maps to `GUIDE_FINENESS` times the patch grid."""
+
+    def resized(values: Array, factor: int) -> Array:
+        return resize(values, (grid[0] * factor, grid[1] * factor), PIL.Image.Resampling.BILINEAR)
+
+    fine = resized(np.sqrt(contour)[..., None], CONTOUR_FINENESS)[..., 0]
+    folded = _folded(fine, CONTOUR_FINENESS // GUIDE_FINENESS)
+    return np.dstack([folded, resized(texture, GUIDE_FINENESS)])
 
 
 def head(tokens: Array, guides: Array, weights: Weights) -> dict[str, Array]:

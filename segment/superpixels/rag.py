@@ -103,6 +103,11 @@ class RAG:
         return np.bincount(first, values, len(self)) + np.bincount(second, values, len(self))
 
     @cached_property
+    def perimeter(self) -> np.ndarray:
+        """Each region's total border length, kept above zero."""
+        return self.around(self.length) + 1e-9
+
+    @cached_property
     def sides(self) -> np.ndarray:
         """`pairs`, with the smaller region of each first."""
         swap = self.area[self.pairs[0]] > self.area[self.pairs[1]]
