@@ -66,7 +66,7 @@ class MergingAlone:
             no_cut = KWay(np.zeros((len(scene.rag), 1), np.float32), nothing, nothing)
             self.graph, self.tree = (
                 scene.graph,
-                merge(scene.rag, no_cut, cues.strength, cues.contrast_of),
+                merge(scene.rag, no_cut, cues.strength, cues.contrast),
             )
         self.labels = self.at(cues.main_level(self.tree.altitudes))
 

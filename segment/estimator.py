@@ -64,7 +64,8 @@ class NormalizedCut(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
-        tags, is_affinity = super().__sklearn_tags__(), self.graph == "precomputed"
+        tags = super().__sklearn_tags__()
+        is_affinity = self.graph == "precomputed"
         tags.input_tags.pairwise = tags.input_tags.sparse = is_affinity
         tags.input_tags.positive_only = is_affinity
         return tags
@@ -92,16 +93,17 @@ class NormalizedCut(ClusterMixin, BaseEstimator):
         return checked
 
     def fit(self, X: Any, y: Any = None) -> "NormalizedCut":
-        points, seed = self._checked(X, reset=True), self.random_state
+        points = self._checked(X, reset=True)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
         self.clustering_ = cluster(
             points,
             self.n_clusters,
             graph=self._graph(),
             laplacian=self.laplacian,
             method=self.method,
-            rng=int(
-                seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
-            ),
+            rng=int(seed),
         )
         self.labels_, self.n_clusters_ = self.clustering_.labels, self.clustering_.n_clusters
         return self

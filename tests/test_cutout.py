@@ -220,10 +220,10 @@ def test_a_subject_may_run_off_the_frame(name, inside, outside):
 
 
 def test_groups_join_where_the_hierarchy_joins_their_superpixels(coffee):
-    groups, tree = coffee.solved.segmenter.groups, coffee.solved.hierarchy
+    groups, tree = coffee.solved.segmenter.coarse_graph, coffee.solved.hierarchy
     leaves = np.unique(groups.of, return_index=True)[1]
     pairs = np.array(np.triu_indices(len(leaves), 1))
-    altitudes, areas = groups.joinings()
+    altitudes, areas = groups.merge_levels()
     assert np.array_equal(altitudes[tuple(pairs)], tree.joining_altitude(leaves[pairs]))
     assert areas.max() == pytest.approx(1) and np.all(areas >= groups.mass - 1e-12)
 

@@ -172,8 +172,8 @@ def test_the_memory_check_reads_the_processs_own_cgroup(
     (tmp_path / folder / "step" / limit).write_text("max\n")
     (tmp_path / folder / limit).write_text(f"{10**12 + 1000}\n")
     (tmp_path / folder / "memory.stat").write_text(f"file 77\n{held} {10**12}\n")
-    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
     assert memory.available_bytes() == 1000
 
 

@@ -68,7 +68,7 @@ def test_scoring_a_crowded_field_takes_modest_memory(pitch):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert found.boundary.f == 1
+    assert found.boundary.precision == 1
     assert peak / labels.size < 60
 
 

@@ -99,12 +99,12 @@ def test_a_hand_worked_hierarchy():
 def test_merging_crosses_the_weakest_border_first_and_the_k_way_cut_last():
     edges = {"edge": np.array([[0.03], [0.01], [0.02]])}
     pairs = np.array([[0, 1, 2], [1, 2, 3]])
-    regions = RAG(np.ones(4), pairs, np.ones(3), np.zeros((4, 1)), along=edges)
+    regions = RAG(np.ones(4), pairs, np.ones(3), np.zeros((4, 1)), edge_features=edges)
 
     def halves(taken):
         kway = KWay(np.zeros((4, 1)), np.array(taken, float), np.zeros(3))
         return merge(
-            regions, kway, lambda regions, _: regions.along["edge"][:, 0], lambda _: 0
+            regions, kway, lambda regions, _: regions.edge_features["edge"][:, 0], lambda _: 0
         ).cut(2)
 
     assert same_regions(halves([0, 0, 0]), [0, 1, 1, 1])

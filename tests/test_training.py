@@ -79,8 +79,8 @@ def test_numpy_weighs_clicks_as_pytorch_does():
     from training.fitting import export
 
     segmenter = segment.ncut(sample("coffee")[::3, ::3], recipe="photo").solved.segmenter
-    click_model, mass = segmenter.click_model, segmenter.groups.mass.astype("f4")
-    evidence = click_model.evidence(
+    click_model, mass = segmenter.click_model, segmenter.coarse_graph.mass.astype("f4")
+    evidence = click_model.node_features(
         segmenter.unaided, np.ones(len(mass)), np.array([3]), np.array([9])
     )
     network = ClickNetwork(evidence.shape[1])

@@ -1,4 +1,4 @@
-"""Runs the product's own stages on training pictures, to fit the judges on what they will see."""
+"""Runs the package's own stages on training pictures, to fit the boundary classifiers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ from scipy import sparse
 from segment._runtime.blas import serial_blas
 from segment.cues.base import Maps
 from segment.cues.deep import Deep
-from segment.cues.intensity import contrast_of
+from segment.cues.intensity import contrast
 from segment.cues.photo import Photo, with_mixtures
 from segment.graph.superpixels import Superpixels, describe
 from segment.image.view import View, view_of
@@ -21,7 +21,7 @@ from segment.partition.rotation import cluster_sums
 from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.superpixels.rag import RAG, KWay
 from training.examples import Example
-from training.merging import Arrays, Recorder, fit_judge, rows_of, stacked, with_truth
+from training.merging import Arrays, Recorder, fit_classifier, rows_of, stacked, with_truth
 
 LEVELS = np.linspace(0.3, 0.8, 11)
 
@@ -61,15 +61,15 @@ def case_of(example: Example, measure: Callable[[View], Maps]) -> Case:
 def cut_regions(case: Case, cues: Photo) -> tuple[RAG, KWay]:
     """The superpixels once the k-way cut is made, ready to merge."""
     area = case.regions.area
-    scene = Superpixels(cues).join(np.arange(len(area)), area, case.regions, np.ones(2))
-    spectrum = embed(scene.graph, min(Merging().pieces, len(area)), tolerance=LARGE_TOLERANCE)
-    return scene.rag, k_way(scene.rag, spectrum)
+    image_graph = Superpixels(cues).join(np.arange(len(area)), area, case.regions, np.ones(2))
+    spectrum = embed(image_graph.graph, min(Merging().pieces, len(area)), tolerance=LARGE_TOLERANCE)
+    return image_graph.rag, k_way(image_graph.rag, spectrum)
 
 
-def fit_judges(
+def fit_classifiers(
     draft: type[Draft], cases: Sequence[Case], weights: Arrays, steps: int, seed: int
 ) -> Arrays:
-    """`weights` with both judges added.
+    """`weights` with both classifiers added.
 
     The regions that "strength" meets depend on its own earlier merges, so it is fitted twice:
     on merges by the superpixels' chances, then on those and its own.
@@ -78,15 +78,15 @@ def fit_judges(
     features = draft().edge_features
     mixed = (with_mixtures(case.regions, weights) for case in cases)
     rows = stacked([rows_of(rag, features(rag), rng, 1000) for rag in mixed])
-    weights = weights | fit_judge(rows, "affinity", steps // 2, seed)
+    weights = weights | fit_classifier(rows, "affinity", steps // 2, seed)
     with serial_blas():
         starts = [cut_regions(case, draft(arrays=weights)) for case in cases]
-    recorder = Recorder(features, lambda regions, _: regions.along["chance"][:, 0], rng, [])
+    recorder = Recorder(features, lambda regions, _: regions.edge_features["chance"][:, 0], rng, [])
     for stage, share in enumerate((2, 1)):
         with serial_blas():
             for start in starts[::share]:
-                merge(*start, recorder, contrast_of)
-        weights = weights | fit_judge(
+                merge(*start, recorder, contrast)
+        weights = weights | fit_classifier(
             stacked(recorder.rows), "strength", steps // share, seed + stage
         )
         recorder = replace(recorder, strength=draft(arrays=weights).strength)
@@ -95,7 +95,7 @@ def fit_judges(
 
 def level_scores(regions: RAG, hierarchy: Hierarchy, levels: np.ndarray = LEVELS) -> np.ndarray:
     """(levels, 3): covering, PRI and VI against the truth that the superpixels carry."""
-    truths = [shares for name, shares in regions.inside.items() if name.startswith("truth")]
+    truths = [shares for name, shares in regions.node_features.items() if name.startswith("truth")]
     scores = []
     for level in levels:
         count = hierarchy.count_at(level)

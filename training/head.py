@@ -77,7 +77,7 @@ class Lesson:
         planes = (
             tokens.reshape(*grid, -1),
             differences(tokens.astype(np.float32)),
-            guide(maps.elevation, maps.inside["texture"], grid),
+            guide(maps.elevation, maps.node_features["texture"], grid),
             resize(borders, fine, PIL.Image.Resampling.BILINEAR),
         )
         labels = resize(np.moveaxis(example.truths, 0, -1), grid, PIL.Image.Resampling.NEAREST)

@@ -1,4 +1,4 @@
-"""Fits the two perceptrons that classify borders: "affinity" before the cut, "strength" after it."""
+"""Fits the two boundary classifiers: "affinity" before the cut, and "strength" after it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def with_truth(regions: RAG, nodes: Array, truths: Array) -> RAG:
 def border_truth(regions: RAG) -> Array:
     """How far people divide the two sides: one less the cosine of their shares, on average."""
     cosines = []
-    for name, shares in regions.inside.items():
+    for name, shares in regions.node_features.items():
         if name.startswith("truth"):
             first, second = (shares / np.linalg.norm(shares, axis=1, keepdims=True))[regions.pairs]
             cosines.append((first * second).sum(axis=1))
@@ -76,7 +76,7 @@ def stacked(rows: Sequence[Arrays]) -> Arrays:
     return {name: np.concatenate([each[name] for each in rows]) for name in rows[0]}
 
 
-def fit_judge(rows: Arrays, name: str, steps: int, seed: int) -> Arrays:
+def fit_classifier(rows: Arrays, name: str, steps: int, seed: int) -> Arrays:
     """The weights that `segment.cues.photo.boundary_probability` reads under `name`."""
     torch.manual_seed(seed)
     cues = [cue for cue in rows if cue not in ("truth", "weight")]

@@ -1,4 +1,4 @@
-"""Trains the `photo` and `deep` models: a network first, and then the judges of borders."""
+"""Trains the `photo` and `deep` models: a network first, and then the classifiers of borders."""
 
 from functools import partial
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 
 from segment.cues.base import Maps
 from segment.cues.deep import TRAINED_MODEL, with_features
-from segment.cues.intensity import contrast_of
+from segment.cues.intensity import contrast
 from segment.cues.photo import Photo
 from segment.image.view import View, view_of
 from segment.io.read import read_image
@@ -22,7 +22,7 @@ from training.cuts import (
     Draft,
     case_of,
     cut_regions,
-    fit_judges,
+    fit_classifiers,
     level_scores,
 )
 from training.examples import Example, drawing
@@ -30,7 +30,7 @@ from training.fitting import progress, save
 from training.head import Lesson, principal_components, train_head
 from training.merging import Arrays, mixtures
 
-STEPS = {"contours": 14_000, "head": 6000, "judges": 8000}
+STEPS = {"contours": 14_000, "head": 6000, "classifiers": 8000}
 PHOTO_MIXTURES = {"colour": (3, 12.0), "texture": (12, 2.0)}
 DEEP_MIXTURES = PHOTO_MIXTURES | {"objects": (16, 2.0), "tokens": (48, 0.6)}
 
@@ -59,7 +59,9 @@ def train_photo(
         case_of(example, Photo(folder).measure)
         for example in progress(varied(train, seed), "superpixels")
     ]
-    weights = fit_judges(Draft, cases, mixtures(PHOTO_MIXTURES, seed), steps["judges"], seed)
+    weights = fit_classifiers(
+        Draft, cases, mixtures(PHOTO_MIXTURES, seed), steps["classifiers"], seed
+    )
     return weights, [case_of(example, Photo(folder).measure) for example in held]
 
 
@@ -88,7 +90,7 @@ def train_deep(
         "class_token": class_token(TRAINED_MODEL),
         "contour": fingerprint(load_weights("contour", folder)),
     }
-    fitted = fit_judges(DeepDraft, cases[: len(examples)], weights, steps["judges"], seed)
+    fitted = fit_classifiers(DeepDraft, cases[: len(examples)], weights, steps["classifiers"], seed)
     return fitted, cases[len(examples) :]
 
 
@@ -97,7 +99,7 @@ def report(cases: list[Case], weights: Arrays) -> None:
     starts = (cut_regions(case, cues) for case in cases)
     scores = np.mean(
         [
-            level_scores(regions, merge(regions, kway, cues.strength, contrast_of))
+            level_scores(regions, merge(regions, kway, cues.strength, contrast))
             for regions, kway in starts
         ],
         axis=0,

@@ -6,20 +6,22 @@ from pathlib import Path
 
 from segment.errors import InputError
 
-OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 VERSION_1, VERSION_2 = ("memory.limit_in_bytes", "total_rss"), ("memory.max", "anon")
 ALWAYS_FITS = 50e6
 
 
-def _room_in_groups(own: int) -> Iterator[int]:
+def _room_in_cgroups(own: int) -> Iterator[int]:
     """What is left under the limit of this process's cgroup, and of each one above it."""
     lines = []
     with suppress(OSError):
-        lines = OWN_GROUPS.read_text().splitlines()
+        lines = OWN_CGROUPS.read_text().splitlines()
     for _, controllers, group in (line.split(":", 2) for line in lines):
         if controllers and "memory" not in controllers.split(","):
             continue
-        root, limit, held = (GROUPS / "memory", *VERSION_1) if controllers else (GROUPS, *VERSION_2)
+        root, limit, held = (
+            (CGROUPS / "memory", *VERSION_1) if controllers else (CGROUPS, *VERSION_2)
+        )
         for folder in (root / str(each).lstrip("/") for each in (group, *Path(group).parents)):
             taken = own
             with suppress(OSError, KeyError, ValueError):  # by the whole job, less the page cache
@@ -41,7 +43,7 @@ def available_bytes() -> int:
             limit = process.rlimit(kind)[0]
             if limit != psutil.RLIM_INFINITY:
                 room.append(limit - taken)
-    return max(0, min(room + list(_room_in_groups(used.rss))))
+    return max(0, min(room + list(_room_in_cgroups(used.rss))))
 
 
 def check_fits(needed: float, what: str, advice: str) -> None:

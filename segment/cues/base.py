@@ -19,8 +19,8 @@ class Maps:
     """
 
     elevation: np.ndarray
-    inside: Means
-    along: Means = field(default_factory=dict)
+    node_features: Means
+    edge_features: Means = field(default_factory=dict)
 
 
 class Cues(Protocol):
@@ -40,7 +40,7 @@ class Cues(Protocol):
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
         """For each border, 0..1."""
 
-    def contrast_of(self, rag: RAG) -> np.ndarray:
+    def contrast(self, rag: RAG) -> np.ndarray:
         """For each border, 0..1, how plainly its smaller side stands out, however small it is."""
 
     def appearance(self, rag: RAG) -> np.ndarray:

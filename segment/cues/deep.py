@@ -29,13 +29,13 @@ OTHER_KIND = 0.8  # the distance between the unit features of unrelated things
 
 def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
     """The photo's maps with those of DINOv2's (rows, columns, 3, channels) features."""
-    guides = guide(maps.elevation, maps.inside["texture"], tokens.shape[:2])
+    guides = guide(maps.elevation, maps.node_features["texture"], tokens.shape[:2])
     learned = head(tokens, guides, weights)
     outline, contour = (
         resize(values, maps.elevation.shape, PIL.Image.Resampling.BILINEAR)
         for values in (learned["outline"], learned.get("contour", maps.elevation[..., None]))
     )
-    inside = {
+    nodes = {
         "outline": outline,
         "deep contour": contour,
         **with_square("objects", learned["objects"]),
@@ -43,12 +43,12 @@ def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
         # The last layer alone: earlier ones say more of where a patch lies than of what it shows.
         "kind": fewer_channels(tokens[:, :, -1]),
     }
-    along = {
+    edges = {
         "outline": np.dstack([outline, outline > 0.2]),
         "deep contour": np.dstack([contour, contour > 0.1, contour > 0.5]),
     }
     elevation = (maps.elevation + contour[..., 0]) / 2
-    return Maps(elevation, {**maps.inside, **inside}, {**maps.along, **along})
+    return Maps(elevation, {**maps.node_features, **nodes}, {**maps.edge_features, **edges})
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,8 @@ class Deep(Photo):
         strength = super().strength(rag, kway)
         if "deep" in self.without:
             return strength
-        strength += CONTOUR_SHARE * (rag.along["deep contour"][:, 0] - strength)
+        strength += CONTOUR_SHARE * (rag.edge_features["deep contour"][:, 0] - strength)
         return strength * np.minimum(semantic_distance(rag) / OTHER_KIND, 1)
 
     def appearance(self, rag: RAG) -> Array:
-        return rag.inside["kind"]
+        return rag.node_features["kind"]

@@ -36,9 +36,8 @@ class Features:
     level: float = 0.38
 
     def __post_init__(self) -> None:
-        if (
-            isinstance(self.source, np.ndarray) and self.source.flags.writeable
-        ):  # the caller may reuse theirs
+        # The caller may reuse their array.
+        if isinstance(self.source, np.ndarray) and self.source.flags.writeable:
             object.__setattr__(self, "source", read_only(self.source.copy()))
 
     def main_level(self, altitudes: np.ndarray) -> float:
@@ -55,37 +54,42 @@ class Features:
             values = tokens.reshape(*tokens.shape[:2], -1)
         else:
             values = within_view(self.source, view)
-        values, maps = fewer_channels(values), self.base.measure(view)
+        values = fewer_channels(values)
+        maps = self.base.measure(view)
         elevation = np.maximum(maps.elevation, _ridges(values, view.shape))
         width = (elevation.size / max(values[..., 0].size, LEAST_CELLS)) ** (1 / elevation.ndim)
         cell = np.full((1,) * values.ndim, width, np.float32)
-        return Maps(elevation, {**maps.inside, "features": values, "cell width": cell}, maps.along)
+        return Maps(
+            elevation,
+            {**maps.node_features, "features": values, "cell width": cell},
+            maps.edge_features,
+        )
 
     def weigh(self, rag: RAG) -> tuple[Array, RAG]:
-        means = rag.inside["features"]
+        means = rag.node_features["features"]
         centred = means - np.average(means, axis=0, weights=rag.area)
         spread = np.sqrt(np.average(np.square(centred).sum(axis=1), weights=rag.area))
         scaled = centred / (spread + 1e-4 * np.abs(means).max() + 1e-30)
         affinity, rag = self.base.weigh(rag.adding({"scaled": scaled.astype(np.float32)}, {}))
-        return np.sqrt(affinity) * np.exp(-STEEPNESS * _unlikeness(rag)), rag
+        return np.sqrt(affinity) * np.exp(-STEEPNESS * _dissimilarity(rag)), rag
 
     def strength(self, rag: RAG, kway: KWay) -> Array:
-        unlike, seen = _unlikeness(rag), self.base.strength(rag, kway)
+        unlike, seen = _dissimilarity(rag), self.base.strength(rag, kway)
         both = (unlike + seen * np.maximum(np.sqrt(unlike), 0.3)) / 2
         # Features blur over their cells, so the image alone places a region thinner than one.
         width = (4 * rag.area / rag.perimeter)[rag.sides[0]]
-        trust = width**2 / (width**2 + rag.inside["cell width"][0, 0] ** 2)
+        trust = width**2 / (width**2 + rag.node_features["cell width"][0, 0] ** 2)
         return seen + trust * (both - seen)
 
-    def contrast_of(self, rag: RAG) -> np.ndarray:
-        return self.base.contrast_of(rag)
+    def contrast(self, rag: RAG) -> np.ndarray:
+        return self.base.contrast(rag)
 
     def appearance(self, rag: RAG) -> Array:
-        return rag.inside["features"]
+        return rag.node_features["features"]
 
 
-def _unlikeness(rag: RAG) -> Array:
-    return 1 - np.exp(-np.square(rag.distance(rag.inside["scaled"]), dtype=float))
+def _dissimilarity(rag: RAG) -> Array:
+    return 1 - np.exp(-np.square(rag.distance(rag.node_features["scaled"]), dtype=float))
 
 
 def within_view(values: Array, view: View) -> Array:

@@ -8,20 +8,22 @@ from segment._runtime.arrays import axis_slices
 from segment.cues.base import Cues, Maps
 from segment.errors import check_positive
 from segment.image.source import Image
-from segment.image.values import smooth
+from segment.image.values import gaussian_blur
 from segment.image.view import View
 from segment.superpixels.rag import RAG, KWay
 
 WEIGHT_FLOOR = 1e-4  # without one, eigenvectors shrink onto specks
 HALF_CONTRAST = 12.0  # the Lab contrast at which a border has half strength
 LAB_WEIGHTS = np.array([1, 2, 2], np.float32)  # shading changes lightness more than hue
-STARK, STARK_GRAIN = 12.0, 15.0  # in Lab
+PLAIN_CONTRAST, CONTRAST_PER_GRAIN = 12.0, 15.0  # in Lab
 GRAIN_WEIGHT = 15.0  # how far a rough surface lies from a smooth one of the same colour
 
 
 def gradient(view: View, sigma: float) -> np.ndarray:
     """The size of the features' gradient after a blur, per pixel of the finest axis."""
-    blurred = smooth(view.features, sigma / view.steps, view.mask) if sigma else view.features
+    blurred = (
+        gaussian_blur(view.features, sigma / view.steps, view.mask) if sigma else view.features
+    )
     total = np.zeros(view.shape, np.float32)
     for axis, step in enumerate(view.steps.tolist()):
         here, there = axis_slices(axis)
@@ -43,10 +45,15 @@ def roughness(slope: np.ndarray) -> np.ndarray:
     return slope[..., None]
 
 
-def contrast_of(rag: RAG) -> np.ndarray:
+def contrast(rag: RAG) -> np.ndarray:
     """The step in colour across each border, against the grain of its larger side."""
-    grain = rag.inside["rough"][rag.sides[1], 0]
-    return np.clip(rag.distance(rag.inside["colour"]) / (STARK + STARK_GRAIN * grain) - 1, 0, 1)
+    grain = rag.node_features["rough"][rag.sides[1], 0]
+    return np.clip(
+        rag.distance(rag.node_features["colour"]) / (PLAIN_CONTRAST + CONTRAST_PER_GRAIN * grain)
+        - 1,
+        0,
+        1,
+    )
 
 
 def colour_and_grain(colour: np.ndarray, rough: np.ndarray) -> np.ndarray:
@@ -82,19 +89,20 @@ class Intensity:
         )
 
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
-        contrast = rag.distance(rag.inside["colour"])
-        sigma = self.sigma or float(np.clip(np.median(contrast) if len(contrast) else 0, 2, 25))
-        return np.exp(-np.square(contrast / sigma, dtype=float)) + WEIGHT_FLOOR, rag
+        step = rag.distance(rag.node_features["colour"])
+        sigma = self.sigma or float(np.clip(np.median(step) if len(step) else 0, 2, 25))
+        return np.exp(-np.square(step / sigma, dtype=float)) + WEIGHT_FLOOR, rag
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
         # The step between the means and the slope on the border, against the grain on each side.
-        step, slope = rag.distance(rag.inside["colour"]), 3 * rag.along["slope"][:, 0]
-        grain = rag.inside["slope"][:, 0][rag.pairs].mean(axis=0)
-        contrast = step**0.4 * slope**0.6 / np.sqrt((grain + 1) / 3)
-        return contrast / (contrast + HALF_CONTRAST)
+        step = rag.distance(rag.node_features["colour"])
+        slope = 3 * rag.edge_features["slope"][:, 0]
+        grain = rag.node_features["slope"][:, 0][rag.pairs].mean(axis=0)
+        change = step**0.4 * slope**0.6 / np.sqrt((grain + 1) / 3)
+        return change / (change + HALF_CONTRAST)
 
-    def contrast_of(self, rag: RAG) -> np.ndarray:
-        return contrast_of(rag)
+    def contrast(self, rag: RAG) -> np.ndarray:
+        return contrast(rag)
 
     def appearance(self, rag: RAG) -> np.ndarray:
-        return colour_and_grain(rag.inside["colour"], rag.inside["rough"])
+        return colour_and_grain(rag.node_features["colour"], rag.node_features["rough"])

@@ -14,7 +14,7 @@ from segment.cues.intensity import (
     LAB_WEIGHTS,
     Intensity,
     colour_and_grain,
-    contrast_of,
+    contrast,
     gradient,
     roughness,
 )
@@ -60,7 +60,7 @@ def with_mixtures(rag: RAG, weights: Weights) -> RAG:
     return rag.adding(
         {
             f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
-            for cue, means in rag.inside.items()
+            for cue, means in rag.node_features.items()
             if f"mix.{cue}.weight" in weights
         },
         {},
@@ -115,7 +115,7 @@ class Photo:
         frame = np.ones((*view.shape, 1), np.float32)
         frame[1:-1, 1:-1] = 0
         slope = gradient(view, 0)[..., None]
-        inside = {
+        nodes = {
             **with_square("colour", lab),
             **with_square("texture", texture),
             "contour": contour[..., None],
@@ -123,8 +123,8 @@ class Photo:
             "slope": slope,
             "rough": roughness(slope[..., 0]),
         }
-        along = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
-        return Maps(contour, inside, along)
+        edges = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
+        return Maps(contour, nodes, edges)
 
     def edge_features(self, rag: RAG) -> dict[str, np.ndarray]:
         return edge_features(rag)
@@ -134,16 +134,18 @@ class Photo:
         chance = boundary_probability(
             self.edge_features(rag), self.weights, "affinity", self.without
         )
-        along = {"chance": np.column_stack([chance, np.sqrt(chance)])}
-        return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, along)
+        edges = {"chance": np.column_stack([chance, np.sqrt(chance)])}
+        return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, edges)
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
         found = self.edge_features(rag) | cut_features(rag, kway)
         return boundary_probability(found, self.weights, "strength", self.without)
 
-    def contrast_of(self, rag: RAG) -> np.ndarray:
-        return contrast_of(rag)
+    def contrast(self, rag: RAG) -> np.ndarray:
+        return contrast(rag)
 
     def appearance(self, rag: RAG) -> np.ndarray:
         # Not the texture vectors: they tell neighbours apart, but depend on their surroundings.
-        return colour_and_grain(rag.inside["colour"] * LAB_WEIGHTS, rag.inside["rough"])
+        return colour_and_grain(
+            rag.node_features["colour"] * LAB_WEIGHTS, rag.node_features["rough"]
+        )

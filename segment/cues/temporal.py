@@ -42,25 +42,27 @@ class TemporalPrior:
         known = self.known[..., None].astype(np.float32)
         values = np.concatenate([codes[index.reshape(self.earlier.shape)] * known, known], axis=-1)
         maps = self.base.measure(view)
-        return replace(maps, inside={**maps.inside, "earlier": within_view(values, view)})
+        return replace(
+            maps, node_features={**maps.node_features, "earlier": within_view(values, view)}
+        )
 
-    def _lean(self, rag: RAG) -> Array:
+    def _prior(self, rag: RAG) -> Array:
         """For each border: 1 if it surely was one, and −1 if it surely was not."""
-        shares, known = rag.inside["earlier"][:, :-1], rag.inside["earlier"][:, -1]
+        shares, known = rag.node_features["earlier"][:, :-1], rag.node_features["earlier"][:, -1]
         directions = shares / (np.linalg.norm(shares, axis=1, keepdims=True) + 1e-9)
         first, second = directions[rag.pairs]
         return known[rag.pairs].min(axis=0) * (1 - 2 * (first * second).sum(axis=1).clip(0))
 
     def weigh(self, rag: RAG) -> tuple[Array, RAG]:
         affinity, rag = self.base.weigh(rag)
-        return affinity * np.exp(-PULL * self._lean(rag).clip(0)), rag
+        return affinity * np.exp(-PULL * self._prior(rag).clip(0)), rag
 
     def strength(self, rag: RAG, kway: KWay) -> Array:
         chance = self.base.strength(rag, kway).clip(1e-4, 1 - 1e-4)
-        return sigmoid(np.log(chance / (1 - chance)) + PRIOR_LOG_ODDS * self._lean(rag))
+        return sigmoid(np.log(chance / (1 - chance)) + PRIOR_LOG_ODDS * self._prior(rag))
 
-    def contrast_of(self, rag: RAG) -> Array:
-        return self.base.contrast_of(rag)
+    def contrast(self, rag: RAG) -> Array:
+        return self.base.contrast(rag)
 
     def appearance(self, rag: RAG) -> Array:
         return self.base.appearance(rag)

@@ -13,7 +13,8 @@ Array = np.ndarray
 REACH, SPREAD = 8.0, 0.3  # the steepness and the far links of the graph that a click acts through
 LEAKS = (2.0, 40.0)  # one reaches far; the other lets opposite clicks in one thing settle there
 ROUNDS, POOLS = 3, 3
-BENT, BENT_WEIGHT = 1, 2.5  # the bent guess: its column in the evidence, and its say in log odds
+CONSTRAINED = 1  # the column of the node features that holds the constrained guess
+CONSTRAINED_WEIGHT = 2.5  # its weight, in log odds
 
 
 class ClickModel:
@@ -22,13 +23,14 @@ class ClickModel:
     `pools` are (POOLS, groups, groups) means: over what is near, in one region, and alike.
     """
 
-    def __init__(self, groups: CoarseGraph) -> None:
-        self._groups, mass = groups, groups.mass
-        laplacian = groups.laplacian(REACH, SPREAD)
+    def __init__(self, graph: CoarseGraph) -> None:
+        self._graph = graph
+        mass = graph.mass
+        laplacian = graph.laplacian(REACH, SPREAD)
         far, near = (_green(laplacian + np.diag(leak * mass)) for leak in LEAKS)
-        altitudes, areas = groups.joinings()
-        apart = np.linalg.norm(groups.place[:, None] - groups.place, axis=-1)
-        alike = np.exp(-groups.unlikeness / 0.15)
+        altitudes, areas = graph.merge_levels()
+        apart = np.linalg.norm(graph.position[:, None] - graph.position, axis=-1)
+        alike = np.exp(-graph.dissimilarity / 0.15)
         self._influence = 0.7 * far + 0.3 * near
         nearness = [
             far,
@@ -36,34 +38,35 @@ class ClickModel:
             1 - altitudes,
             -np.log(areas + 1e-3) / 4,
             alike,
-            np.exp(-np.sqrt(groups.unlikeness)),
+            np.exp(-np.sqrt(graph.dissimilarity)),
             np.exp(-apart / 0.25),
         ]
         self._nearness = np.array(nearness, np.float32)
         pools = np.array([near, np.exp(-10 * altitudes), alike], np.float32) * np.float32(mass)
         self.pools = pools / pools.sum(axis=2, keepdims=True)
 
-        lengths = groups.borders(groups.length)
+        lengths = graph.borders(graph.length)
         pairs = np.nonzero(lengths)
         costs = (
             altitudes[pairs] ** 2 + 0.15 * apart[pairs],
-            0.3 * np.sqrt(groups.unlikeness[pairs]) + 0.3 * apart[pairs],
+            0.3 * np.sqrt(graph.dissimilarity[pairs]) + 0.3 * apart[pairs],
         )
         self._paths = [sparse.csr_array((cost + 1e-6, pairs), lengths.shape) for cost in costs]
-        sides, bottom = groups.frame[:3].sum(axis=0), groups.frame[3]
-        self._setting = [
+        sides, bottom = graph.frame[:3].sum(axis=0), graph.frame[3]
+        self._context = [
             *self._walks(np.flatnonzero(sides)),
             *(np.sqrt(pool @ (edge / mass)) / 2 for pool in self.pools for edge in (sides, bottom)),
             np.log(mass * len(mass)) / 2,
-            3 * np.linalg.norm(groups.place - mass @ groups.place, axis=1),
+            3 * np.linalg.norm(graph.position - mass @ graph.position, axis=1),
             np.log(alike @ mass) / 2 + 1,
         ]
 
-    def evidence(self, guess: Array, boxed: Array, inside: Array, outside: Array) -> Array:
+    def node_features(self, guess: Array, boxed: Array, inside: Array, outside: Array) -> Array:
         """(groups, measures), given each group's share within a box, and the marked groups."""
-        bent, mass = self._bent(guess, inside, outside), self._groups.mass
-        chosen = bent > 0
-        found = [guess.clip(-2, 2), bent.clip(-2, 2), chosen, *(self.pools @ chosen), boxed]
+        constrained = self._constrained(guess, inside, outside)
+        mass = self._graph.mass
+        chosen = constrained > 0
+        found = [guess.clip(-2, 2), constrained.clip(-2, 2), chosen, *(self.pools @ chosen), boxed]
         overall = [boxed.min() < 1, np.sqrt(mass @ chosen), np.sqrt(mass @ (guess > 0))]
         for marked in (inside, outside):
             nearness = self._nearness[:, marked]
@@ -74,34 +77,38 @@ class ClickModel:
             found += self._walks(marked)
             overall += [len(marked) > 0, np.log1p(min(len(marked), 20)) / 2]
         return np.column_stack(
-            [*found, *self._setting, np.broadcast_to(overall, (len(mass), len(overall)))]
+            [*found, *self._context, np.broadcast_to(overall, (len(mass), len(overall)))]
         ).astype(np.float32)
 
-    def belief(self, evidence: Array, weights: Weights) -> Array:
-        """From −1 to 1. The bent guess steadies the model, as they seldom err together."""
-        odds = self.odds(evidence, weights) + BENT_WEIGHT * evidence[:, BENT].clip(-1, 1)
+    def belief(self, features: Array, weights: Weights) -> Array:
+        """From −1 to 1. The constrained guess steadies the model, as they seldom err together."""
+        odds = self.odds(features, weights) + CONSTRAINED_WEIGHT * features[:, CONSTRAINED].clip(
+            -1, 1
+        )
         return np.tanh(odds / 2)
 
-    def odds(self, evidence: Array, weights: Weights) -> Array:
+    def odds(self, features: Array, weights: Weights) -> Array:
         """The log odds that each group is the subject. In each round it hears from its pools."""
-        name = "rich" if self._groups.is_rich else "plain"
-        state = np.maximum(dense(evidence, weights, f"{name}.first"), 0)
-        for turn in range(ROUNDS):
-            *said, to_all = np.split(dense(state, weights, f"{name}.say.{turn}"), POOLS + 1, axis=1)
-            heard = [pool @ words for pool, words in zip(self.pools, said, strict=True)]
-            overall = np.broadcast_to(np.float32(self._groups.mass) @ to_all, to_all.shape)
-            known = np.hstack([state, *heard, overall])
-            state = state + np.maximum(dense(known, weights, f"{name}.hear.{turn}"), 0)
+        name = "rich" if self._graph.is_rich else "plain"
+        state = np.maximum(dense(features, weights, f"{name}.first"), 0)
+        for step in range(ROUNDS):
+            *messages, to_all = np.split(
+                dense(state, weights, f"{name}.say.{step}"), POOLS + 1, axis=1
+            )
+            pooled = [pool @ message for pool, message in zip(self.pools, messages, strict=True)]
+            overall = np.broadcast_to(np.float32(self._graph.mass) @ to_all, to_all.shape)
+            known = np.hstack([state, *pooled, overall])
+            state = state + np.maximum(dense(known, weights, f"{name}.hear.{step}"), 0)
         return dense(state, weights, f"{name}.output")[:, 0]
 
     def _walks(self, sources: Array) -> list[Array]:
         """Nearness along paths that shun strong borders, and that shun changes of looks."""
         if not len(sources):
-            return [np.zeros(len(self._groups))] * 2 * len(self._paths)
+            return [np.zeros(len(self._graph))] * 2 * len(self._paths)
         lengths = (dijkstra(path, indices=sources, min_only=True) for path in self._paths)
         return [np.exp(-length / scale) for length in lengths for scale in (0.1, 0.6)]
 
-    def _bent(self, guess: Array, inside: Array, outside: Array) -> Array:
+    def _constrained(self, guess: Array, inside: Array, outside: Array) -> Array:
         """The nearest field that puts each marked group clearly on its own side."""
         guess = 0.8 * guess.clip(-1, 1)
         signs = np.zeros(len(guess))

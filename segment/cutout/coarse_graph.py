@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from segment.graph.graph import between, symmetric
+from segment.graph.graph import contract, symmetric
 from segment.partition.nested import NestedPartition
 
 Array = np.ndarray
 
-GROUPS = 350
-RICH_LOOKS = 16  # channels; such looks tell kinds of things apart, and not just colours
-LIKENESS_WIDTH = 0.3  # as a share of the looks' variance
+COARSE_NODES = 350
+RICH_CHANNELS = 16  # channels; such descriptors tell kinds of things apart, and not just colours
+SIMILARITY_WIDTH = 0.3  # as a share of the descriptors' variance
 
 
 class CoarseGraph:
@@ -22,27 +22,26 @@ class CoarseGraph:
     ----------
     of, area : (superpixels,) arrays
     pairs, length, altitude : arrays over the superpixels' borders
-    mass, place, looks : arrays over the groups
+    mass, position, looks : arrays over the groups
     frame : (4, groups) array
         Each one's length along the top, left, right and bottom of the picture.
     """
 
     def __init__(self, nested: NestedPartition) -> None:
-        rag, graph, self._tree = nested.image_graph.rag, nested.image_graph.graph, nested.hierarchy
+        rag, graph = nested.image_graph.rag, nested.image_graph.graph
+        self._tree = nested.hierarchy
         side = np.sqrt(rag.area.sum())
-        self.of, self.area = self._tree.cut(min(GROUPS, len(rag))), rag.area / side**2
+        self.of = self._tree.cut(min(COARSE_NODES, len(rag)))
+        self.area = rag.area / side**2
         self.pairs, self.length = rag.pairs, rag.length / side
         self.altitude = self._tree.joining_altitude(rag.pairs)
         self.mass = np.bincount(self.of, self.area)
-        self.place, descriptors = (
-            self.means(rag.position / side),
-            self.means(nested.image_graph.descriptors),
-        )
+        self.position = self.means(rag.position / side)
+        descriptors = self.means(nested.image_graph.descriptors)
         descriptors -= self.mass @ descriptors
-        self.descriptors = descriptors / (
-            np.sqrt(self.mass @ np.square(descriptors).sum(axis=1)) or 1
-        )
-        self.is_rich = descriptors.shape[1] > RICH_LOOKS
+        spread = np.sqrt(self.mass @ np.square(descriptors).sum(axis=1))
+        self.descriptors = descriptors / (spread or 1)
+        self.is_rich = descriptors.shape[1] > RICH_CHANNELS
         nodes, shown = graph.nodes, graph.nodes >= 0
         rows, columns = (np.flatnonzero(shown.any(axis=axis))[[0, -1]] for axis in (1, 0))
         edges = (nodes[rows[0]], nodes[:, columns[0]], nodes[:, columns[1]], nodes[rows[1]])
@@ -59,7 +58,7 @@ class CoarseGraph:
 
     def borders(self, weights: Array) -> Array:
         """Between each two groups, the sum of `weights` over their superpixels' borders."""
-        summed = between(symmetric(self.pairs, weights, len(self.of)), self.of).toarray()
+        summed = contract(symmetric(self.pairs, weights, len(self.of)), self.of).toarray()
         np.fill_diagonal(summed, 0)
         return summed
 
@@ -70,7 +69,7 @@ class CoarseGraph:
         return np.diag(weights.sum(axis=1)) - weights
 
     @cached_property
-    def unlikeness(self) -> Array:
+    def dissimilarity(self) -> Array:
         """The squared distance between each two groups' looks."""
         descriptors = self.descriptors
         if self.is_rich:
@@ -82,12 +81,12 @@ class CoarseGraph:
 
     @cached_property
     def _links(self) -> Array:
-        kernel = np.exp(-self.unlikeness / LIKENESS_WIDTH)
+        kernel = np.exp(-self.dissimilarity / SIMILARITY_WIDTH)
         scale = self.mass / np.sqrt(kernel @ self.mass)
         kernel *= np.outer(scale, scale)
         return kernel / kernel.sum()
 
-    def joinings(self) -> tuple[Array, Array]:
+    def merge_levels(self) -> tuple[Array, Array]:
         """For each two groups, the altitude and the area of the first region that holds both."""
         tree, count = self._tree, len(self)
         starts = np.full(count, tree.n_leaves)

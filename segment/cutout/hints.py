@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from segment._runtime.arrays import as_numbers, count_labels, size_text
-from segment.cutout.subject import Marks, SubjectSegmenter
+from segment.cutout.subject import NodeHints, SubjectSegmenter
 from segment.errors import InputError
 from segment.graph.graph import Graph
 from segment.image.runs import Runs
@@ -78,7 +78,7 @@ def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeL
         within[-(-top // step) : -(-bottom // step), -(-left // step) : -(-right // step)] = True
         held = count_labels(np.where(within, nodes[::step, ::step], -1), n)
         boxed = held / np.maximum(count_labels(nodes[::step, ::step], n), 1)
-    chosen = segmenter.inside(Marks(np.sign(ins - outs), boxed))
+    chosen = segmenter.inside(NodeHints(np.sign(ins - outs), boxed))
     labelling = NodeLabels(graph, chosen.astype(np.int32))
     for node in np.flatnonzero(ins * outs).tolist():
         labelling = labelling.with_pixels(

@@ -27,7 +27,8 @@ def refined(colours: Array, alpha: Array, band: Array) -> Array:
     matrix = sparse.csr_array(
         (stencil.ravel(), columns.clip(0).ravel(), indptr), (len(wanted),) * 2
     )
-    jacobi, found = sparse.diags_array(1 / stencil[:, 12]), alpha.copy()
+    jacobi = sparse.diags_array(1 / stencil[:, 12])
+    found = alpha.copy()
     found[band] = cg(matrix, wanted, alpha[band], rtol=1e-3, maxiter=100, M=jacobi)[0]
     return found
 

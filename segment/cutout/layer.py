@@ -23,7 +23,8 @@ def layer_of(rgb: Array, mask: Array, pinned: Array) -> tuple[Array, Array]:
     if mask.all() or not mask.any() or min(mask.shape) < 3:
         return alpha, front
     scale = max(math.sqrt(mask.size / WORKING_PIXELS), 1)
-    zoom, margin = min(MOST_SCALE / scale, 1), round(1.5 * OUTER_BAND * scale)
+    zoom = min(MOST_SCALE / scale, 1)
+    margin = round(1.5 * OUTER_BAND * scale)
     box = ndimage.find_objects(mask.view(np.uint8))[0]
     window = tuple(slice(max(span.start - margin, 0), span.stop + margin) for span in box)
     held = np.zeros(mask.shape, bool)
@@ -49,7 +50,7 @@ def _draw_band(
     band = np.flatnonzero(is_near[under])
     for first in range(0, len(band), CHUNK):
         places = np.unravel_index(band[first : first + CHUNK], alpha.shape)
-        share, blurred, near, far = np.split(_between(coarse, places, zoom), [1, 4, 7], axis=1)
+        share, blurred, near, far = np.split(_bilinear(coarse, places, zoom), [1, 4, 7], axis=1)
         seen, step = rgb[places] / np.float32(255), near - far
         contrast = np.square(step).sum(axis=1, keepdims=True) + LEAST_CONTRAST**2
         detail = ((seen - blurred) * step).sum(axis=1, keepdims=True) / contrast
@@ -60,7 +61,7 @@ def _draw_band(
         alpha[places], front[places] = share[:, 0], np.rint(255 * own.clip(0, 1))
 
 
-def _between(values: Array, places: tuple[Array, ...], zoom: float) -> Array:
+def _bilinear(values: Array, places: tuple[Array, ...], zoom: float) -> Array:
     """Bilinear samples of the working-size `values` at full-size pixels."""
     y, x = (
         ((at + 0.5) * zoom - 0.5).clip(0, side - 1)

@@ -52,12 +52,12 @@ def guides(colours: Array, depth: Array, scale: float) -> Array:
     trust = (depth / np.float32(2 * DOUBTFUL * scale)).clip(-1, 1) ** 4
     front, back = (filled(colours, trust * side) for side in (depth > 0, depth < 0))
     detail = colours - ndimage.uniform_filter(colours, (5, 5, 1))
-    unrest = ndimage.uniform_filter(np.einsum("ijc,ijc->ij", detail, detail), 7)
+    variance = ndimage.uniform_filter(np.einsum("ijc,ijc->ij", detail, detail), 7)
     step, from_back = front - back, colours - back
     contrast = np.einsum("ijc,ijc->ij", step, step) + 0.003
     share = np.einsum("ijc,ijc->ij", from_back - step / 2, step) / contrast
     planes = [
-        detail / np.sqrt(np.abs(unrest) + 4e-4)[..., None],
+        detail / np.sqrt(np.abs(variance) + 4e-4)[..., None],
         np.sign(depth),
         np.tanh(depth / np.float32(10 * scale)),
         np.full_like(depth, np.log(scale)),
@@ -102,12 +102,12 @@ def _plausible(alpha: Array, depth: Array, scale: float) -> Array:
     Elsewhere they are more likely print in the background's colour, and the background's grain.
     """
     mask = depth > 0
-    pieces, count = ndimage.label(alpha < 1)
+    components, count = ndimage.label(alpha < 1)
     is_open = np.zeros(count + 1, np.float32)
-    is_open[pieces[~mask]] = 1
+    is_open[components[~mask]] = 1
     is_hazy = depth < -scale
     change = alpha - mask
-    belief = np.where(is_hazy, (alpha / HAZE - 1).clip(0, 1), is_open[pieces])
+    belief = np.where(is_hazy, (alpha / HAZE - 1).clip(0, 1), is_open[components])
     redrawn = ndimage.uniform_filter(np.abs(change) * belief, round(SURROUND * scale))
     return mask + change * np.maximum(belief, (redrawn / RAGGED - 1).clip(0, 1))
 

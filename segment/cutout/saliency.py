@@ -30,27 +30,27 @@ class Tuning:
 PLAIN, RICH = Tuning(7, 1, 0.06, 2.5), Tuning(9, 0.3, 0.03, 7)
 
 
-def guess(groups: CoarseGraph, boxed: Array, tuning: Tuning | None = None) -> Array:
+def guess(graph: CoarseGraph, boxed: Array, tuning: Tuning | None = None) -> Array:
     """For each group, from about −1 for the ground to 1. `boxed` is its share within a box."""
-    tuning = tuning or (RICH if groups.is_rich else PLAIN)
-    mass = groups.mass * (boxed + 1e-6)
-    offsets = groups.place - mass @ groups.place / mass.sum()
+    tuning = tuning or (RICH if graph.is_rich else PLAIN)
+    mass = graph.mass * (boxed + 1e-6)
+    offsets = graph.position - mass @ graph.position / mass.sum()
     offsets /= np.sqrt(12 * mass @ np.square(offsets) / mass.sum()) + 1e-12
-    ties = tuning.ground * np.array([1, 1, 1, tuning.bottom]) @ groups.frame
-    ties += groups.mass * (1e-3 + 300 * np.maximum(0.8 - boxed, 0))
+    ties = tuning.ground * np.array([1, 1, 1, tuning.bottom]) @ graph.frame
+    ties += graph.mass * (1e-3 + 300 * np.maximum(0.8 - boxed, 0))
     central = mass * np.exp(-tuning.centre * np.minimum(np.square(offsets).sum(axis=1), 2))
     root = np.sqrt(central)
-    matrix = groups.laplacian(tuning.steepness, FAR) + np.diag(ties)
+    matrix = graph.laplacian(tuning.steepness, FAR) + np.diag(ties)
     # Inverted, as the masses span many powers of ten.
     inverse = linalg.solve(matrix, np.diag(root), assume_a="pos") * root[:, None]
     gains, vectors = linalg.eigh(
         inverse, subset_by_index=(max(len(root) - VECTORS, 0), len(root) - 1)
     )
     height = vectors @ ((gains.clip(0) / gains[-1]) ** POWER * (root @ vectors)) / root
-    return _about_its_split(groups, height, mass)
+    return _centred_on_threshold(graph, height, mass)
 
 
-def _about_its_split(groups: CoarseGraph, height: Array, mass: Array) -> Array:
+def _centred_on_threshold(graph: CoarseGraph, height: Array, mass: Array) -> Array:
     """With a threshold at 0, and the means of its two sides 2 apart.
 
     That is Otsu's, but drawn towards thresholds whose outline lies on strong borders.
@@ -61,10 +61,10 @@ def _about_its_split(groups: CoarseGraph, height: Array, mass: Array) -> Array:
     below, sums = mass[order].cumsum(), (mass * height)[order].cumsum()
     above = (mass[order][::-1].cumsum()[::-1])[1:]
     gaps = (sums[-1] - sums[:-1]) / above - sums[:-1] / below[:-1]
-    low, high = np.sort(np.argsort(order)[groups.of[groups.pairs]], axis=0)
+    low, high = np.sort(np.argsort(order)[graph.of[graph.pairs]], axis=0)
     strength, length = (
         (np.bincount(low, each, len(order)) - np.bincount(high, each, len(order))).cumsum()[:-1]
-        for each in (groups.length * groups.altitude, groups.length)
+        for each in (graph.length * graph.altitude, graph.length)
     )
     best = np.argmax(gaps**2 * above * below[:-1] * (strength + 1e-9) / (length + 1e-9))
     return 2 * (height - height[order[best : best + 2]].mean()) / gaps[best]

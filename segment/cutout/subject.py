@@ -23,7 +23,7 @@ CAPACITY = 2**29
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class NodeHints:
     """For each superpixel: 1 if it is marked inside, −1 if outside; and its share within a box."""
 
     sides: Array
@@ -34,28 +34,28 @@ class SubjectSegmenter:
     """Keeps what does not depend on the hints, so that a click costs little."""
 
     def __init__(self, nested: NestedPartition) -> None:
-        self.groups = CoarseGraph(nested)
+        self.coarse_graph = CoarseGraph(nested)
 
     @cached_property
     def click_model(self) -> ClickModel:
-        return ClickModel(self.groups)
+        return ClickModel(self.coarse_graph)
 
     @cached_property
     def unaided(self) -> Array:
-        return guess(self.groups, np.ones(len(self.groups)))
+        return guess(self.coarse_graph, np.ones(len(self.coarse_graph)))
 
-    def inside(self, marks: Marks) -> Array:
+    def inside(self, marks: NodeHints) -> Array:
         """Which superpixels are the subject."""
-        groups, has_box = self.groups, marks.boxed.min() < 1
-        boxed = groups.means(marks.boxed[:, None])[:, 0] if has_box else np.ones(len(groups))
-        first = guess(groups, boxed) if has_box else self.unaided
+        graph, has_box = self.coarse_graph, marks.boxed.min() < 1
+        boxed = graph.means(marks.boxed[:, None])[:, 0] if has_box else np.ones(len(graph))
+        first = guess(graph, boxed) if has_box else self.unaided
         field = UNAIDED_TRUST * first.clip(-1, 1)
         if marks.sides.any() or has_box:
-            field = self._steered(first, boxed, marks.sides > 0, marks.sides < 0)
+            field = self._hinted(first, boxed, marks.sides > 0, marks.sides < 0)
         sides = np.where(marks.sides == 0, -1 * (marks.boxed < 0.5), marks.sides)
-        chosen = self._cut(field[groups.of], sides)
+        chosen = self._cut(field[graph.of], sides)
         if not chosen.any() and not (marks.sides < 0).any():
-            return (first[groups.of] > 0) & (sides >= 0)
+            return (first[graph.of] > 0) & (sides >= 0)
         return chosen
 
     def leaning(self, first: Array, second: Array) -> Array | float:
@@ -64,26 +64,27 @@ class SubjectSegmenter:
         It is 0 unless one label lies on the subject and the other off it. Then it speaks only for
         the ground, as the strokes may mean one of several things that the subject holds.
         """
-        is_subject = self.unaided[self.groups.of] > 0
+        is_subject = self.unaided[self.coarse_graph.of] > 0
         gap = is_subject[first].mean() - is_subject[second].mean()
         if abs(gap) <= CLEAR_SIDES:
             return 0
         sides = (first, second) if gap > 0 else (second, first)
-        field = self._steered(self.unaided, np.ones(len(self.groups)), *sides)
-        field = np.sign(gap) * np.minimum(field, 0)[self.groups.of]
+        field = self._hinted(self.unaided, np.ones(len(self.coarse_graph)), *sides)
+        field = np.sign(gap) * np.minimum(field, 0)[self.coarse_graph.of]
         field[first] = field[second] = 0
         return field
 
-    def _steered(self, first: Array, boxed: Array, inside: Array, outside: Array) -> Array:
+    def _hinted(self, first: Array, boxed: Array, inside: Array, outside: Array) -> Array:
         """For each group, from −1 to 1, given the superpixels that are marked."""
-        marked = (np.unique(self.groups.of[each]) for each in (inside, outside))
-        evidence = self.click_model.evidence(first, boxed, *marked)
-        return self.click_model.belief(evidence, load_weights("clicks"))
+        marked = (np.unique(self.coarse_graph.of[each]) for each in (inside, outside))
+        features = self.click_model.node_features(first, boxed, *marked)
+        return self.click_model.belief(features, load_weights("clicks"))
 
     def _cut(self, field: Array, sides: Array) -> Array:
         """The set that gains the most of `field` for the cost of its outline."""
-        n, pairs, gains = len(field), self.groups.pairs, field * self.groups.area
-        costs = OUTLINE * self.groups.length * np.exp(-SHARPNESS * self.groups.altitude)
+        n, pairs = len(field), self.coarse_graph.pairs
+        gains = field * self.coarse_graph.area
+        costs = OUTLINE * self.coarse_graph.length * np.exp(-SHARPNESS * self.coarse_graph.altitude)
         around = np.bincount(pairs.ravel(), np.tile(costs, 2), n)
         gains = np.where(sides == 0, gains, sides * (1.01 * around + 1e-4))
         ends = np.where(gains > 0, [np.full(n, n), np.arange(n)], [np.arange(n), np.full(n, n + 1)])

@@ -101,7 +101,7 @@ def as_graph(affinity: Any) -> Graph:
     return Graph(weights, np.arange(weights.shape[0]))
 
 
-def between(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:
+def contract(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:
     """The total weight between each two clusters, numbered from 0."""
     n = len(labels)
     members = sparse.csr_array(

@@ -8,7 +8,7 @@ from scipy import sparse
 from skimage.measure import label
 
 from segment._runtime.arrays import linked
-from segment.graph.graph import Graph, between
+from segment.graph.graph import Graph, contract
 from segment.superpixels.borders import touching
 from segment.superpixels.rag import RAG
 
@@ -23,9 +23,9 @@ class ImageGraph:
     descriptors: Array
 
     def fragments(self, labels: Array) -> tuple[Array, Array]:
-        """Each node's piece of its cluster, from 0, and the (2, n) pairs of pieces that touch."""
-        pieces = np.unique(labels, return_inverse=True)[1]
-        return pieces, np.stack(sparse.triu(between(self.graph.weights, pieces), 1).coords)
+        """Each node's fragment of its cluster, from 0, and the (2, n) pairs of fragments that touch."""
+        fragments = np.unique(labels, return_inverse=True)[1]
+        return fragments, np.stack(sparse.triu(contract(self.graph.weights, fragments), 1).coords)
 
     def bare(self) -> Self:
         """Without what only the solve needs."""
@@ -53,8 +53,8 @@ class SuperpixelGraph(ImageGraph):
     def fragments(self, labels: Array) -> tuple[Array, Array]:
         pairs = self.rag.pairs
         inner = labels[pairs[0]] == labels[pairs[1]]
-        pieces = linked(pairs[:, inner], self.graph.n_nodes)
-        return pieces, pieces[pairs[:, ~inner]]
+        fragments = linked(pairs[:, inner], self.graph.n_nodes)
+        return fragments, fragments[pairs[:, ~inner]]
 
     def places(self) -> Array:
         return self.rag.position.astype(float)

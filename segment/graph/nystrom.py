@@ -41,11 +41,8 @@ class Nystrom(Similarity):
         if len(landmarks) == 1:
             return Graph(sparse.csr_array((1, 1)), nodes), landmarks
         scales = np.full(len(landmarks), self.sigma) if self.sigma else own_scales(search)
-        kernel = np.exp(
-            -0.5
-            * scipy.spatial.distance.cdist(landmarks, landmarks, "sqeuclidean")
-            / np.outer(scales, scales)
-        )
+        squares = scipy.spatial.distance.cdist(landmarks, landmarks, "sqeuclidean")
+        kernel = np.exp(-0.5 * squares / np.outer(scales, scales))
         kernel[kernel < 1e-16] = 0
         np.fill_diagonal(kernel, 0)
         weights = sparse.csr_array(kernel)
@@ -62,11 +59,8 @@ def farthest_points(points: Array, count: int) -> Array:
         points = points[picks]
     chosen, gaps = [0], np.full(len(points), np.inf)
     while len(chosen) < count:
-        np.minimum(
-            gaps,
-            scipy.spatial.distance.cdist(points[chosen[-1:]], points, "sqeuclidean")[0],
-            out=gaps,
-        )
+        squares = scipy.spatial.distance.cdist(points[chosen[-1:]], points, "sqeuclidean")[0]
+        np.minimum(gaps, squares, out=gaps)
         if not gaps.any():
             break
         chosen.append(int(gaps.argmax()))

@@ -96,14 +96,9 @@ class Knn(Similarity):
         scales = np.full(n, self.sigma) if self.sigma else local_scales(distances)
         values = np.exp(-0.5 * (distances / scales[:, None]) * (distances / scales[indices]))
         values = values if self.sigma else np.maximum(values, 1e-6)
-        directed = sparse.csr_array(
-            (
-                values.ravel(),
-                indices.ravel().astype(np.int32),
-                np.arange(0, n * count + 1, count, dtype=np.int32),
-            ),
-            (n, n),
-        )
+        indptr = np.arange(0, n * count + 1, count, dtype=np.int32)
+        columns = indices.ravel().astype(np.int32)
+        directed = sparse.csr_array((values.ravel(), columns, indptr), (n, n))
         directed.sort_indices()
         weights = (directed.minimum if mutual else directed.maximum)(directed.T.tocsr())
         return weights if self.n_neighbors or self.sigma else tie_strays(weights, search)
@@ -128,7 +123,9 @@ class Epsilon(Similarity):
     radius: float | None = None
 
     def weights(self, points: Array) -> sparse.csr_array:
-        n, search, tree = len(points), Neighbours(points), scipy.spatial.KDTree(points)
+        n = len(points)
+        search = Neighbours(points)
+        tree = scipy.spatial.KDTree(points)
         sample = points[:: 1 + n // 2000]
         reach = search.query(sample, few_neighbours(n, NEIGHBOURS) + 1)[0][:, -1]
         radius = self.radius or np.quantile(reach, 0.9, method="lower") * (1 + 1e-9)

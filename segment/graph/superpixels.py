@@ -85,8 +85,8 @@ def describe(
     # Areas and lengths are in working pixels, so that a picture's size does not change its cut.
     scale = np.divide(view.shape, labels.shape)
     (position, inside), (pairs, length, along), sizes = together(
-        lambda: region_means(coarse, maps.inside),
-        lambda: border_means(labels, scale.prod() / scale / view.steps, maps.along),
+        lambda: region_means(coarse, maps.node_features),
+        lambda: border_means(labels, scale.prod() / scale / view.steps, maps.edge_features),
         lambda: count_labels(labels, len(origin)),
     )
     position, inside = position[origin], {name: means[origin] for name, means in inside.items()}

@@ -50,9 +50,9 @@ def solid(values: Array, lossy: bool = False) -> Array:
         return bright & inside
     if np.any(inside & ~bright & (values > FAINT * top)):  # labels of all sizes
         return inside
-    pieces = ndimage.label(inside & ~bright)[0]
-    is_speck = np.bincount(pieces.ravel()) < SPECK * np.count_nonzero(bright)
-    return bright if inside.all() else bright | (inside & ~is_speck[pieces])
+    components = ndimage.label(inside & ~bright)[0]
+    is_speck = np.bincount(components.ravel()) < SPECK * np.count_nonzero(bright)
+    return bright if inside.all() else bright | (inside & ~is_speck[components])
 
 
 def visible(alpha: Array) -> Array:

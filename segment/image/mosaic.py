@@ -15,7 +15,7 @@ from segment.image.windows import BLOCKS, Window, between, shrunk, tiling, whole
 
 Array = np.ndarray
 
-SMALL = 1 << 24  # pixels; such an image is its own specimen
+SMALL = 1 << 24  # pixels; such an image is its own sample
 CELL, CELLS_ACROSS = 512, 4
 BUSY = 0.3  # of the way from the calmest cell to the busiest
 ACTIVITY, PEAK, NOISE = range(3)
@@ -29,10 +29,8 @@ def halved(values: Array, axes: Sequence[int]) -> Array:
     """The float32 means of pairs along these axes. An odd last entry stays as it is."""
     for axis in axes:
         lead = (slice(None),) * axis
-        means, odd = (
-            values[(*lead, slice(0, None, 2))].astype(np.float32),
-            values[(*lead, slice(1, None, 2))],
-        )
+        means = values[(*lead, slice(0, None, 2))].astype(np.float32)
+        odd = values[(*lead, slice(1, None, 2))]
         paired = means[(*lead, slice(0, odd.shape[axis]))]
         paired += odd
         paired *= 0.5
@@ -58,9 +56,8 @@ def cell_measures(image: Image) -> Array:
                 for here, there in map(axis_slices, (1, 2))
             )
             row[ACTIVITY] = sum(steps) / means[0].size
-            row[PEAK] = np.abs(means - np.median(means[:, ::4, ::4], (1, 2), keepdims=True)).max(
-                (1, 2)
-            )
+            median = np.median(means[:, ::4, ::4], (1, 2), keepdims=True)
+            row[PEAK] = np.abs(means - median).max((1, 2))
             sample = pixels[::32].astype(np.float32)
             row[NOISE] = np.median(np.abs(sample - np.roll(sample, 1, axis=1)), axis=(0, 1))
     return found.reshape(*grid, *found.shape[1:])
@@ -68,7 +65,8 @@ def cell_measures(image: Image) -> Array:
 
 def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -> Array:
     """The whole image's cells, from the `measures` of each numbered block."""
-    cell, found = cell_shape(len(shape)), None
+    cell = cell_shape(len(shape))
+    found = None
     for index, block in enumerate(tiling(shape, BLOCKS[len(shape)])):
         own = measures(index, block)
         if found is None:
@@ -79,7 +77,7 @@ def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -
     return found
 
 
-def specimen(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Image]) -> Image:
+def mosaic(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Image]) -> Image:
     """Busy cells from all over, side by side; in a volume, one above another."""
     activity = cells[..., ACTIVITY, :].reshape(-1, cells.shape[-1])
     activity = (activity / (activity.max(axis=0) + 1e-30)).sum(axis=1)
@@ -107,5 +105,5 @@ def sample_mosaic(image: Image) -> Image:
     if math.prod(image.shape) <= SMALL:
         return image
     cells = gathered(image.shape, lambda _, block: cell_measures(image.part(block)))
-    found = specimen(image.shape, cells, image.part)
+    found = mosaic(image.shape, cells, image.part)
     return found if found.n_pixels else image

@@ -157,7 +157,7 @@ def stretch(image: Image) -> np.ndarray:
     return stretched[0] if len(stretched) == 1 else np.concatenate(stretched, axis=-1)
 
 
-def smooth(values: np.ndarray, sigma: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+def gaussian_blur(values: np.ndarray, sigma: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
     """A Gaussian blur of each channel that takes nothing from outside the mask."""
 
     def blur(array: np.ndarray) -> np.ndarray:

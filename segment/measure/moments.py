@@ -57,7 +57,8 @@ class Moments:
     ) -> "Moments":
         """Of the `core` of the labels, whose pixels are `image`, and which lies at `start`."""
         core = core or whole(labels.shape)
-        segments, axes = Segments.of(Runs.of(labels[core])), labels.ndim
+        segments = Segments.of(Runs.of(labels[core]))
+        axes = labels.ndim
         index, pixels = segments.index.reshape(-1), image.pixels.reshape(-1, image.pixels.shape[-1])
         count = len(segments.names)
 
@@ -80,9 +81,8 @@ class Moments:
         area, *totals = sums(lambda _, values: [None, *values]).T
         means = np.transpose(totals) / area[:, None]
         squares = sums(lambda own, values: _products(values - means.T[:, own], axes))
-        boxes = (
-            np.array([corners(box) for box in segments.boxes], int).reshape(count, 2, axes) + start
-        )
+        boxes = np.array([corners(box) for box in segments.boxes], int)
+        boxes = boxes.reshape(count, 2, axes) + start
         means[:, :axes] += start
         outlines = _outlines(labels, core, segments, np.array(image.spacing))
         return cls(segments.names, area, boxes[:, 0], boxes[:, 1] - 1, means, squares, outlines)
@@ -121,14 +121,15 @@ def _outlines(labels: Array, core: Window, segments: Segments, spacing: Array) -
         plain = _perimeters(labels, core, segments.names)
         if is_even:
             return np.outer(plain, [1, spacing[0]])
-    found, start = np.zeros((len(segments.names), 2)), corners(core)[0]
+    found = np.zeros((len(segments.names), 2))
+    start = corners(core)[0]
     for row, name, box in zip(found, segments.names, segments.boxes, strict=True):
         window = widened(between(*(corners(box) + start)), MARGIN, labels.shape)
-        pieces, owners = _smoothed_outline(labels[window] == name)
+        facets, owners = _smoothed_outline(labels[window] == name)
         owners += corners(window)[0]
-        pieces = pieces[((owners >= start) & (owners < corners(core)[1])).all(axis=1)]
+        facets = facets[((owners >= start) & (owners < corners(core)[1])).all(axis=1)]
         for column, steps in enumerate((1, spacing)):
-            edges = (pieces[:, 1:] - pieces[:, :1]) * steps
+            edges = (facets[:, 1:] - facets[:, :1]) * steps
             spans = edges[:, 0] if labels.ndim == 2 else np.cross(edges[:, 0], edges[:, 1]) / 2
             row[column] = np.linalg.norm(spans, axis=1).sum()
     if labels.ndim == 2:
@@ -157,14 +158,14 @@ def _smoothed_outline(inside: Array) -> tuple[Array, Array]:
     """The corners of its lines or triangles, and the pixel of the region that each belongs to."""
     padded = np.pad(inside, 2)
     # Smoothed, as the steps of a slanted outline would add a tenth to it; but kept to its side.
-    smooth = ndimage.gaussian_filter(padded.astype(np.float32), 0.8, mode="constant")
-    levels = np.where(padded, np.maximum(smooth, 0.55), np.minimum(smooth, 0.45))
+    blurred = ndimage.gaussian_filter(padded.astype(np.float32), 0.8, mode="constant")
+    field = np.where(padded, np.maximum(blurred, 0.55), np.minimum(blurred, 0.45))
     if inside.ndim == 2:
-        lines = measure.find_contours(levels, 0.5)
-        pieces = np.concatenate([np.stack([line[:-1], line[1:]], axis=1) for line in lines])
+        lines = measure.find_contours(field, 0.5)
+        facets = np.concatenate([np.stack([line[:-1], line[1:]], axis=1) for line in lines])
     else:
-        points, faces, *_ = measure.marching_cubes(levels, 0.5)
-        pieces = points[faces].astype(float)
-    around = pieces.mean(axis=1).astype(int)[:, None] + list(np.ndindex((2,) * inside.ndim))
+        points, faces, *_ = measure.marching_cubes(field, 0.5)
+        facets = points[faces].astype(float)
+    around = facets.mean(axis=1).astype(int)[:, None] + list(np.ndindex((2,) * inside.ndim))
     owners = around[np.arange(len(around)), padded[tuple(around.T)].argmax(axis=0)]
-    return pieces, owners - 2
+    return facets, owners - 2

@@ -31,7 +31,8 @@ def measure_regions(labels: Array, image: Image) -> Columns:
 
 def columns_from(moments: Moments, image: Image) -> Columns:
     """In pixels, and then in the image's own unit if it has one."""
-    axes, area, channels = len(image.shape), moments.area, channel_names(image)
+    axes, area = len(image.shape), moments.area
+    channels = channel_names(image)
     letters, centroids = "zyx"[-axes:], moments.means[:, :axes]
     variances = moments.squares / area[:, None]
     covariance = variances[:, : axes**2].reshape(-1, axes, axes)

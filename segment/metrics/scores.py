@@ -43,7 +43,8 @@ def score(labels: Any, truths: Any) -> Score:
     """Score a label map against one true map, or a sequence of them."""
     labels, maps = as_maps(labels, truths)
     covering, pri, vi = region_scores(labels, maps)
-    area, matched = labels.size * len(maps), object_accuracies(labels, maps)
+    area = labels.size * len(maps)
+    matched = object_accuracies(labels, maps)
     boundary = boundary_score(labels, maps)
     return Score(covering, pri, vi, boundary, area, float(matched[0]), float(matched.mean()))
 

@@ -48,33 +48,30 @@ class PaddedTensor:
     @classmethod
     def empty(cls, shape: tuple[int, ...], memory: Array | None = None) -> "PaddedTensor":
         planes, rows, columns, channels = shape
-        flat = (
-            aligned(cls.size(*shape), dtype=np.float32)
-            if memory is None
-            else memory[: cls.size(*shape)]
-        )
+        size = cls.size(*shape)
+        flat = aligned(size, dtype=np.float32) if memory is None else memory[:size]
         used = planes * (rows + 2) * (columns + 2) * channels
         flat[used:] = 0
         return cls(flat, flat[:used].reshape(planes, rows + 2, columns + 2, channels))
 
     @classmethod
     def of(cls, values: Array) -> "PaddedTensor":
-        framed = cls.empty(values.shape)
-        framed.values[:] = values
-        return framed
+        tensor = cls.empty(values.shape)
+        tensor.values[:] = values
+        return tensor
 
     @property
     def values(self) -> Array:
         return self.padded[:, 1:-1, 1:-1]
 
-    def fill_frame(self, edge: bool) -> None:
+    def fill_padding(self, edge: bool) -> None:
         padded = self.padded
         padded[:, :, 0], padded[:, :, -1] = (padded[:, :, 1], padded[:, :, -2]) if edge else (0, 0)
         padded[:, 0], padded[:, -1] = (padded[:, 1], padded[:, -2]) if edge else (0, 0)
 
 
 @kernel
-def _line(
+def _output_row(
     flat: Array,
     first: int,
     down_step: int,
@@ -119,7 +116,7 @@ def _line(
 
 
 @kernel
-def _directly(
+def _direct(
     padded: Array,
     flat: Array,
     taps: Array,
@@ -135,7 +132,7 @@ def _directly(
     for line in range(start, stop):
         first = ((line // rows * high + line % rows * stride + inset) * wide + inset) * depth
         target = (line + 2 * (line // rows) + 1) * (columns + 2) + 1
-        _line(
+        _output_row(
             flat,
             first,
             wide * depth,
@@ -175,10 +172,8 @@ def _winograd_f43(
         for x in range(wide):
             for lane in range(0, depth, WIDTH):
                 a, b = load(pixels, top * wide + x, lane), load(pixels, (top + 1) * wide + x, lane)
-                c, d = (
-                    load(pixels, (top + 2) * wide + x, lane),
-                    load(pixels, fourth * wide + x, lane),
-                )
+                c = load(pixels, (top + 2) * wide + x, lane)
+                d = load(pixels, fourth * wide + x, lane)
                 e, f = load(pixels, fifth * wide + x, lane), load(pixels, sixth * wide + x, lane)
                 even, odd = add_product(e, -4, c), add_product(d, -4, b)
                 near, far = subtract(e, c), subtract(d, b)
@@ -190,7 +185,9 @@ def _winograd_f43(
                 store(spread, 5 * wide + x, lane, add_product(subtract(f, d), -4, far))
         for part in range(6):
             first, target = part * wide * depth, part * columns
-            _line(flat, first, 0, depth, taps[part], ends[2:], products, target, columns, 3 * depth)
+            _output_row(
+                flat, first, 0, depth, taps[part], ends[2:], products, target, columns, 3 * depth
+            )
         for x in range(columns):
             for lane in range(0, out.shape[1], WIDTH):
                 b, c = load(products, columns + x, lane), load(products, 2 * columns + x, lane)
@@ -246,12 +243,14 @@ def layer(
     Blank channels round their number up to a multiple of `WIDE`.
     """
     taps, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
-    size, taps, width = len(taps), taps.reshape(-1, len(bias)), -(-len(bias) // WIDE) * WIDE
+    size = len(taps)
+    taps = taps.reshape(-1, len(bias))
+    width = -(-len(bias) // WIDE) * WIDE
     if width > len(bias):
         taps = np.hstack([taps, np.zeros((len(taps), width - len(bias)), np.float32)])
     ends = np.zeros((4, width), np.float32)  # the layer's bias and floor, and then none of either
     ends[0, : len(bias)], ends[1], ends[3] = bias, 0 if rectify else -np.inf, -np.inf
-    source.fill_frame(edge)
+    source.fill_padding(edge)
     planes, rows, columns, depth = source.values.shape
     found = PaddedTensor.empty((planes, rows // stride, columns // stride, width), memory)
     out = found.padded.reshape(-1, width)
@@ -260,7 +259,7 @@ def layer(
     else:
         arrays = source.padded, source.flat, taps, ends, out
         map_rows(
-            partial(_directly, *arrays, size, stride, width=_lanes(width)),
+            partial(_direct, *arrays, size, stride, width=_lanes(width)),
             planes * (rows // stride),
             CHUNK_PRODUCTS // (columns // stride * taps.size),
         )

@@ -30,9 +30,10 @@ def u_net(
         )
         for depth in range(1, DEPTH + 1)
     ]
-    # Two buffers for each level, in one piece, which the allocator will keep for the next picture.
+    # Two buffers for each level, in one block, which the allocator will keep for the next picture.
     memory = np.split(aligned(2 * sum(sizes), dtype=np.float32), np.repeat(sizes, 2).cumsum()[:-1])
-    run, levels = partial(layer, weights=weights, edge=edge), []
+    run = partial(layer, weights=weights, edge=edge)
+    levels = []
     for level in range(DEPTH):
         shrunk = run(source, name=f"shrink.{level}", stride=2, memory=memory[2 * level])
         levels.append(source := run(shrunk, name=f"encode.{level}", memory=memory[2 * level + 1]))

@@ -1,8 +1,8 @@
-"""From the objects network's maps to a graph, with a node for each hill of their depth.
+"""From the objects network's maps to a graph, with a node for each basin of their depth.
 
-Two hills are linked by the fourth power of the height along the valley between them, and a hill's
-loop weighs its own squared height over the objects' width. So an eigenvalue is small where a valley
-is low, both in itself and against its hills, whatever their size.
+Two basins are linked by the fourth power of the height along the saddle between them, and a basin's
+loop weighs its own squared height over the objects' width. So an eigenvalue is small where a saddle
+is low, both in itself and against its basins, whatever their size.
 """
 
 import math
@@ -28,14 +28,14 @@ from segment.superpixels.rag import RAG, summed_pairs
 Array = np.ndarray
 
 FLOOR = 0.02  # the height of the foreground's rim
-# The height at which a valley counts as its square. In a volume, sections blur and so raise it.
-VALLEY = {2: 0.28, 3: 0.5}
+# The height at which a saddle counts as its square. In a volume, sections blur and so raise it.
+SADDLE = {2: 0.28, 3: 0.5}
 LOOP = 20.0  # a node's loop, for each unit of its mass
 CEILING = 0.27 / LOOP
 NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling
-MOST_LINKED = 200  # nodes in one piece; in packed grains, weaker links go until that holds
+MOST_LINKED = 200  # nodes in one component; in packed grains, weaker links go until that holds
 SPECK = 0.05  # of the usual object's area
-LEAST_CERTAINTY = 0.6  # a piece's mean chance of foreground
+LEAST_CERTAINTY = 0.6  # a component's mean chance of foreground
 
 
 def heights(maps: ObjectMaps) -> Array:
@@ -62,7 +62,7 @@ def full_size(
 
 @dataclass(frozen=True, eq=False)
 class Basins:
-    """Sums over each hill and each valley. Those of an image's tiles add up.
+    """Sums over each basin and each saddle. Those of an image's tiles add up.
 
     `area` and `certainty` are in the usual object's areas, and `sizes` in the image's pixels.
     """
@@ -87,7 +87,7 @@ class Basins:
         )
 
     def grouped(self, groups: Array) -> "Basins":
-        """With each hill in its group, or left out where that is −1."""
+        """With each basin in its group, or left out where that is −1."""
         sums = [
             np.bincount(groups + 1, each, 1)[1:].astype(float)
             for each in (self.area, self.mass, self.certainty, self.sizes)
@@ -99,9 +99,11 @@ class Basins:
         return self.grouped(np.where(chosen, np.cumsum(chosen) - 1, -1))
 
     def image_graph(self, nodes: Array) -> ObjectGraph:
-        """Without specks and doubtful pieces. `nodes` has the hill of each pixel."""
-        piece = linked(self.pairs, len(self.area))
-        whole, sure = (np.bincount(piece, each)[piece] for each in (self.area, self.certainty))
+        """Without specks and doubtful components. `nodes` has the basin of each pixel."""
+        component = linked(self.pairs, len(self.area))
+        whole, sure = (
+            np.bincount(component, each)[component] for each in (self.area, self.certainty)
+        )
         is_kept = (whole > SPECK) & (sure > LEAST_CERTAINTY * whole)
         number = _numbered(self.pairs, self.links, self.sizes * (self.mass > 0), is_kept)
         kept = self.grouped(number)
@@ -115,14 +117,15 @@ def measure_basins(
     labels: Array, height: Array, maps: ObjectMaps, width: float, nodes: Array, core: Window = ()
 ) -> Basins:
     """Within the `core` of the grid, whose pixels are `nodes`. Objects are `width` cells across."""
-    count, axes, is_own = int(labels.max()) + 1, labels.ndim, np.zeros(labels.shape, bool)
+    count, axes = int(labels.max()) + 1, labels.ndim
+    is_own = np.zeros(labels.shape, bool)
     is_own[core] = labels[core] >= 0
     inside = np.flatnonzero(is_own)
     own, chances = labels.take(inside), sigmoid(maps.foreground.take(inside))
     usual_area = (width / 2) ** axes * math.pi * (2 * axes - 2) / axes
     pixels = faces(labels)[0]
     pixels = pixels[:, is_own.take(pixels[0])]
-    links = height.take(pixels).min(axis=0) ** 4 / VALLEY[axes] ** 2
+    links = height.take(pixels).min(axis=0) ** 4 / SADDLE[axes] ** 2
     return Basins(
         np.bincount(own, minlength=count) / usual_area,
         np.bincount(own, height.take(inside) ** 2, count) / width,
@@ -147,13 +150,12 @@ def _finer(parts: Array, count: int) -> Array:
     """The parts, diced so that there are enough for `count` objects."""
     side = max(1, int((np.count_nonzero(parts >= 0) / (4 * count)) ** (1 / parts.ndim)))
     cells = (np.indices(parts.shape, np.int32) // side).sum(axis=0) % 2
-    return (label(np.where(parts >= 0, 2 * parts + cells + 1, 0), connectivity=1) - 1).astype(
-        np.int32
-    )
+    diced = label(np.where(parts >= 0, 2 * parts + cells + 1, 0), connectivity=1)
+    return (diced - 1).astype(np.int32)
 
 
 def _numbered(pairs: Array, links: Array, sizes: Array, is_kept: Array) -> Array:
-    """Each hill's node, or −1. One with no pixel at full size joins a neighbour."""
+    """Each basin's node, or −1. One with no pixel at full size joins a neighbour."""
     groups = np.arange(len(sizes))
     if not sizes.all():
         groups = absorb(pairs, links + 1e-30, sizes, sizes == 0)
@@ -162,12 +164,12 @@ def _numbered(pairs: Array, links: Array, sizes: Array, is_kept: Array) -> Array
 
 
 def _weights(pairs: Array, links: Array, mass: Array) -> sparse.csr_array:
-    """Without the links that decide nothing, so that the graph falls into small pieces."""
+    """Without the links that decide nothing, so that the graph falls into small components."""
     pull, count = links / (LOOP * mass[pairs].min(axis=0)), len(mass)
     bar = np.full(len(pull), NEGLIGIBLE * CEILING)
     while count > MOST_LINKED:
-        piece = linked(pairs[:, pull > bar], count)
-        if not (is_too_large := np.bincount(piece)[piece] > MOST_LINKED).any():
+        component = linked(pairs[:, pull > bar], count)
+        if not (is_too_large := np.bincount(component)[component] > MOST_LINKED).any():
             break
         bar[is_too_large[pairs[0]]] *= 2
     return symmetric(pairs[:, pull > bar], links[pull > bar], count, loops=LOOP * mass)

@@ -19,7 +19,7 @@ from segment.image.zoom import rounded_zoom, zoomed
 from segment.models.network import Weights, load_weights
 from segment.objects.basins import object_graph
 from segment.objects.maps import ObjectMaps, object_maps
-from segment.objects.scale import Normalization, ScaleEstimate, survey
+from segment.objects.scale import Normalization, ScaleEstimate, estimate_scale
 
 Array = np.ndarray
 
@@ -96,11 +96,11 @@ class Objects:
         if self.diameter and len(options) == 1:
             return ObjectScale(options[0], self.diameter)
         found = self._survey(image, options)
-        return ObjectScale(found.levels, self.diameter or found.diameter)
+        return ObjectScale(found.normalization, self.diameter or found.diameter)
 
     def _survey(self, image: Image, options: list[Normalization]) -> ScaleEstimate:
         with serial_blas():
-            found = survey(image, options, self.weights)
+            found = estimate_scale(image, options, self.weights)
         diameter = found.diameter * math.sqrt(image.steps[-2:].prod())
         return replace(found, diameter=round(diameter, 1))
 

@@ -1,4 +1,4 @@
-"""The partition of a field of objects, from the eigenvalues of each piece of its foreground."""
+"""The partition of a field of objects, from the eigenvalues of each component of its foreground."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def cut_objects(
 ) -> FlatPartition:
     """A cluster for each eigenvector, or −1 for the background.
 
-    If the count was given, pieces that have no eigenvector are background. If not, specks and
+    If the count was given, components that have no eigenvector are background. If not, specks and
     doubtful objects are.
     """
     clusters = np.full(image_graph.graph.n_nodes, -1)
@@ -25,10 +25,9 @@ def cut_objects(
     kept = np.concatenate([part.nodes for part in spectrum.parts])
     clusters[kept] = discretize(spectrum, len(spectrum.values), method=method, rng=seed)[kept]
     if not is_counted:
-        area = np.bincount(clusters, image_graph.rag.area)
-        certainty = (
-            np.bincount(clusters, image_graph.rag.area * image_graph.descriptors[:, 0]) / area
-        )
+        own = image_graph.rag.area
+        area = np.bincount(clusters, own)
+        certainty = np.bincount(clusters, own * image_graph.descriptors[:, 0]) / area
         is_object = (area > SPECK) & (certainty > LEAST_CERTAINTY)
         clusters = np.where(is_object, np.cumsum(is_object) - 1, -1)[clusters]
     return FlatPartition(image_graph, clusters)

@@ -21,7 +21,7 @@ SECTION_STEP = 3  # of a volume's sections along each axis, the network sees one
 LEAST_SLICES = 12  # in a thinner volume, sections through its depth show nothing
 
 
-def middle_of(sample: Array) -> Array:
+def channel_medians(sample: Array) -> Array:
     """The median of each channel of (pixels, channels). Sorting is quicker than `np.median`."""
     ordered, count = np.sort(np.ascontiguousarray(sample.T)), len(sample)
     return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
@@ -32,9 +32,9 @@ def farthest(sample: Array, other: Array) -> Array:
     return np.abs(np.subtract(sample.T, np.atleast_2d(other).T, order="C")).max(axis=0)
 
 
-def levelled(sample: Array) -> tuple[Array, float]:
+def centre_and_reach(sample: Array) -> tuple[Array, float]:
     """The middle value of each channel of (pixels, channels), and how far objects stand from it."""
-    apart = farthest(sample, middle := middle_of(sample))
+    apart = farthest(sample, middle := channel_medians(sample))
     return middle, float(max(np.percentile(apart, 99.8), apart.max() / 4)) or 1.0
 
 
@@ -85,7 +85,7 @@ def _run(planes: Array, weights: Weights) -> Array:
 
 
 def object_maps(values: Array, weights: Weights, start: Sequence[int] = (0, 0, 0)) -> ObjectMaps:
-    """Of a levelled picture or volume at working size. A volume is seen along each axis.
+    """Of a normalised picture or volume at working size. A volume is seen along each axis.
 
     A tile that lies at `start` is seen in the same sections as the whole would be.
     """

@@ -13,7 +13,13 @@ from segment.image.values import even_sample
 from segment.image.zoom import zoomed
 from segment.models.network import Weights, dense, sigmoid
 from segment.models.u_net import u_net
-from segment.objects.maps import DIAMETER, farthest, levelled, middle_of, network_input
+from segment.objects.maps import (
+    DIAMETER,
+    centre_and_reach,
+    channel_medians,
+    farthest,
+    network_input,
+)
 
 Array = np.ndarray
 
@@ -53,7 +59,7 @@ class Normalization:
             np.maximum(low, np.minimum(sample[1], sample[2]))
             + np.minimum(high, np.maximum(sample[1], sample[2]))
         ) / 2
-        apart = farthest(sample, middle_of(sample))
+        apart = farthest(sample, channel_medians(sample))
         usual = np.percentile(apart, 98)
         if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
             return [
@@ -64,7 +70,7 @@ class Normalization:
     @classmethod
     def fit(cls, sample: Array, colour: bool) -> "Normalization":
         groups = [sample] if colour else np.split(sample, sample.shape[1], axis=1)
-        fits = [levelled(group) for group in groups]
+        fits = [centre_and_reach(group) for group in groups]
         return cls(
             tuple(value for middle, _ in fits for value in middle.tolist()),
             tuple(reach for middle, reach in fits for _ in middle),
@@ -94,7 +100,7 @@ class ScaleEstimate:
 
     Attributes
     ----------
-    levels : Levels
+    normalization : Levels
     diameter : float
         Of the objects, in the image's own pixels.
     field : float
@@ -105,7 +111,7 @@ class ScaleEstimate:
         How well that size shows them.
     """
 
-    levels: Normalization
+    normalization: Normalization
     diameter: float
     field: float
     count: float
@@ -118,21 +124,23 @@ class ScaleEstimate:
         return self.field > FIELD and share < WIDEST_SHARE and self.count > least
 
 
-def survey(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
-    """The most trusted of the looks at sizes that halve, under each of the levels."""
+def estimate_scale(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
+    """The most trusted of the looks at sizes that halve, under each of the normalization."""
     planes = _busiest_planes(image)
     sizes = range(min(max(int(math.log2(min(image.shape[-2:]) / LEAST_SIDE)), 0), 5) + 1)
 
-    def best(levels: Normalization) -> ScaleEstimate:
-        found = map_threads(lambda size: _look(image, levels, planes, 2**size, weights), sizes)
+    def best(normalization: Normalization) -> ScaleEstimate:
+        found = map_threads(
+            lambda size: _estimate_at(image, normalization, planes, 2**size, weights), sizes
+        )
         if max(each.trust for each in found) < DOUBT:
-            found.append(_look(image, levels, planes, 1, weights, enlarged=True))
+            found.append(_estimate_at(image, normalization, planes, 1, weights, enlarged=True))
         return max(found, key=lambda each: each.trust)
 
     whole, *narrower = map(best, options)
     for each in narrower:
         # Objects that show under two such unlike ranges are not the far-off values themselves.
-        is_glare = max(whole.levels.reach) > GLARE * max(each.levels.reach)
+        is_glare = max(whole.normalization.reach) > GLARE * max(each.normalization.reach)
         is_glare &= abs(math.log(each.diameter / whole.diameter)) < 0.2
         if each.trust > whole.trust + (-0.5 if is_glare else 1):
             return each
@@ -149,7 +157,7 @@ def _busiest_planes(image: Image) -> list[tuple[int, ...]]:
 
 
 def _windows(
-    image: Image, levels: Normalization, planes: list[tuple[int, ...]], shrink: int
+    image: Image, normalization: Normalization, planes: list[tuple[int, ...]], shrink: int
 ) -> Array:
     """The planes at a smaller size: whole if they are small, or else some of the busier parts."""
     shape = np.array(image.shape[-2:]) // shrink
@@ -168,7 +176,7 @@ def _windows(
         )
         window = (*place[0], *spans)
         mask = None if image.mask is None else image.mask[window]
-        return levels.values(image.pixels[window], mask, image.colour)
+        return normalization.values(image.pixels[window], mask, image.colour)
 
     if not is_small:
         step = min(6, sides.min()) * shrink
@@ -183,15 +191,15 @@ def _windows(
     return windows
 
 
-def _look(
+def _estimate_at(
     image: Image,
-    levels: Normalization,
+    normalization: Normalization,
     planes: list[tuple[int, ...]],
     shrink: int,
     weights: Weights,
     enlarged: bool = False,
 ) -> ScaleEstimate:
-    windows, scale = _windows(image, levels, planes, shrink), float(shrink)
+    windows, scale = _windows(image, normalization, planes, shrink), float(shrink)
     if enlarged:
         top, left = (max(side - WINDOW // 2, 0) // 2 for side in windows.shape[1:3])
         middles = windows[: WINDOWS // 2, top : top + WINDOW // 2, left : left + WINDOW // 2]
@@ -202,7 +210,8 @@ def _look(
     cells = dense(eighth[:, :rows, :columns], weights, "survey").reshape(-1, 2).astype(float)
     inside, sizes = sigmoid(cells[:, 0]), cells[:, 1].clip(-3, 3)
     votes = inside**2 * np.exp(-2 * sizes) + 1e-12  # one for each object, whatever its area
-    size, field = np.average(sizes, weights=votes), float(dense(coarsest, weights, "field").mean())
+    size = np.average(sizes, weights=votes)
+    field = float(dense(coarsest, weights, "field").mean())
     diameter = DIAMETER * math.exp(size) * scale
     count = inside.mean() * math.prod(image.shape[-2:]) / (math.pi / 4 * diameter**2)
     trust = (
@@ -211,4 +220,4 @@ def _look(
         + 0.5 * math.log(min(count / MANY, 1) + 1e-3)
     )
     trust -= 2 * max(math.log(diameter / WIDEST), 0) + 4 * (inside.max() < 0.3)
-    return ScaleEstimate(levels, diameter, field, float(count), float(trust))
+    return ScaleEstimate(normalization, diameter, field, float(count), float(trust))

@@ -1,4 +1,4 @@
-"""The spectrum of a graph of many small pieces, with those of one size solved at once."""
+"""The spectrum of a graph of many small components, with those of one size solved at once."""
 
 import time
 
@@ -13,25 +13,29 @@ Array = np.ndarray
 def embed_components(
     graph: Graph, ceiling: float, count: int = 0, laplacian: str = "random_walk"
 ) -> Spectrum:
-    """All the eigenpairs under `ceiling`, or the `count` lowest. It is dense within each piece.
+    """All the eigenpairs under `ceiling`, or the `count` lowest. It is dense within each component.
 
-    Pieces of a greater volume come first. The ceiling holds for the normalised problem, so with
-    the unnormalized Laplacian it sets only how many vectors each piece gives.
+    Components of a greater volume come first. The ceiling holds for the normalised problem, so with
+    the unnormalized Laplacian it sets only how many vectors each component gives.
     """
-    started, edges = time.perf_counter(), graph.weights.tocoo()
-    piece = components(graph.weights) if graph.n_nodes else np.empty(0, int)
-    sizes, order = np.bincount(piece), np.argsort(piece, kind="stable")
-    firsts, place = sizes.cumsum() - sizes, np.empty_like(order)
-    place[order] = np.arange(len(order)) - firsts[piece[order]]
+    started = time.perf_counter()
+    edges = graph.weights.tocoo()
+    component = components(graph.weights) if graph.n_nodes else np.empty(0, int)
+    sizes, order = np.bincount(component), np.argsort(component, kind="stable")
+    firsts = sizes.cumsum() - sizes
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order)) - firsts[component[order]]
     degrees = np.bincount(edges.row, edges.data, graph.n_nodes)
 
-    solved, keys = list[tuple[Array, Array]](), [np.empty((4, 0))]
+    solved: list[tuple[Array, Array]] = []
+    keys = [np.empty((4, 0))]
     for size in np.unique(sizes).tolist():
-        pieces = np.flatnonzero(sizes == size)
-        nodes, own = order[firsts[pieces, None] + np.arange(size)], sizes[piece[edges.row]] == size
+        chosen = np.flatnonzero(sizes == size)
+        nodes = order[firsts[chosen, None] + np.arange(size)]
+        own = sizes[component[edges.row]] == size
         matrices = degrees[nodes][..., None] * np.eye(size)
         rows, columns, links = edges.row[own], edges.col[own], edges.data[own]
-        matrices[np.searchsorted(pieces, piece[rows]), place[rows], place[columns]] -= links
+        matrices[np.searchsorted(chosen, component[rows]), place[rows], place[columns]] -= links
         root = np.sqrt(degrees[nodes])[..., None]
         values, vectors = np.linalg.eigh(matrices / root / root.swapaxes(1, 2))
         if laplacian == "unnormalized":

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from segment._runtime.arrays import linked
-from segment.graph.graph import between
+from segment.graph.graph import contract
 from segment.graph.image_graph import ImageGraph
 from segment.partition.recursive import Recursive
 from segment.partition.rotation import kmeans
@@ -30,16 +30,16 @@ def connect(image_graph: ImageGraph, labels: Array, count: int, seed: int) -> Ar
     total = graph.sizes.sum()
     speck = min(max(SPECK_PIXELS, SPECK_SHARE * total * min(1, 8 / count)), total / (8 * count))
     for attempt in range(MOST_REPAIRS + 1):
-        pieces, pairs = image_graph.fragments(labels)
-        sizes = np.bincount(pieces, graph.sizes)
+        fragments, pairs = image_graph.fragments(labels)
+        sizes = np.bincount(fragments, graph.sizes)
         if attempt < MOST_REPAIRS and len(pairs[0]):
-            pull = between(graph.weights, pieces).tocsr()[pairs[0], pairs[1]]
+            pull = contract(graph.weights, fragments).tocsr()[pairs[0], pairs[1]]
             groups = absorb(pairs, pull + 1e-300, sizes, sizes < speck)
-            pieces, pairs = groups[pieces], groups[pairs]
-        if pieces.max() + 1 >= count:
+            fragments, pairs = groups[fragments], groups[pairs]
+        if fragments.max() + 1 >= count:
             break
-        labels = pieces
-        for fresh in range(pieces.max() + 1, count):
+        labels = fragments
+        for fresh in range(fragments.max() + 1, count):
             splittable = np.bincount(labels, graph.sizes) * (np.bincount(labels) > 1)
             split = Recursive().bisect(
                 graph,
@@ -49,12 +49,12 @@ def connect(image_graph: ImageGraph, labels: Array, count: int, seed: int) -> Ar
                 least=max(speck, splittable.max() / 20),
             )
             labels[split.nodes[split.side]] = fresh
-    groups = join_greedily(between(graph.weights, pieces).tocsr(), pairs, count)
-    return share_labels(image_graph, groups[pieces], count, seed)
+    groups = join_greedily(contract(graph.weights, fragments).tocsr(), pairs, count)
+    return share_labels(image_graph, groups[fragments], count, seed)
 
 
 def join_greedily(totals: sparse.csr_array, pairs: Array, count: int) -> Array:
-    """Greedily join touching pieces down to `count`, or until none touch."""
+    """Greedily join touching fragments down to `count`, or until none touch."""
     n = totals.shape[0]
     volume, within = (totals.sum(axis=1) + 1e-300).tolist(), totals.diagonal().tolist()
     pairs = pairs[:, pairs[0] != pairs[1]]
@@ -76,7 +76,7 @@ def join_greedily(totals: sparse.csr_array, pairs: Array, count: int) -> Array:
         if change(a, b) > promised:
             heapq.heappush(queue, (change(a, b), a, b))
             continue
-        a, b = sorted((a, b), key=lambda piece: -len(links[piece]))
+        a, b = sorted((a, b), key=lambda fragment: -len(links[fragment]))
         within[a] += within[b] + 2 * links[a].pop(b)
         volume[a] += volume[b]
         for other, weight in links[b].items():
@@ -89,19 +89,20 @@ def join_greedily(totals: sparse.csr_array, pairs: Array, count: int) -> Array:
     return linked(np.array(joins, int).reshape(-1, 2).T, n)
 
 
-def share_labels(image_graph: ImageGraph, pieces: Array, count: int, seed: int) -> Array:
-    """Where a mask has more separate pieces than labels, group those that look alike."""
-    if pieces.max() < count:
-        return pieces
-    sizes, mean = averaging(pieces, image_graph.graph.sizes)
+def share_labels(image_graph: ImageGraph, fragments: Array, count: int, seed: int) -> Array:
+    """Where a mask has more separate fragments than labels, group those that look alike."""
+    if fragments.max() < count:
+        return fragments
+    sizes, mean = averaging(fragments, image_graph.graph.sizes)
     if count > MOST_KMEANS:
-        return _divide(mean @ image_graph.descriptors, sizes, count)[pieces]
-    return kmeans(mean @ image_graph.descriptors, count, sizes, rng=seed)[pieces]
+        return _divide(mean @ image_graph.descriptors, sizes, count)[fragments]
+    return kmeans(mean @ image_graph.descriptors, count, sizes, rng=seed)[fragments]
 
 
 def _divide(points: Array, sizes: Array, count: int) -> Array:
     """`count` groups, by halving the most spread one. k-means would cost points × count."""
-    labels, queue = np.zeros(len(points), int), list[tuple[float, int, Array, int]]()
+    labels = np.zeros(len(points), int)
+    queue: list[tuple[float, int, Array, int]] = []
 
     def consider(members: Array) -> None:
         if len(members) < 2:

@@ -79,7 +79,7 @@ def _enclosed(patch: Patch, marked: Array, influence: Array) -> Array:
     lengths = np.append(swept_cuts(patch.lengths, order), 0)[first:reached]
     cuts = np.append(swept_cuts(weights, order), 0)[first:reached]
     taken = areas[first:reached]
-    is_whole = lengths < 1e-6  # separate pieces of the region, or all of it
+    is_whole = lengths < 1e-6  # separate components of the region, or all of it
     if is_whole[-1] and (taken[-1] <= areas[-1] / 2 or taken[0] > taken[-1] / 2):
         return order[:reached]
     scores = np.maximum(cuts, 0) / np.maximum(lengths, 1e-6) * (taken / taken[0]) ** GROWTH

@@ -56,7 +56,9 @@ def discretize(
     """
     if not isinstance(spectrum, Spectrum):
         raise InputError("discretize takes the Spectrum that embed returns")
-    method, seed, graph = as_method(method), as_seed(rng), spectrum.graph
+    method = as_method(method)
+    seed = as_seed(rng)
+    graph = spectrum.graph
     if starts is not None:
         check_count(starts, "starts")
     if n_clusters is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from segment.graph.graph import between
+from segment.graph.graph import contract
 from segment.graph.image_graph import ImageGraph, SpatialGraph
 from segment.partition.connect import connect, join_greedily
 from segment.partition.count import region_count
@@ -54,7 +54,9 @@ class FlatPartition:
             labels = connect(image_graph, labels, count, seed)
         elif first > count:
             labels, pairs = image_graph.fragments(labels)
-            groups = join_greedily(between(image_graph.graph.weights, labels).tocsr(), pairs, count)
+            groups = join_greedily(
+                contract(image_graph.graph.weights, labels).tocsr(), pairs, count
+            )
             labels = groups[labels]
         return cls(image_graph.bare(), labels)
 

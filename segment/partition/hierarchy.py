@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """A binary forest over a graph's nodes, with one tree for each separate piece of the image.
+    """A binary forest over a graph's nodes, with one tree for each separate component of the image.
 
     Merge i makes item n_leaves + i, at `altitudes[i]`, which ascend within 0..1. A root is its
     own parent.
@@ -68,7 +68,7 @@ class Hierarchy:
         return self.n_leaves - int(np.searchsorted(self.altitudes, level, side="right"))
 
     def cut(self, count: int) -> np.ndarray:
-        """Each leaf's region, from 0, at `count` regions or as near as separate pieces allow."""
+        """Each leaf's region, from 0, at `count` regions or as near as separate components allow."""
         items = np.arange(len(self.parents))
         top = np.where(self.parents < 2 * self.n_leaves - count, self.parents, items)
         while not np.array_equal(higher := top[top], top):

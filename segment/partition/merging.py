@@ -14,7 +14,7 @@ from segment.superpixels.rag import RAG, KWay
 
 SMALL_REGION = 0.002  # the share of the image at which a region's borders count half
 HOLD = 0.1  # what a border gains by lying on the k-way cut
-STARK_LEVEL = 0.25  # up to which a plainly different thing holds out, however small
+CONTRAST_LEVEL = 0.25  # up to which a plainly different thing holds out, however small
 SPOT_AREA = 2.0  # in working pixels, the size at which it holds half as long
 PACE = 0.35  # the share of regions that merge before strengths are taken again
 
@@ -45,7 +45,7 @@ def merge(
     rag: RAG,
     kway: KWay,
     strength: Callable[[RAG, KWay], np.ndarray],
-    contrast_of: Callable[[RAG], np.ndarray],
+    contrast: Callable[[RAG], np.ndarray],
 ) -> Hierarchy:
     """Merge in rounds, asking `strength` again about the larger regions after each.
 
@@ -60,8 +60,8 @@ def merge(
         cost = np.maximum(strength(rag, kway), 1e-3)
         cost = np.maximum(cost, HOLD * kway.taken * (1 + cost))
         area = rag.area[smaller]
-        stark = STARK_LEVEL * contrast_of(rag) * area**2 / (area**2 + SPOT_AREA**2)
-        cost = np.maximum(cost * area / (area + small), stark * (0.8 + 0.2 * cost))
+        floor = CONTRAST_LEVEL * contrast(rag) * area**2 / (area**2 + SPOT_AREA**2)
+        cost = np.maximum(cost * area / (area + small), floor * (0.8 + 0.2 * cost))
 
         order = np.argsort(cost, kind="stable")
         rank = np.full(len(rag), len(order))

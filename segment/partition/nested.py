@@ -14,7 +14,7 @@ from segment.partition.connect import share_labels
 from segment.partition.discretize import Method
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.merging import k_way, merge
-from segment.partition.patch import Patch, within
+from segment.partition.patch import Patch, subgraph
 from segment.spectral.spectrum import Spectrum
 
 Array = np.ndarray
@@ -43,7 +43,7 @@ class NestedPartition:
             image_graph.rag,
             k_way(image_graph.rag, spectrum, method, seed),
             cues.strength,
-            cues.contrast_of,
+            cues.contrast,
         )
         return cls(image_graph.bare(), hierarchy, cues.main_level(hierarchy.altitudes))
 
@@ -79,9 +79,9 @@ class NestedPartition:
     def patch(self, members: Array) -> Patch:
         rag = self.image_graph.rag
         lengths = symmetric(rag.pairs, rag.length, len(rag))
-        weights = within(self.border_weights, members)
+        weights = subgraph(self.border_weights, members)
         graph = Graph(weights, np.arange(len(members)), self.image_graph.graph.sizes[members])
-        return Patch(graph, within(lengths, members))
+        return Patch(graph, subgraph(lengths, members))
 
     def can_halve(self, members: Array) -> bool:
         return int(members.sum()) > 1

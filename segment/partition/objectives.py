@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from segment.errors import InputError
-from segment.graph.graph import Graph, as_graph, between
+from segment.graph.graph import Graph, as_graph, contract
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def cut_values(graph: Any, labels: Any) -> CutValues:
     if not graph.n_nodes:
         return CutValues(0.0, 0.0, 0.0)
     clusters = np.unique(_of_nodes(graph, np.asarray(labels)), return_inverse=True)[1]
-    totals = between(graph.weights, clusters)
+    totals = contract(graph.weights, clusters)
     cut = np.bincount(totals.row, totals.data * (totals.row != totals.col), totals.shape[0])
     within = totals.diagonal()
 

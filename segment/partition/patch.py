@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from segment.graph.graph import Graph, between
+from segment.graph.graph import Graph, contract
 from segment.spectral.coarsening import aggregates
 
 Array = np.ndarray
@@ -24,7 +24,7 @@ class Patch:
     lengths: sparse.csr_array
 
 
-def within(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
+def subgraph(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
     """The weights among `members`, without loops."""
     number = np.full(weights.shape[0], -1, np.int32)
     number[members] = np.arange(len(members))
@@ -39,10 +39,10 @@ def within(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
 
 def coarse_patch(graph: Graph, members: Array) -> Patch:
     """The nodes, gathered along their strong edges until they are few."""
-    weights, cells = within(graph.weights, members), np.arange(len(members))
+    weights, cells = subgraph(graph.weights, members), np.arange(len(members))
     while weights.shape[0] > MOST_CELLS and weights.nnz:
         groups = aggregates(weights)
-        weights = within(between(weights, groups).tocsr(), np.arange(groups.max() + 1))
+        weights = subgraph(contract(weights, groups).tocsr(), np.arange(groups.max() + 1))
         cells = groups[cells]
     sizes, edges = np.bincount(cells, graph.sizes[members]), weights.tocoo()
     lengths = np.minimum(sizes[edges.row], sizes[edges.col]) ** (1 - 1 / graph.nodes.ndim)

@@ -26,13 +26,14 @@ class RandomWalker:
     def __init__(
         self, image_graph: ImageGraph, weights: sparse.csr_array, leaning: Leaning | None = None
     ) -> None:
-        self._scene, self._weights, self._leaning = image_graph, weights, leaning
+        self._image_graph, self._weights, self._leaning = image_graph, weights, leaning
         self._component = components(weights)
         self._solvers: dict[int, Harmonic] = {}
 
     def spread(self, strokes: Runs) -> NodeLabels:
         """A stroke's label for every pixel; marked pixels keep their own."""
-        graph, (marked, labels) = self._scene.graph, strokes.marked()
+        graph = self._image_graph.graph
+        marked, labels = strokes.marked()
         names, index = np.unique(labels, return_inverse=True)
         counts = sparse.csr_array(
             (np.ones(len(index)), (graph.nodes.take(marked), index)), (graph.n_nodes, len(names))
@@ -44,20 +45,20 @@ class RandomWalker:
         lean: Array | float = 0
         if self._leaning and len(names) == 2:
             lean = self._leaning(*map(np.flatnonzero, counts.T.toarray()))
-        chosen = self._solvers[most].spread((marks + self._likeness(counts)).tocsr(), lean)
+        chosen = self._solvers[most].spread((marks + self._unreached_marks(counts)).tocsr(), lean)
         labelling = NodeLabels(graph, names[chosen])
         if len(disputed := np.flatnonzero(np.diff(counts.indptr) > 1)):
             labelling = labelling.with_pixels(*_divide(strokes.array(), graph.nodes, disputed))
         return labelling.with_pixels(marked, labels)
 
-    def _likeness(self, counts: sparse.csr_array) -> sparse.csr_array:
-        """Marks for the pieces that no stroke touches: the label that looks most like each node."""
+    def _unreached_marks(self, counts: sparse.csr_array) -> sparse.csr_array:
+        """Marks for the components that no stroke touches: the label that looks most like each node."""
         marked = np.flatnonzero(np.diff(counts.indptr))
         lost = np.flatnonzero(~np.isin(self._component, self._component[marked]))
         label = np.zeros(len(lost), int)
         if len(lost):
-            look = self._scene.descriptors
-            nearest = marked[Neighbours(look[marked]).query(look[lost], 1)[1][:, 0]]
+            descriptors = self._image_graph.descriptors
+            nearest = marked[Neighbours(descriptors[marked]).query(descriptors[lost], 1)[1][:, 0]]
             label = counts.indices[counts.indptr[nearest]]
         return sparse.csr_array((np.full(len(lost), 1e-6), (lost, label)), counts.shape)
 

@@ -11,7 +11,7 @@ from segment.superpixels.borders import absorb
 
 Array = np.ndarray
 
-LEAST_PIECE = 0.02  # a smaller separate part of a region is no reason to split it there
+LEAST_COMPONENT = 0.02  # a smaller separate part of a region is no reason to split it there
 
 
 def split(
@@ -24,15 +24,15 @@ def split(
     """The smaller side becomes `fresh`. The region must hold two nodes or more."""
     image_graph, inside = partition.image_graph, labelling.of_nodes == label
     sizes = image_graph.graph.sizes
-    pieces = image_graph.fragments(inside.astype(int))[0]
-    areas = np.bincount(pieces, sizes * inside)
-    main = inside & (pieces == areas.argmax())
-    if areas.max() < (1 - LEAST_PIECE) * areas.sum() or main.sum() == 1:
+    components = image_graph.fragments(inside.astype(int))[0]
+    areas = np.bincount(components, sizes * inside)
+    main = inside & (components == areas.argmax())
+    if areas.max() < (1 - LEAST_COMPONENT) * areas.sum() or main.sum() == 1:
         side = inside & ~main
     else:
         side = np.zeros_like(inside)
         side[main] = partition.halve(np.flatnonzero(main), seed)
-        side = _in_one_piece(image_graph, main, side)
+        side = _connected(image_graph, main, side)
     if sizes @ side > sizes @ (inside & ~side):
         side = inside & ~side
 
@@ -43,15 +43,18 @@ def split(
     return labelling.with_nodes(side, fresh).with_pixels(strays, np.full(len(strays), fresh))
 
 
-def _in_one_piece(image_graph: ImageGraph, members: Array, side: Array) -> Array:
+def _connected(image_graph: ImageGraph, members: Array, side: Array) -> Array:
     """`side`, once each half has given its cut-off crumbs to the other."""
     halves = members.astype(int) + side
-    pieces, pairs = image_graph.fragments(halves)
-    half, areas = np.zeros(pieces.max() + 1, int), np.bincount(pieces, image_graph.graph.sizes)
-    half[pieces] = halves
+    components, pairs = image_graph.fragments(halves)
+    half, areas = (
+        np.zeros(components.max() + 1, int),
+        np.bincount(components, image_graph.graph.sizes),
+    )
+    half[components] = halves
     largest = [np.argmax(areas * (half == each)) for each in (1, 2)]
     minor = half > 0
     minor[largest] = False
     pairs = pairs[:, half[pairs].all(axis=0)]
     groups = absorb(pairs, np.ones(pairs.shape[1]), areas, minor)
-    return groups[pieces] == groups[largest[1]]
+    return groups[components] == groups[largest[1]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segment.image.mosaic import SMALL, cell_measures, gathered, halved, specimen
+from segment.image.mosaic import SMALL, cell_measures, gathered, halved, mosaic
 from segment.image.source import Image, LazyImage
 from segment.image.windows import BLOCKS, Window, shape_of, shrunk, tiling, whole
 from segment.scale.executor import ArrayCache, Executor
@@ -120,4 +120,4 @@ class Overview:
     def specimen(self) -> Image:
         if math.prod(self.source.shape) <= SMALL:
             return self.source.read()
-        return specimen(self.source.shape, self.cells(), self.source.part)
+        return mosaic(self.source.shape, self.cells(), self.source.part)

@@ -170,9 +170,7 @@ def sweep_backward(weights: sparse.csr_array, steps: Array, rhs: Array, pair: Ar
     _by_rows(_sweep_backward, weights, rhs, steps, rhs[0, :0], rhs[:0], _joined(pair))
 
 
-def smooth(
-    weights: sparse.csr_array, steps: Array, mass: Array, values: Array, pair: Array
-) -> None:
+def relax(weights: sparse.csr_array, steps: Array, mass: Array, values: Array, pair: Array) -> None:
     """The same sweep on L x = M x diag(values)."""
     _by_rows(
         _sweep_backward,

@@ -137,10 +137,8 @@ def _multiply(
         first, degree, last = filled, 0.0, indptr[row + 1]
         for entry in range(indptr[row], last + as_laplacian):
             if entry < last:
-                other, weight = (
-                    np.int64(indices[np.uint32(entry)]),
-                    float(weights[np.uint32(entry)]),
-                )
+                other = np.int64(indices[np.uint32(entry)])
+                weight = float(weights[np.uint32(entry)])
                 degree += weight
             else:
                 other, weight = np.int64(row), -degree
@@ -164,7 +162,8 @@ def _product(a: sparse.csr_array, b: Rows, width: int, as_laplacian: bool, lengt
     """Each chunk of rows fills its own stretch of one array. `length` guesses a row's entries."""
     rows, least = a.shape[0], chunk_rows(a) // 4
     chunks = {start: index for index, start in enumerate(map_rows(min, rows, least))}
-    spans, room = np.empty((2, rows), np.uint32), length * rows // len(chunks) + 2 * width
+    spans = np.empty((2, rows), np.uint32)
+    room = length * rows // len(chunks) + 2 * width
 
     def fill(start: int, stop: int) -> int:
         scratch, first = (np.zeros(width), np.zeros(width, np.int32)), chunks[start] * room
@@ -182,11 +181,8 @@ def _aggregates(weights: sparse.csr_array, heaviest: Array) -> Array:
     """Each node's aggregate. It also fills in each node's `heaviest` weight."""
     n, least = weights.shape[0], chunk_rows(weights)
     arrays = (weights.indptr, weights.indices, weights.data, heaviest)
-    partner, aggregate, strong = (
-        np.empty(n, np.int32),
-        np.empty(n, np.int32),
-        np.empty_like(weights.indices),
-    )
+    partner, aggregate = np.empty((2, n), np.int32)
+    strong = np.empty_like(weights.indices)
     map_rows(partial(_find_heaviest, *arrays, partner), n, least)
     map_rows(partial(_mark_strong, *arrays, strong), n, least)
     count = amg_core.standard_aggregation(
@@ -216,19 +212,8 @@ def prolongation(weights: sparse.csr_array) -> sparse.csr_array:
 
     def fill(start: int, stop: int) -> None:
         sums, seen = np.zeros(count), np.empty(count + 1, np.int32)
-        _interpolate(
-            weights.indptr,
-            weights.indices,
-            weights.data,
-            heaviest,
-            aggregate,
-            sums,
-            seen,
-            parents,
-            shares,
-            start,
-            stop,
-        )
+        arrays = weights.indptr, weights.indices, weights.data, heaviest, aggregate
+        _interpolate(*arrays, sums, seen, parents, shares, start, stop)
 
     map_rows(fill, n, chunk_rows(weights))
     indptr = np.arange(0, PARENTS * n + 1, PARENTS, dtype=np.int32)

@@ -14,7 +14,7 @@ from segment.choices import LAPLACIANS
 from segment.errors import InputError, check_choice, check_count, check_positive
 from segment.graph.graph import as_graph, components
 from segment.spectral.multigrid import Pencil
-from segment.spectral.solver import Solution, solve
+from segment.spectral.solver import Solution, lowest_eigenpairs
 from segment.spectral.spectrum import Part, Report, Spectrum
 
 SMALL_GRAPH = 10_000
@@ -141,7 +141,7 @@ def _solve_components(
             "ask for fewer, or use a graph with fewer nodes",
         )
         for index in pending.tolist():
-            solutions[index] = solve(
+            solutions[index] = lowest_eigenpairs(
                 pencils[index], int(wanted[index]), tolerance, seed, starts[index]
             )
         values = np.sort(np.concatenate([solution.values for solution in solutions.values()]))

@@ -63,7 +63,8 @@ class Multigrid:
             self._restrict.append(restrict)
         dtype = pencil.weights.dtype
         self._values, self.coarsest_vectors = pencil.dense_solve(len(pencil))
-        self._modes, self._shift = self.coarsest_vectors[:, 1:], 0.0
+        self._modes = self.coarsest_vectors[:, 1:]
+        self._shift = 0.0
         # For each coarser level: a right-hand side, and the pair of blocks that solves for it.
         self._scratch = [aligned(3, len(level), width, dtype=dtype) for level in self.levels[1:]]
         self._sweeps: dict[int, tuple[Array, Array]] = {}
@@ -75,7 +76,8 @@ class Multigrid:
         if depth == len(self.prolong):
             pair[0] = self._modes @ (self._modes.T @ rhs / (self._values[1:, None] + shift))
             return pair[0]
-        weights, (steps, excess) = self.levels[depth].weights, self._sweep(depth)
+        weights = self.levels[depth].weights
+        steps, excess = self._sweep(depth)
         coarse_rhs, coarse_pair = self._scratch[depth][0], self._scratch[depth][1:]
         blocks.sweep_forward(weights, steps, excess, rhs, pair[1], defect=pair[0])
         blocks.transfer(self._restrict[depth], pair[0], coarse_rhs)
@@ -93,7 +95,7 @@ class Multigrid:
         blocks.transfer(self.prolong[depth], vectors, pair[int(len(values) > 0)])
         if len(values):
             level = self.levels[depth]
-            blocks.smooth(level.weights, self._sweep(depth)[0], level.mass, values, pair)
+            blocks.relax(level.weights, self._sweep(depth)[0], level.mass, values, pair)
 
     def _sweep(self, depth: int) -> tuple[Array, Array]:
         """Each node's step, and what its diagonal has beyond its degree."""

@@ -62,7 +62,7 @@ class Solution:
     iterations: int = 0
 
 
-def solve(
+def lowest_eigenpairs(
     pencil: Pencil, count: int, tolerance: float, seed: int, guess: Array | None = None
 ) -> Solution:
     """The `count` lowest eigenpairs, each value within the relative `tolerance`.
@@ -75,7 +75,8 @@ def solve(
         return Solution(np.zeros(1), constant, np.zeros(1), np.zeros(1), "exact")
     if n <= max(COARSEST, 5 * _width(count, SOLVER_CONFIGS[0])):
         return _dense(pencil, count, 0)
-    worst, iterations, budget = np.inf, 0, dense_cost(n)
+    worst, iterations = np.inf, 0
+    budget = dense_cost(n)
     for config in SOLVER_CONFIGS:
         if config.dtype is np.float32 and (
             tolerance < 100 * np.finfo(np.float32).eps
@@ -215,7 +216,8 @@ def _coarse_start(
     pencil: Pencil, count: int, config: SolverConfig, seed: int
 ) -> tuple[Lobpcg, Multigrid]:
     """Solve the coarsest level exactly, then interpolate up, improving at each level."""
-    rng, width = np.random.default_rng(seed), _width(count, config)
+    rng = np.random.default_rng(seed)
+    width = _width(count, config)
 
     def begin(state: Lobpcg, depth: int) -> None:
         multigrid.interpolate(vectors, values, state.vacancy, depth)
@@ -224,7 +226,8 @@ def _coarse_start(
         state.extend()
 
     multigrid = Multigrid(pencil, width)
-    known, values = min(len(multigrid.levels[-1]), width), np.empty(0)
+    known = min(len(multigrid.levels[-1]), width)
+    values = np.empty(0)
     vectors: Array = np.zeros((len(multigrid.levels[-1]), width), config.dtype)
     vectors[:, :known] = multigrid.coarsest_vectors[:, :known]
     for depth in reversed(range(1, len(multigrid.prolong))):
@@ -236,7 +239,8 @@ def _coarse_start(
             _mark_loose_nodes(state.pencil, state.vacancy[0])
             state.extend()
             state.rayleigh_ritz(keep_step=False)
-            cycle, steps = partial(multigrid.cycle, depth=depth), range(COARSE_ITERATIONS + 1)
+            cycle = partial(multigrid.cycle, depth=depth)
+            steps = range(COARSE_ITERATIONS + 1)
             _iterate(state, cycle, count, COARSE_TOLERANCE, config, steps)
             values = state.values
         vectors = state.vectors
@@ -248,7 +252,8 @@ def _coarse_start(
 
 def _mark_loose_nodes(level: Pencil, block: Array) -> None:
     """Indicators of the most weakly held nodes: eigenvectors that the next level cannot see."""
-    block[:], width = 0, block.shape[1]
+    width = block.shape[1]
+    block[:] = 0
     block[np.argpartition(level.degrees / level.mass, width)[:width], np.arange(width)] = 1
 
 

@@ -68,14 +68,9 @@ def region_means(labels: Array, maps: Means) -> tuple[Array, Means]:
     means: dict[str, Array] = {}
     for grid in {labels.shape} | {values.shape[:-1] for values in maps.values()}:
         if grid == labels.shape:  # one column per pixel needs no sorting
-            members = sparse.csc_array(
-                (
-                    (flat >= 0).astype(np.float32),
-                    np.maximum(flat, 0),
-                    np.arange(flat.size + 1, dtype=np.int32),
-                ),
-                (count, flat.size),
-            )
+            indptr = np.arange(flat.size + 1, dtype=np.int32)
+            arrays = (flat >= 0).astype(np.float32), np.maximum(flat, 0), indptr
+            members = sparse.csc_array(arrays, (count, flat.size))
         else:
             steps = [
                 (2 * np.arange(side) + 1) * cells // (2 * side) * math.prod(grid[axis + 1 :])
@@ -95,12 +90,8 @@ def region_means(labels: Array, maps: Means) -> tuple[Array, Means]:
         }
         if grid == labels.shape:
             places: tuple[Array, ...] = np.indices(grid, np.float32, sparse=True)
-            position = (
-                np.column_stack(
-                    [members @ np.broadcast_to(axis, grid).reshape(-1) for axis in places]
-                )
-                / area
-            )
+            sums = [members @ np.broadcast_to(axis, grid).reshape(-1) for axis in places]
+            position = np.column_stack(sums) / area
     return position, dict(sorted(means.items()))
 
 

@@ -1,6 +1,6 @@
 """Superpixels in any number of dimensions, by a compact watershed that also looks at colour.
 
-Unlike SLIC it follows any relief, costs no more under a mask, and gives connected regions, at
+Unlike SLIC it follows any elevation, costs no more under a mask, and gives connected regions, at
 least as many as asked for.
 """
 
@@ -13,12 +13,12 @@ from segment.image.values import neighbour_differences
 from segment.image.view import View
 
 BUCKETS = 2048
-COST_UNIT = 800  # buckets per unit of relief
+COST_UNIT = 800  # buckets per unit of elevation
 COMPACTNESS = 0.03  # the cost of lying one cell from the seed
 COLOUR_NOISE = 14.0  # colour counts once it differs by this many times the image's grain
 MOST_PITS = 0.5  # extra seeds for each regular one
 BLOCK, MOST_SPOTS = 8, 250
-SPOT_CONTRAST, SPOT_UNREST = 25.0, 12.0  # in Lab, summed over its channels
+SPOT_CONTRAST, SPOT_VARIATION = 25.0, 12.0  # in Lab, summed over its channels
 UNCLAIMED, WALL = -1, -2
 
 Array = np.ndarray
@@ -105,10 +105,10 @@ def _spots(features: Array, inside: Array) -> Array:
         [corners[y : y + grid[0], x : x + grid[1]] for y in range(3) for x in range(3)]
     )
     ground = np.sort(around, axis=0)[4]
-    unrest = np.sort(np.abs(around - ground).sum(axis=-1), axis=0)[6]
+    variation = np.sort(np.abs(around - ground).sum(axis=-1), axis=0)[6]
     contrast, places = np.zeros(grid, np.float32), np.zeros((*grid, 2), int)
     _farthest_in_blocks(features, inside, ground, contrast, places)
-    is_spot = contrast > SPOT_CONTRAST + SPOT_UNREST * unrest
+    is_spot = contrast > SPOT_CONTRAST + SPOT_VARIATION * variation
     if is_spot.mean() > 0.25:  # salt, or a pattern
         return np.empty((0, 2), int)
     is_spot &= contrast == ndimage.maximum_filter(contrast, 3)  # and not a larger thing's fringe
@@ -156,7 +156,7 @@ def _flood(
         if count < len(seeds) or bucket == BUCKETS:
             if count < len(seeds):
                 pixel = seeds[count]
-            else:  # a piece of the mask that no seed reached
+            else:  # a component of the mask that no seed reached
                 while scan < size and labels[scan] != UNCLAIMED:
                     scan += 1
                 if scan == size:

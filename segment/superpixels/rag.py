@@ -63,8 +63,8 @@ class RAG:
     pairs: np.ndarray
     length: np.ndarray
     position: np.ndarray
-    inside: Means = field(default_factory=dict)
-    along: Means = field(default_factory=dict)
+    node_features: Means = field(default_factory=dict)
+    edge_features: Means = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.area)
@@ -79,15 +79,20 @@ class RAG:
         kept = np.flatnonzero(ends[0] != ends[1])
         pairs, which = unique_pairs(*ends[:, kept])
         length, across = averaging(which, self.length[kept], kept, len(self.length))
-        inside, along = averaged(within, self.inside), averaged(across, self.along)
-        return RAG(area, pairs, length, within @ self.position, inside, along), within, across
+        nodes = averaged(within, self.node_features)
+        edges = averaged(across, self.edge_features)
+        return RAG(area, pairs, length, within @ self.position, nodes, edges), within, across
 
     def bare(self) -> "RAG":
         """Without the cues, which nothing needs once the regions have merged."""
-        return replace(self, inside={}, along={})
+        return replace(self, node_features={}, edge_features={})
 
-    def adding(self, inside: Means, along: Means) -> "RAG":
-        return replace(self, inside={**self.inside, **inside}, along={**self.along, **along})
+    def adding(self, nodes: Means, edges: Means) -> "RAG":
+        return replace(
+            self,
+            node_features={**self.node_features, **nodes},
+            edge_features={**self.edge_features, **edges},
+        )
 
     def difference(self, means: np.ndarray) -> np.ndarray:
         """The difference between the two sides' rows of `means`."""

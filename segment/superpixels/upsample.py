@@ -107,16 +107,16 @@ def upsample(labels: Array, small: Array, full: Array, mask: Array | None) -> tu
     """
     runs = _voted(labels, small, full, mask)
     ends, shared = _touching(runs)
-    pieces = linked(ends[:, np.equal(*runs.values[ends])], len(runs.values))
-    origin = np.empty(pieces.max() + 1, np.int32)
-    origin[pieces] = runs.values - 1
-    pieces = np.where(origin >= 0, np.cumsum(origin >= 0) - 1, -1)[pieces]
-    origin, sizes = origin[origin >= 0], np.bincount(pieces + 1, runs.lengths)[1:]
+    components = linked(ends[:, np.equal(*runs.values[ends])], len(runs.values))
+    origin = np.empty(components.max() + 1, np.int32)
+    origin[components] = runs.values - 1
+    components = np.where(origin >= 0, np.cumsum(origin >= 0) - 1, -1)[components]
+    origin, sizes = origin[origin >= 0], np.bincount(components + 1, runs.lengths)[1:]
     minor = np.ones(len(origin), bool)
     minor[best_of_each(origin, sizes)] = False
-    groups = absorb(*summed_pairs(pieces[ends], shared), sizes, minor)
+    groups = absorb(*summed_pairs(components[ends], shared), sizes, minor)
     leaders = best_of_each(groups, ~minor, sizes)
-    return replace(runs, values=paint(pieces, groups, -1)).array(), origin[leaders]
+    return replace(runs, values=paint(components, groups, -1)).array(), origin[leaders]
 
 
 def _touching(runs: Runs) -> tuple[Array, Array]:

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from segment._runtime.blas import serial_blas
-from segment.cutout.clicks import BENT, POOLS, ROUNDS
-from segment.cutout.coarse_graph import GROUPS
+from segment.cutout.clicks import CONSTRAINED, POOLS, ROUNDS
+from segment.cutout.coarse_graph import COARSE_NODES
 from training.clicks.targets import Array
 from training.clicks.user import Picture, Task, attempts
 from training.fitting import export, fit, progress
@@ -28,8 +28,8 @@ class ClickNetwork(nn.Module):
         self.hear = nn.ModuleList(nn.Linear(HIDDEN + said, HIDDEN) for _ in range(ROUNDS))
         self.output = nn.Linear(HIDDEN, 1)
 
-    def forward(self, evidence: Tensor, pools: Tensor, mass: Tensor) -> Tensor:
-        state = functional.relu(self.first(evidence))
+    def forward(self, features: Tensor, pools: Tensor, mass: Tensor) -> Tensor:
+        state = functional.relu(self.first(features))
         for say, hear in zip(self.say, self.hear, strict=True):
             said = say(state).unflatten(2, (POOLS + 1, WORDS))
             heard = (pools @ said[:, :, :POOLS].transpose(1, 2)).transpose(1, 2).flatten(2)
@@ -39,7 +39,9 @@ class ClickNetwork(nn.Module):
 
 
 def _padded(values: Array, *axes: int) -> Tensor:
-    spare = [(0, GROUPS - side if axis in axes else 0) for axis, side in enumerate(values.shape)]
+    spare = [
+        (0, COARSE_NODES - side if axis in axes else 0) for axis, side in enumerate(values.shape)
+    ]
     return torch.from_numpy(np.pad(values, spare)).bfloat16()
 
 
@@ -51,16 +53,18 @@ def fit_clicks(pictures: Sequence[Picture], name: str, steps: int, seed: int) ->
     rows: list[tuple[Tensor, ...]] = []
     weights: dict[str, Array] = {}
 
-    def choose(task: Task, evidence: Array) -> Array:
+    def choose(task: Task, features: Array) -> Array:
         return (
-            task.segmenter.click_model.odds(evidence, weights) if weights else evidence[:, BENT]
+            task.segmenter.click_model.odds(features, weights)
+            if weights
+            else features[:, CONSTRAINED]
         ) > 0
 
     def loss() -> Tensor:
         batch = zip(*(rows[index] for index in rng.integers(len(rows), size=BATCH)), strict=True)
-        evidence, means, mass, share = map(torch.stack, batch)
+        features, means, mass, share = map(torch.stack, batch)
         with torch.autocast("cpu", torch.bfloat16):
-            odds = network(evidence, means, mass).float()
+            odds = network(features, means, mass).float()
         mass, share, chance = mass.float(), share.float(), odds.sigmoid()
         shared, size = (mass * share * chance).sum(1), (mass * share).sum(1) + 1e-4
         overlap = shared / (size + (mass * chance).sum(1) - shared)
@@ -73,10 +77,10 @@ def fit_clicks(pictures: Sequence[Picture], name: str, steps: int, seed: int) ->
                 for task in picture.tasks()[:: 2 - stage]:
                     if picture not in pools:
                         pools[picture] = _padded(task.segmenter.click_model.pools, 1, 2)
-                    mass, share = task.segmenter.groups.mass, task.share(task.target)
+                    mass, share = task.segmenter.coarse_graph.mass, task.share(task.target)
                     setting = pools[picture], _padded(mass, 0), _padded(share, 0)
                     found = attempts(task, partial(choose, task), rng)
-                    rows += [(_padded(evidence, 0), *setting) for evidence in found]
+                    rows += [(_padded(features, 0), *setting) for features in found]
         if not stage:
             network = ClickNetwork(rows[0][0].shape[1])
         fit(network, loss, max(steps // (3 - 2 * stage), 2), name, rate=0.025, decay=0.1)

@@ -68,8 +68,8 @@ def targets(example: Example, seen: NestedPartition, rng: Rng) -> list[tuple[Arr
             item = rng.choice(len(lives), p=lives / lives.sum())
             shape = _snapped(tree.under(item)[nodes], truth, rng)
         else:
-            place = rng.triangular(0, 0.5, 1, 2) * truth.shape
-            shape = truth == truth[tuple(place.astype(int))]
+            position = rng.triangular(0, 0.5, 1, 2) * truth.shape
+            shape = truth == truth[tuple(position.astype(int))]
         is_framed = np.r_[shape[0], shape[:, 0], shape[:, -1]].mean() > 0.25
         if SIZES[0] < shape.mean() < SIZES[1] and not (is_framed and turn >= SUBJECTS):
             found.append((_holed(shape, rng) if rng.random() < HOLED else shape, turn < SUBJECTS))

@@ -26,7 +26,7 @@ class Picture:
     def tasks(self) -> list["Task"]:
         """Made when needed, as a finder is large."""
         segmenter = SubjectSegmenter(self.cut)
-        cells = segmenter.groups.of[self.cut.image_graph.graph.nodes[::STRIDE, ::STRIDE]]
+        cells = segmenter.coarse_graph.of[self.cut.image_graph.graph.nodes[::STRIDE, ::STRIDE]]
         return [Task(segmenter, cells, *each) for each in self.targets]
 
 
@@ -40,7 +40,7 @@ class Task:
     is_subject: bool
 
     def share(self, pixels: Array) -> Array:
-        count = len(self.segmenter.groups)
+        count = len(self.segmenter.coarse_graph)
         held = np.bincount(self.cells.ravel(), minlength=count)
         return np.bincount(self.cells[pixels], minlength=count) / np.maximum(held, 1)
 
@@ -62,28 +62,28 @@ def _mark(task: Task, mask: Array, rng: Rng) -> tuple[int, Array]:
     if rng.random() < CARELESS:
         depths *= rng.random(depths.shape) ** 0.5
         depths = np.minimum(depths, 0.5 * depths.max() * (1 + 0.1 * rng.random(depths.shape)))
-    side, *place = np.unravel_index(depths.argmax(), depths.shape)
-    path = np.array([place])
+    side, *position = np.unravel_index(depths.argmax(), depths.shape)
+    path = np.array([position])
     if rng.random() < STROKED:
         angles = rng.uniform(0, 7) + rng.normal(0, 0.2, rng.integers(10, 120)).cumsum()
         steps = np.c_[np.sin(angles), np.cos(angles)].cumsum(axis=0)
-        path = np.r_[path, (place + steps).astype(int).clip(0, np.subtract(mask.shape, 1))]
+        path = np.r_[path, (position + steps).astype(int).clip(0, np.subtract(mask.shape, 1))]
     is_right = np.cumprod(task.target[tuple(path.T)] != side) > 0
     return int(side), task.cells[tuple(path[is_right].T)]
 
 
 def attempts(task: Task, choose: Callable[[Array], Array], rng: Rng) -> Iterator[Array]:
-    """The evidence after each hint. `choose` turns evidence into the groups of a cut-out."""
+    """The features after each hint. `choose` turns features into the groups of a cut-out."""
     segmenter, marked = task.segmenter, [np.empty(0, int), np.empty(0, int)]
     boxed, first, mask = (
-        np.ones(len(segmenter.groups)),
+        np.ones(len(segmenter.coarse_graph)),
         segmenter.unaided,
         np.zeros_like(task.target),
     )
     if rng.random() < BOXED:
-        first = guess(segmenter.groups, boxed := _box(task, rng))
-        yield (evidence := segmenter.click_model.evidence(first, boxed, *marked))
-        mask = choose(evidence)[task.cells]
+        first = guess(segmenter.coarse_graph, boxed := _box(task, rng))
+        yield (features := segmenter.click_model.node_features(first, boxed, *marked))
+        mask = choose(features)[task.cells]
     elif task.is_subject and rng.random() < CORRECTED:
         mask = first[task.cells] > 0
     for _ in range(CLICKS):
@@ -91,7 +91,7 @@ def attempts(task: Task, choose: Callable[[Array], Array], rng: Rng) -> Iterator
             return
         side, touched = _mark(task, mask, rng)
         marked[side] = np.union1d(marked[side], touched)
-        yield (evidence := segmenter.click_model.evidence(first, boxed, *marked))
-        chosen = choose(evidence)
+        yield (features := segmenter.click_model.node_features(first, boxed, *marked))
+        chosen = choose(features)
         chosen[marked[0]], chosen[marked[1]] = True, False
         mask = chosen[task.cells]

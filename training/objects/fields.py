@@ -9,7 +9,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from segment.objects.maps import levelled
+from segment.objects.maps import centre_and_reach
 
 Array = np.ndarray
 
@@ -36,7 +36,7 @@ class Field:
 
     @classmethod
     def of(cls, values: Array, labels: Array, is_field: bool = True) -> "Field":
-        """From (rows, columns, 3) levelled values."""
+        """From (rows, columns, 3) normalised values."""
         labels = np.unique(np.append(labels, 0), return_inverse=True)[1][:-1].reshape(labels.shape)
         if (excess := median_diameter(labels) / LARGEST) > 1.2:
             size = [max(1, round(side / excess)) for side in labels.shape]
@@ -78,7 +78,9 @@ def level(pixels: Array) -> Array:
     values = pixels.astype(np.float32)
     values = values if values.shape[-1] == 3 else values.mean(axis=-1, keepdims=True)
     smooth = ndimage.uniform_filter(values, (*[1] * (values.ndim - 3), 2, 2, 1))
-    middle, reach = levelled(smooth.reshape(-1, values.shape[-1])[:: 1 + smooth.size // 300_000])
+    middle, reach = centre_and_reach(
+        smooth.reshape(-1, values.shape[-1])[:: 1 + smooth.size // 300_000]
+    )
     return np.broadcast_to((values - middle) / reach, (*values.shape[:-1], 3))
 
 
