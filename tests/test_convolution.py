@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from segment.models import convolution
 from segment.models.convolution import PaddedTensor, layer
 
 
+@pytest.mark.parametrize("wide", [True, False])
 @pytest.mark.parametrize("edge", [True, False])
 @pytest.mark.parametrize(
     ("shape", "outputs"),
@@ -16,7 +18,8 @@ from segment.models.convolution import PaddedTensor, layer
         ((1, 8, 9, 28), 32),
     ],
 )
-def test_a_layer_is_scipys_correlation(rng, shape, outputs, edge):
+def test_a_layer_is_scipys_correlation(rng, shape, outputs, edge, wide, monkeypatch):
+    monkeypatch.setattr(convolution, "has_wide_registers", lambda: wide)
     values = rng.normal(size=shape).astype(np.float32)
     taps = rng.normal(size=(3, 3, shape[-1], outputs)).astype(np.float32)
     bias = rng.normal(size=outputs).astype(np.float32)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import segment
+from segment.choices import METHODS
 from tests.pictures import (
     RECIPES,
     ROOT,
@@ -212,7 +213,7 @@ def test_concurrent_calls_agree_and_leave_the_input_alone():
 
 
 @pytest.mark.parametrize("laplacian", ["random_walk", "symmetric", "unnormalized"])
-@pytest.mark.parametrize("method", ["axis_align", "quick_kway", "kmeans", "recursive"])
+@pytest.mark.parametrize("method", METHODS)
 @untrained
 def test_every_stage_can_be_swapped(recipe, method, laplacian):
     recipe = replace(segment.RECIPES[recipe], method=method, laplacian=laplacian)

@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 
 import segment
+from segment.choices import METHODS
 from tests.pictures import same_regions, sample
 
 GRAPHS = ["knn", "mutual_knn", "epsilon", "full", "nystrom"]
@@ -33,7 +34,7 @@ def test_moons_and_circles(graph, seed):
 
 
 @pytest.mark.parametrize("laplacian", ["random_walk", "symmetric", "unnormalized"])
-@pytest.mark.parametrize("method", ["axis_align", "quick_kway", "kmeans", "recursive"])
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("graph", ["knn", segment.Full(sigma=2.0)], ids=["apart", "connected"])
 def test_blobs_with_every_laplacian_and_discretiser(laplacian, method, graph):
     points, truth = blobs()

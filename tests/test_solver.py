@@ -7,6 +7,7 @@ from scipy.sparse.linalg import eigsh
 
 import segment
 from benchmarks.reference import affinity
+from segment.choices import METHODS
 from segment.spectral import solver
 from segment.spectral.coarsening import coarse_weights, prolongation
 from tests import hard_graphs
@@ -134,7 +135,7 @@ def test_graphs_with_one_eigenvalue_many_times(weights):
 
 
 @pytest.mark.parametrize("laplacian", LAPLACIANS)
-@pytest.mark.parametrize("method", ["axis_align", "quick_kway", "kmeans", "recursive"])
+@pytest.mark.parametrize("method", METHODS)
 def test_components_have_zero_eigenvalues_and_come_back_as_clusters(laplacian, method, rng):
     sizes = [300, 40, 1, 7]
     order = rng.permutation(sum(sizes))
