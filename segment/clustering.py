@@ -1,4 +1,4 @@
-"""What `cluster` returns."""
+"""The result of spectral clustering, which `cluster` returns."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,23 @@ from segment.spectral.spectrum import Spectrum
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clustering:
-    """`labels` has one of 0..n_clusters−1 for each point, as in scikit-learn."""
+    """A spectral clustering of points or of a graph's nodes, as `cluster` returns it.
+
+    Attributes
+    ----------
+    labels : (n,) int array
+        Each point's cluster, from 0 to n_clusters − 1 as in scikit-learn.
+    spectrum : Spectrum
+        The eigenpairs that were discretised.
+
+    Examples
+    --------
+    >>> import segment
+    >>> line = np.r_[0:20, 100:120][:, None]
+    >>> found = segment.cluster(line, 2)
+    >>> found.predict([[3.5], [110.5]]) == found.labels[0]
+    array([ True, False])
+    """
 
     labels: np.ndarray
     spectrum: Spectrum
@@ -26,23 +42,47 @@ class Clustering:
 
     @property
     def n_clusters(self) -> int:
+        """The number of clusters."""
         return int(self._node_labels.max()) + 1
 
     @property
     def graph(self) -> Graph:
-        """Over the distinct points, or the landmarks. `graph.nodes` maps points to those."""
+        """The graph of the distinct points or landmarks. Its `nodes` maps each point to one."""
         return self.spectrum.graph
 
     @cached_property
     def ncut_value(self) -> float:
+        """The normalized cut objective of the labels on `graph`. Lower is better."""
         return cut_values(self.graph, self._node_labels).ncut
 
     def predict(self, points: Any) -> np.ndarray:
-        """Labels for new points, by the Nyström extension. A data frame's columns go by name."""
+        """Assign new points to the clusters, by the Nyström extension.
+
+        Parameters
+        ----------
+        points : (m, d) array or data frame
+            A data frame's columns are matched by name.
+
+        Returns
+        -------
+        (m,) int array
+            Each point's cluster.
+        """
         return self._extending().labels(in_order(points, self._columns), self._node_labels)
 
     def transform(self, points: Any) -> np.ndarray:
-        """The (n, len(spectrum.values)) embedding of any points, by the same extension."""
+        """Embed new points in the eigenvectors' space, by the Nyström extension.
+
+        Parameters
+        ----------
+        points : (m, d) array or data frame
+            A data frame's columns are matched by name.
+
+        Returns
+        -------
+        (m, len(spectrum.values)) array
+            Each point's spectral coordinates.
+        """
         return self._extending().values(in_order(points, self._columns), self.spectrum.vectors)
 
     def _extending(self) -> Extension:

@@ -23,25 +23,35 @@ SCORE_SAMPLE = 5000
 
 
 class NormalizedCut(ClusterMixin, BaseEstimator):
-    """Clusters points by `segment.cluster`, and labels new ones.
+    """Spectral clustering by `segment.cluster`, as a scikit-learn estimator that can predict.
 
     Parameters
     ----------
     n_clusters : int, optional
         By default the eigengap's estimate.
-    graph : str or a graph's object
+    graph : str or Knn, MutualKnn, Epsilon, Full or Nystrom
         As for `cluster`. With "precomputed", X holds affinities to the fitted points.
     n_neighbors, sigma : optional
         Settings of a graph that has them, for a grid search to vary.
-    laplacian, method
+    laplacian, method : str
         As for `cluster`.
     random_state : int, RandomState or None
+        The seed of the eigensolver and the discretisation.
 
     Attributes
     ----------
     labels_ : (n,) array
+        Each fitted point's cluster.
     n_clusters_ : int
+        The number of clusters found.
     clustering_ : Clustering
+        The full result, with its spectrum.
+
+    Examples
+    --------
+    >>> line = np.r_[0:20, 100:120][:, None]
+    >>> NormalizedCut(2).fit(line).n_clusters_
+    2
     """
 
     def __init__(
@@ -93,6 +103,19 @@ class NormalizedCut(ClusterMixin, BaseEstimator):
         return checked
 
     def fit(self, X: Any, y: Any = None) -> "NormalizedCut":
+        """Cluster the points.
+
+        Parameters
+        ----------
+        X : (n, d) array or data frame
+            The points, or their (n, n) affinities if `graph` is "precomputed".
+        y : ignored
+
+        Returns
+        -------
+        NormalizedCut
+            This estimator, fitted.
+        """
         points = self._checked(X, reset=True)
         seed = self.random_state
         if not isinstance(seed, Integral):
@@ -109,6 +132,18 @@ class NormalizedCut(ClusterMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Assign new points to the fitted clusters.
+
+        Parameters
+        ----------
+        X : (m, d) array or data frame
+            The points, or their (m, n) affinities to the fitted ones if `graph` is "precomputed".
+
+        Returns
+        -------
+        (m,) int array
+            Each point's cluster.
+        """
         check_is_fitted(self)
         points = self._checked(X, reset=False)
         if self.graph == "precomputed":
@@ -116,9 +151,20 @@ class NormalizedCut(ClusterMixin, BaseEstimator):
         return self.clustering_.predict(points)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The silhouette of the predicted labels, which favours round clusters; 0 if there is one.
+        """Compute the silhouette of the predicted labels, which favours round clusters.
 
         Where the true labels are known, give a search `scoring="adjusted_rand_score"` instead.
+
+        Parameters
+        ----------
+        X : (m, d) array or data frame
+            As for `predict`.
+        y : ignored
+
+        Returns
+        -------
+        float
+            From −1 to 1, or 0 if there is one cluster.
         """
         step = 1 + len(labels := self.predict(X)) // SCORE_SAMPLE
         points, labels = self._checked(X, reset=False)[::step], labels[::step]

@@ -13,11 +13,12 @@ Array = np.ndarray
 
 
 def size_text(shape: Sequence[int]) -> str:
+    """Format a shape for a message, as in "480×640"."""
     return "×".join(str(side) for side in shape) or "a single number"
 
 
 def as_numbers(value: Any, name: str) -> Array:
-    """An array of real numbers from an array, a nested list or a tensor on any device."""
+    """Convert an array, a nested list or a tensor on any device to an array of real numbers."""
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         value = value.float() if value.is_floating_point() and value.itemsize < 4 else value
@@ -31,18 +32,18 @@ def as_numbers(value: Any, name: str) -> Array:
 
 
 def axis_slices(axis: int) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
-    """Indices of every pixel, and of its next neighbour along `axis`."""
+    """Return the indices of every pixel, and of its next neighbour along `axis`."""
     lead = (slice(None),) * axis
     return (*lead, slice(None, -1)), (*lead, slice(1, None))
 
 
 def paint(nodes: Array, values: Array, outside: float = 0) -> Array:
-    """The value or row of each node of a map, and `outside` where the map holds −1."""
+    """Look up each pixel's node in `values`, giving `outside` where the node is −1."""
     return np.concatenate([values, np.full((1, *values.shape[1:]), outside, values.dtype)])[nodes]
 
 
 def count_labels(labels: Array, count: int) -> Array:
-    """How often each of 0..count−1 occurs, without a 64-bit copy of a large map."""
+    """Count the labels 0..count−1, without a 64-bit copy of a large map."""
     flat, step = labels.reshape(-1), max(1 << 20, count)
     counts = np.zeros(count + 1, np.intp)
     for start in range(0, flat.size, step):
@@ -51,19 +52,19 @@ def count_labels(labels: Array, count: int) -> Array:
 
 
 def linked(pairs: Array, n: int) -> Array:
-    """The groups that `pairs` join n items into, numbered from 0."""
+    """Label the connected components of n nodes joined by (2, edges) `pairs`, from 0."""
     links = sparse.csr_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(n, n))
     return connected_components(links, directed=False)[1]
 
 
 def best_of_each(groups: Array, *scores: Array) -> Array:
-    """The index of each group's highest-scoring item. Later scores only break ties."""
+    """Return the index of each group's highest-scoring item. Later scores only break ties."""
     order = np.lexsort((*scores[::-1], groups))
     return order[np.append(np.diff(groups[order]) != 0, True)]
 
 
 def read_only(array: Array) -> Array:
-    """A view that cannot be written through."""
+    """Return a view of an array that cannot be written through."""
     view = array.view()
     view.flags.writeable = False
     return view

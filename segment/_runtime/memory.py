@@ -12,7 +12,7 @@ ALWAYS_FITS = 50e6
 
 
 def _room_in_cgroups(own: int) -> Iterator[int]:
-    """What is left under the limit of this process's cgroup, and of each one above it."""
+    """Yield the bytes left under the limit of this process's cgroup, and of each ancestor."""
     lines = []
     with suppress(OSError):
         lines = OWN_CGROUPS.read_text().splitlines()
@@ -32,7 +32,7 @@ def _room_in_cgroups(own: int) -> Iterator[int]:
 
 
 def available_bytes() -> int:
-    """What this process can still allocate, given the machine, `ulimit` and its cgroups."""
+    """Return the bytes that this process can allocate, given the machine, `ulimit` and cgroups."""
     import psutil
 
     process = psutil.Process()
@@ -47,6 +47,7 @@ def available_bytes() -> int:
 
 
 def check_fits(needed: float, what: str, advice: str) -> None:
+    """Raise an InputError that ends in `advice` if `needed` bytes are not available."""
     if needed > ALWAYS_FITS and needed > (room := available_bytes()):
         raise InputError(
             f"{what} needs about {needed / 1e9:.1f} GB of memory, and "

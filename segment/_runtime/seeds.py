@@ -1,4 +1,4 @@
-"""The `rng` argument."""
+"""Turns the `rng` argument of public functions into an integer seed."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ Seed = int | np.integer | np.random.Generator | None
 
 
 def as_seed(rng: Seed) -> int:
-    """One integer that can be recorded, and from which each stage starts its own generator."""
+    """Return an integer seed that can be recorded, from which each stage starts a generator."""
     if rng is None or isinstance(rng, np.random.Generator):
         return int(np.random.default_rng(rng).integers(2**31))
     if not isinstance(rng, int | np.integer) or rng < 0:

@@ -1,4 +1,4 @@
-"""Threads.
+"""A small thread pool whose results do not depend on the number of cores.
 
 Work is split into chunks that depend on the problem alone, and BLAS runs on one thread inside
 each. Sums are therefore taken in one order, and results do not depend on the number of cores.
@@ -25,14 +25,14 @@ _this_thread = threading.local()
 
 
 def thread_count() -> int:
-    """The cores that one cut may use: `NUMBA_NUM_THREADS`, or all that the process has."""
+    """Return how many cores one cut may use: `NUMBA_NUM_THREADS`, or all that the process has."""
     if (given := os.environ.get("NUMBA_NUM_THREADS", "")).isdigit():
         return max(1, int(given))
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def library_threads() -> int:
-    """The threads that a library's own pool may use. Python's refuse work once `main` has ended."""
+    """Return a size for another library's pool: 1 once `main` has ended, as pools then fail."""
     return thread_count() if threading.main_thread().is_alive() else 1
 
 
@@ -44,7 +44,7 @@ def _help(tasks: "SimpleQueue[Callable[[], None]]") -> None:
 
 @cache
 def _helpers() -> tuple["SimpleQueue[Callable[[], None]]", int]:
-    """The queue that our threads serve, and how many they are. They never keep a program alive."""
+    """Start the daemon worker threads, and return their task queue and their number."""
     tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
     started = 0
     with suppress(RuntimeError):  # no more threads can be had
@@ -60,7 +60,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """For a worker that shares the machine with others."""
+    """Run the calling thread's work serially, for a worker that shares the machine."""
     was_helper, _this_thread.is_helper = getattr(_this_thread, "is_helper", False), True
     try:
         yield
@@ -69,7 +69,7 @@ def one_thread() -> Iterator[None]:
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order, with the calling thread taking its share."""
+    """Map `function` over `items` in parallel and in order. The calling thread works too."""
     jobs = list(items)
     if len(jobs) < 2 or getattr(_this_thread, "is_helper", False) or not _helpers()[1]:
         return [function(job) for job in jobs]
@@ -104,12 +104,12 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
 
 
 def together(*tasks: Callable[[], Any]) -> list[Any]:
-    """Each task's result. The calling thread starts on the first."""
+    """Run tasks in parallel and return their results. The calling thread starts on the first."""
     return map_threads(lambda task: task(), tasks)
 
 
 def map_rows(function: Callable[[int, int], Result], rows: int, least: int) -> list[Result]:
-    """`function(start, stop)` over chunks of at least `least` rows."""
+    """Call `function(start, stop)` in parallel on chunks of at least `least` rows."""
     chunks = min(MAX_CHUNKS, 1 << (max(1, rows // max(1, least)).bit_length() - 1))
     if chunks == 1:
         return [function(0, rows)]

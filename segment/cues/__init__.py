@@ -1,1 +1,1 @@
-"""How unlike two places are: intensity, contour, texture, deep features, and their weighing."""
+"""Cues that measure how two regions differ: intensity, contour, texture and deep features."""

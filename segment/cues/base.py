@@ -1,4 +1,4 @@
-"""What a set of cues must provide."""
+"""The protocol that every set of cues implements."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,10 +12,14 @@ from segment.superpixels.rag import RAG, KWay, Means
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """Cues over a view. The mappings hold (*grid, channels) arrays, on grids of any fineness.
+    """Dense cue maps of an image, from which its superpixels and their RAG are built.
 
-    `elevation`, 0..1, is high where superpixels should meet. `inside` is averaged over each region,
-    and `along` over each border.
+    Attributes
+    ----------
+    elevation : array
+        The watershed's surface, 0..1, high where superpixels should meet.
+    node_features, edge_features : mapping of str to (*grid, channels) array
+        Maps of any resolution, to be averaged over each region and along each border.
     """
 
     elevation: np.ndarray
@@ -24,24 +28,25 @@ class Maps:
 
 
 class Cues(Protocol):
-    """One way to tell how unlike two places are."""
+    """A way to turn an image into affinities and boundary strengths between its regions."""
 
     def main_level(self, altitudes: np.ndarray) -> float:
-        """The strength above which borders divide the main regions, given all merges' in order."""
+        """Return the threshold that gives the main regions, from the ascending merge altitudes."""
 
     def suited_to(self, image: Image) -> "Cues":
-        """These cues, or plainer ones where the image is too small for them."""
+        """Return the cues to use on an image: these, or simpler ones if it is too small."""
 
-    def measure(self, view: View) -> Maps: ...
+    def measure(self, view: View) -> Maps:
+        """Compute the dense cue maps of a view."""
 
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
-        """Each superpixel border's affinity, 0..1, and the regions with what `strength` needs."""
+        """Return each edge's affinity, 0..1, and the RAG with the features `strength` needs."""
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
-        """For each border, 0..1."""
+        """Return each edge's boundary strength, 0..1, by which regions are merged."""
 
     def contrast(self, rag: RAG) -> np.ndarray:
-        """For each border, 0..1, how plainly its smaller side stands out, however small it is."""
+        """Return how far each edge's smaller region stands out, 0..1, whatever its size."""
 
     def appearance(self, rag: RAG) -> np.ndarray:
-        """A vector for each region, close for regions that look alike."""
+        """Return a descriptor for each region, close for regions that look alike."""

@@ -1,4 +1,4 @@
-"""DINOv2 features beside the photo cues."""
+"""The cues of the `deep` recipe: DINOv2 features beside the photo cues."""
 
 import os
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ OTHER_KIND = 0.8  # the distance between the unit features of unrelated things
 
 
 def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
-    """The photo's maps with those of DINOv2's (rows, columns, 3, channels) features."""
+    """Add the maps from DINOv2's (rows, columns, 3, channels) features to the photo cues'."""
     guides = guide(maps.elevation, maps.node_features["texture"], tokens.shape[:2])
     learned = head(tokens, guides, weights)
     outline, contour = (
@@ -53,10 +53,25 @@ def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
 
 @dataclass(frozen=True)
 class Deep(Photo):
-    """The photo cues and DINOv2, weighed together by a learned model.
+    """Learned cues for photos that add DINOv2's features to those of `Photo`.
 
-    `model` is a Hugging Face name or a folder. The learned weights fit `TRAINED_MODEL` alone; any
-    other gets the untrained affinity of `Features`.
+    They need the extra "deep", and download the model on first use.
+
+    Parameters
+    ----------
+    folder : path, optional
+        A folder of other weights, from `python -m training`.
+    without : tuple of str
+        Cues for the classifiers to ignore: those of `Photo`, or "deep".
+    level : float
+        The boundary strength, 0..1, that divides the main regions when no count is given.
+    model : str
+        A DINOv2 model's Hugging Face name or folder. The learned weights fit the default alone;
+        any other model gets the untrained affinity of `Features`.
+
+    References
+    ----------
+    Oquab et al., "DINOv2: Learning robust visual features without supervision", TMLR, 2024.
     """
 
     level: float = 0.46
@@ -72,9 +87,20 @@ class Deep(Photo):
 
     @property
     def weights(self) -> Weights:
+        """The weights of the head and of the boundary classifiers, by name."""
         return load_weights("deep", self.folder)
 
     def suited_to(self, image: Image) -> Cues:
+        """Check the image and the weights, and use `Features` instead for another DINOv2 model.
+
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        Cues
+        """
         plain = Photo(self.folder).suited_to(image)
         if not isinstance(plain, Photo):
             return plain
@@ -91,13 +117,48 @@ class Deep(Photo):
         return Features(self.model, replace(plain, without=self.without))
 
     def measure(self, view: View) -> Maps:
+        """Compute the photo cues' maps and DINOv2's.
+
+        Parameters
+        ----------
+        view : View
+            The image at working size.
+
+        Returns
+        -------
+        Maps
+        """
         return with_features(super().measure(view), patch_features(view, self.model), self.weights)
 
     def edge_features(self, rag: RAG) -> dict[str, Array]:
+        """Compute the boundary classifiers' input, with DINOv2's features added.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        dict of str to (features, edges) array
+        """
         found = super().edge_features(rag)
         return found if "deep" in self.without else found | deep_features(rag)
 
     def strength(self, rag: RAG, kway: KWay) -> Array:
+        """Predict each edge's boundary strength, lowered between regions of similar meaning.
+
+        Parameters
+        ----------
+        rag : RAG
+            As `weigh` returned it, or merged from that.
+        kway : KWay
+            The k-way cut on the same regions.
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
         strength = super().strength(rag, kway)
         if "deep" in self.without:
             return strength
@@ -105,4 +166,14 @@ class Deep(Photo):
         return strength * np.minimum(semantic_distance(rag) / OTHER_KIND, 1)
 
     def appearance(self, rag: RAG) -> Array:
+        """Describe each region by its mean DINOv2 features.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (regions, channels) array
+        """
         return rag.node_features["kind"]

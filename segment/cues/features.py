@@ -1,4 +1,4 @@
-"""Any feature map as a cue, joined to the others by an untrained rule."""
+"""Cues from any feature map, combined with other cues by an untrained rule."""
 
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -25,10 +25,18 @@ RIDGE_HEIGHT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A border is as strong as the features differ across it, and more so if `base` sees it too.
+    """Cues from a feature map: a boundary is strong where the features differ across it.
 
-    `source` is a (*grid, channels) array that spans the image, or the name of a DINOv2 model.
     Differences count relative to the features' spread over the image.
+
+    Parameters
+    ----------
+    source : (*grid, channels) array or str
+        A map of any resolution that spans the image, or the name of a DINOv2 model.
+    base : Cues
+        Cues that place the borders, and strengthen those that they detect too.
+    level : float
+        The boundary strength, 0..1, that divides the main regions when no count is given.
     """
 
     source: Array | str
@@ -41,14 +49,46 @@ class Features:
             object.__setattr__(self, "source", read_only(self.source.copy()))
 
     def main_level(self, altitudes: np.ndarray) -> float:
+        """Return the threshold that gives the main regions, which is `level`.
+
+        Parameters
+        ----------
+        altitudes : array
+            The hierarchy's merge altitudes, ascending.
+
+        Returns
+        -------
+        float
+        """
         return self.level
 
     def suited_to(self, image: Image) -> Cues:
+        """Check that the feature map is present, and adapt the base cues to an image.
+
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        Cues
+        """
         if isinstance(self.source, np.ndarray) and not self.source.size:
             raise InputError("the feature map was not saved with this result; cut the image again")
         return replace(self, base=self.base.suited_to(image))
 
     def measure(self, view: View) -> Maps:
+        """Compute the base cues' maps, and add the feature map.
+
+        Parameters
+        ----------
+        view : View
+            The image at working size.
+
+        Returns
+        -------
+        Maps
+        """
         if isinstance(self.source, str):
             tokens = patch_features(view, self.source)[:, :, 1:]
             values = tokens.reshape(*tokens.shape[:2], -1)
@@ -66,6 +106,18 @@ class Features:
         )
 
     def weigh(self, rag: RAG) -> tuple[Array, RAG]:
+        """Compute each edge's affinity from the base cues' and the distance in features.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        affinity : (edges,) array
+        rag : RAG
+            With the features that `strength` needs.
+        """
         means = rag.node_features["features"]
         centred = means - np.average(means, axis=0, weights=rag.area)
         spread = np.sqrt(np.average(np.square(centred).sum(axis=1), weights=rag.area))
@@ -74,6 +126,20 @@ class Features:
         return np.sqrt(affinity) * np.exp(-STEEPNESS * _dissimilarity(rag)), rag
 
     def strength(self, rag: RAG, kway: KWay) -> Array:
+        """Blend the base cues' boundary strength with the distance in features.
+
+        Parameters
+        ----------
+        rag : RAG
+            As `weigh` returned it, or merged from that.
+        kway : KWay
+            The k-way cut on the same regions.
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
         unlike, seen = _dissimilarity(rag), self.base.strength(rag, kway)
         both = (unlike + seen * np.maximum(np.sqrt(unlike), 0.3)) / 2
         # Features blur over their cells, so the image alone places a region thinner than one.
@@ -82,9 +148,30 @@ class Features:
         return seen + trust * (both - seen)
 
     def contrast(self, rag: RAG) -> np.ndarray:
+        """Measure how far each edge's smaller region stands out, by the base cues.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
         return self.base.contrast(rag)
 
     def appearance(self, rag: RAG) -> Array:
+        """Describe each region by its mean features.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (regions, channels) array
+        """
         return rag.node_features["features"]
 
 
@@ -93,7 +180,7 @@ def _dissimilarity(rag: RAG) -> Array:
 
 
 def within_view(values: Array, view: View) -> Array:
-    """The part of a map of the whole image that lies in the view, and no finer than the view."""
+    """Crop a map of the whole image to a view, at no more than the view's resolution."""
     for axis, (span, side) in enumerate(zip(view.window, view.image.shape, strict=True)):
         cells, length = values.shape[axis], view.shape[axis]
         if span.stop - span.start < side or cells > length:
@@ -104,7 +191,7 @@ def within_view(values: Array, view: View) -> Array:
 
 
 def fewer_channels(values: Array) -> Array:
-    """A random projection, which keeps distances and is the same for every image."""
+    """Reduce the channels by a fixed random projection, which roughly keeps distances."""
     flat = values.reshape(-1, values.shape[-1]).astype(np.float32)
     if flat.shape[1] > MOST_CHANNELS:
         flat = flat @ _projection(flat.shape[1])
@@ -118,7 +205,7 @@ def _projection(channels: int) -> Array:
 
 
 def _ridges(values: Array, shape: tuple[int, ...]) -> Array:
-    """Low ridges where the features change, for borders that the picture itself does not show."""
+    """Return low watershed ridges where the features change, for borders that the image lacks."""
     change = np.zeros(values.shape[:-1], np.float32)
     for axis in np.flatnonzero(np.array(change.shape) > 1).tolist():
         change += np.square(np.gradient(values, axis=axis)).sum(axis=-1)

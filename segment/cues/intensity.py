@@ -20,7 +20,7 @@ GRAIN_WEIGHT = 15.0  # how far a rough surface lies from a smooth one of the sam
 
 
 def gradient(view: View, sigma: float) -> np.ndarray:
-    """The size of the features' gradient after a blur, per pixel of the finest axis."""
+    """Return the gradient magnitude of the blurred features, per pixel of the finest axis."""
     blurred = (
         gaussian_blur(view.features, sigma / view.steps, view.mask) if sigma else view.features
     )
@@ -37,7 +37,7 @@ def gradient(view: View, sigma: float) -> np.ndarray:
 
 
 def roughness(slope: np.ndarray) -> np.ndarray:
-    """The part of an unblurred slope that fills an area, which a clean edge does not."""
+    """Erode a gradient magnitude, which keeps texture and removes clean edges."""
     for here, there in map(axis_slices, range(slope.ndim)):
         wide, slope = slope, slope.copy()
         np.minimum(slope[here], wide[there], out=slope[here])
@@ -46,7 +46,7 @@ def roughness(slope: np.ndarray) -> np.ndarray:
 
 
 def contrast(rag: RAG) -> np.ndarray:
-    """The step in colour across each border, against the grain of its larger side."""
+    """Return the colour step across each edge relative to its larger region's roughness, 0..1."""
     grain = rag.node_features["rough"][rag.sides[1], 0]
     return np.clip(
         rag.distance(rag.node_features["colour"]) / (PLAIN_CONTRAST + CONTRAST_PER_GRAIN * grain)
@@ -57,14 +57,26 @@ def contrast(rag: RAG) -> np.ndarray:
 
 
 def colour_and_grain(colour: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Join each region's mean colour and roughness into one descriptor."""
     return np.hstack([colour, GRAIN_WEIGHT * np.log1p(rough)])
 
 
 @dataclass(frozen=True)
 class Intensity:
-    """Shi and Malik's exp(−‖Fi − Fj‖² / σ²) between the mean colours of superpixels.
+    """Untrained cues: the affinity exp(−‖Fi − Fj‖² / σ²) between superpixels' mean colours.
 
-    `sigma` is in Lab units (lightness spans 0..100). By default it comes from the image.
+    They work with any number of channels and dimensions.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        σ in Lab units, where lightness spans 0..100. By default it comes from the image.
+    level : float
+        The boundary strength, 0..1, that divides the main regions when no count is given.
+
+    References
+    ----------
+    Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI, 2000.
     """
 
     sigma: float | None = None
@@ -74,12 +86,44 @@ class Intensity:
         check_positive(self.sigma, "sigma_intensity")
 
     def main_level(self, altitudes: np.ndarray) -> float:
+        """Return the threshold that gives the main regions, which is `level`.
+
+        Parameters
+        ----------
+        altitudes : array
+            The hierarchy's merge altitudes, ascending.
+
+        Returns
+        -------
+        float
+        """
         return self.level
 
     def suited_to(self, image: Image) -> Cues:
+        """Return these cues unchanged, as they suit any image.
+
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        Cues
+        """
         return self
 
     def measure(self, view: View) -> Maps:
+        """Compute the colour and gradient maps.
+
+        Parameters
+        ----------
+        view : View
+            The image at working size.
+
+        Returns
+        -------
+        Maps
+        """
         slope = gradient(view, 1.0)
         colour = view.features * LAB_WEIGHTS if view.image.colour else view.features
         return Maps(
@@ -89,11 +133,37 @@ class Intensity:
         )
 
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
+        """Compute each edge's Gaussian affinity from the step in mean colour.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        affinity : (edges,) array
+        rag : RAG
+            With the features that `strength` needs.
+        """
         step = rag.distance(rag.node_features["colour"])
         sigma = self.sigma or float(np.clip(np.median(step) if len(step) else 0, 2, 25))
         return np.exp(-np.square(step / sigma, dtype=float)) + WEIGHT_FLOOR, rag
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
+        """Compute each edge's boundary strength from its colour step and gradient.
+
+        Parameters
+        ----------
+        rag : RAG
+            As `weigh` returned it, or merged from that.
+        kway : KWay
+            The k-way cut on the same regions.
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
         # The step between the means and the slope on the border, against the grain on each side.
         step = rag.distance(rag.node_features["colour"])
         slope = 3 * rag.edge_features["slope"][:, 0]
@@ -102,7 +172,28 @@ class Intensity:
         return change / (change + HALF_CONTRAST)
 
     def contrast(self, rag: RAG) -> np.ndarray:
+        """Measure how far each edge's smaller region stands out in colour, whatever its size.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
         return contrast(rag)
 
     def appearance(self, rag: RAG) -> np.ndarray:
+        """Describe each region by its mean colour and roughness.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (regions, channels) array
+        """
         return colour_and_grain(rag.node_features["colour"], rag.node_features["rough"])

@@ -1,4 +1,4 @@
-"""Contour, texture, colour and shape, weighed by a small learned model."""
+"""The cues of the `photo` recipe: contour, texture, colour and shape, with learned weights."""
 
 import os
 from collections.abc import Mapping
@@ -31,14 +31,14 @@ STEEPNESS = 10.0  # affinity = exp(−STEEPNESS × the chance of a border)
 
 
 def with_square(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
-    """A cue and its squared length, whose means give a region's variance."""
+    """Pair a cue with its squared length, so that their means give a region's variance."""
     return {name: values, f"{name}²": np.einsum("...c,...c->...", values, values)[..., None]}
 
 
 def boundary_probability(
     found: Mapping[str, np.ndarray], weights: Weights, name: str, without: tuple[str, ...] = ()
 ) -> np.ndarray:
-    """The chance that each border is drawn, by the perceptron `name`, from `evidence`.
+    """Predict each edge's boundary probability from its features, by the perceptron `name`.
 
     A cue that is absent adds nothing to the first layer, as in the training's cue dropout.
     """
@@ -69,10 +69,19 @@ def with_mixtures(rag: RAG, weights: Weights) -> RAG:
 
 @dataclass(frozen=True)
 class Photo:
-    """The learned cues for 2-D grey and colour pictures.
+    """Learned cues for 2-D grey and colour photos.
 
-    `folder` holds other weights from `python -m training`. `without` names cues for the
-    model to ignore: "contour", "texture", "colour", "shape" or "spectrum".
+    A small U-Net predicts contours and texture. Two perceptrons then classify each border: one
+    for the graph's affinities, and one for the order of merging.
+
+    Parameters
+    ----------
+    folder : path, optional
+        A folder of other weights, from `python -m training`.
+    without : tuple of str
+        Cues to ignore, among "contour", "texture", "colour", "shape" and "spectrum".
+    level : float
+        The boundary strength, 0..1, that divides the main regions when no count is given.
     """
 
     folder: Path | None = None
@@ -93,14 +102,35 @@ class Photo:
 
     @property
     def weights(self) -> Weights:
+        """The weights of the boundary classifiers, by name."""
         return load_weights("photo", self.folder)
 
     def main_level(self, altitudes: np.ndarray) -> float:
-        """Lower in a picture whose borders are all faint, as people still divide that."""
+        """Choose the threshold of the main regions: near `level`, and lower if borders are faint.
+
+        Parameters
+        ----------
+        altitudes : array
+            The hierarchy's merge altitudes, ascending.
+
+        Returns
+        -------
+        float
+        """
         strong = float(altitudes[-RANK]) if len(altitudes) >= RANK else 0
         return self.level + self.GIVE * (strong - 0.5)
 
     def suited_to(self, image: Image) -> Cues:
+        """Check that an image is a 2-D picture, and use `Intensity` instead for a tiny one.
+
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        Cues
+        """
         if not image.is_picture:
             raise InputError(
                 'the "photo" and "deep" recipes take 2-D grey or colour images; '
@@ -109,6 +139,17 @@ class Photo:
         return self if min(image.shape) >= LEAST_SIDE else Intensity()
 
     def measure(self, view: View) -> Maps:
+        """Compute the contour, texture, colour and gradient maps.
+
+        Parameters
+        ----------
+        view : View
+            The image at working size.
+
+        Returns
+        -------
+        Maps
+        """
         lab = np.zeros((*view.shape, 3), np.float32)
         lab[..., : view.features.shape[-1]] = view.filled(view.features)
         contour, texture = contours(lab, load_weights("contour", self.folder))
@@ -127,9 +168,31 @@ class Photo:
         return Maps(contour, nodes, edges)
 
     def edge_features(self, rag: RAG) -> dict[str, np.ndarray]:
+        """Compute the boundary classifiers' input, grouped by cue.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        dict of str to (features, edges) array
+        """
         return edge_features(rag)
 
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
+        """Compute each edge's affinity from its predicted boundary probability.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        affinity : (edges,) array
+        rag : RAG
+            With the features that `strength` needs.
+        """
         rag = with_mixtures(rag, self.weights)
         chance = boundary_probability(
             self.edge_features(rag), self.weights, "affinity", self.without
@@ -138,13 +201,48 @@ class Photo:
         return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, edges)
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
+        """Predict each edge's boundary probability, given the k-way cut.
+
+        Parameters
+        ----------
+        rag : RAG
+            As `weigh` returned it, or merged from that.
+        kway : KWay
+            The k-way cut on the same regions.
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
         found = self.edge_features(rag) | cut_features(rag, kway)
         return boundary_probability(found, self.weights, "strength", self.without)
 
     def contrast(self, rag: RAG) -> np.ndarray:
+        """Measure how far each edge's smaller region stands out in colour, whatever its size.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
         return contrast(rag)
 
     def appearance(self, rag: RAG) -> np.ndarray:
+        """Describe each region by its mean colour and roughness.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (regions, channels) array
+        """
         # Not the texture vectors: they tell neighbours apart, but depend on their surroundings.
         return colour_and_grain(
             rag.node_features["colour"] * LAB_WEIGHTS, rag.node_features["rough"]

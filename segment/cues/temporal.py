@@ -1,4 +1,4 @@
-"""Any cues, swayed by the regions of the frame before."""
+"""Cues for a video frame that favour the previous frame's boundaries."""
 
 from dataclasses import dataclass, replace
 
@@ -20,9 +20,14 @@ PULL = 1.0  # the same for the graph's weights
 
 @dataclass(frozen=True, eq=False)
 class TemporalPrior:
-    """`earlier` labels lie where they have moved to, on a grid of any fineness over the image.
+    """Wraps `base` cues with a prior from the previous frame's labels.
 
-    `known`, from 0 to 1 on the same grid, is how surely the picture there is the same.
+    Attributes
+    ----------
+    earlier : int array
+        Those labels after motion compensation, on a grid of any resolution over the image.
+    known : array
+        The confidence, 0..1 on the same grid, that the picture there is unchanged.
     """
 
     base: Cues
@@ -47,7 +52,7 @@ class TemporalPrior:
         )
 
     def _prior(self, rag: RAG) -> Array:
-        """For each border: 1 if it surely was one, and −1 if it surely was not."""
+        """Score each edge from 1, surely a boundary in the previous frame, to −1, surely not."""
         shares, known = rag.node_features["earlier"][:, :-1], rag.node_features["earlier"][:, -1]
         directions = shares / (np.linalg.norm(shares, axis=1, keepdims=True) + 1e-9)
         first, second = directions[rag.pairs]

@@ -1,4 +1,4 @@
-"""Weighs a guess against the user's marks, by a small learned model. `training/clicks` fits it."""
+"""The learned model that corrects a saliency guess by clicks. `training/clicks` fits it."""
 
 import numpy as np
 import scipy
@@ -18,9 +18,11 @@ CONSTRAINED_WEIGHT = 2.5  # its weight, in log odds
 
 
 class ClickModel:
-    """What the graph says of each two groups, so that a click costs little.
+    """A small graph network that predicts the subject from a saliency guess and clicks.
 
-    `pools` are (POOLS, groups, groups) means: over what is near, in one region, and alike.
+    It precomputes the similarities of all pairs of coarse nodes, so that a click costs little.
+    `pools` holds (POOLS, nodes, nodes) averaging matrices: over nodes that are near, that lie in
+    one region, and that look alike.
     """
 
     def __init__(self, graph: CoarseGraph) -> None:
@@ -62,7 +64,7 @@ class ClickModel:
         ]
 
     def node_features(self, guess: Array, boxed: Array, inside: Array, outside: Array) -> Array:
-        """(groups, measures), given each group's share within a box, and the marked groups."""
+        """Return the network's (nodes, features) input, given box coverage and clicked nodes."""
         constrained = self._constrained(guess, inside, outside)
         mass = self._graph.mass
         chosen = constrained > 0
@@ -81,14 +83,14 @@ class ClickModel:
         ).astype(np.float32)
 
     def belief(self, features: Array, weights: Weights) -> Array:
-        """From −1 to 1. The constrained guess steadies the model, as they seldom err together."""
+        """Score each node from −1 to 1, by the network and the constrained guess."""
         odds = self.odds(features, weights) + CONSTRAINED_WEIGHT * features[:, CONSTRAINED].clip(
             -1, 1
         )
         return np.tanh(odds / 2)
 
     def odds(self, features: Array, weights: Weights) -> Array:
-        """The log odds that each group is the subject. In each round it hears from its pools."""
+        """Return each node's log odds of being the subject, by rounds of message passing."""
         name = "rich" if self._graph.is_rich else "plain"
         state = np.maximum(dense(features, weights, f"{name}.first"), 0)
         for step in range(ROUNDS):
@@ -102,14 +104,14 @@ class ClickModel:
         return dense(state, weights, f"{name}.output")[:, 0]
 
     def _walks(self, sources: Array) -> list[Array]:
-        """Nearness along paths that shun strong borders, and that shun changes of looks."""
+        """Return geodesic nearness to `sources`, by boundary strength and by appearance."""
         if not len(sources):
             return [np.zeros(len(self._graph))] * 2 * len(self._paths)
         lengths = (dijkstra(path, indices=sources, min_only=True) for path in self._paths)
         return [np.exp(-length / scale) for length in lengths for scale in (0.1, 0.6)]
 
     def _constrained(self, guess: Array, inside: Array, outside: Array) -> Array:
-        """The nearest field that puts each marked group clearly on its own side."""
+        """Return the field nearest to `guess` that puts each clicked node clearly on its side."""
         guess = 0.8 * guess.clip(-1, 1)
         signs = np.zeros(len(guess))
         signs[inside] += 1
@@ -123,6 +125,6 @@ class ClickModel:
 
 
 def _green(matrix: Array) -> Array:
-    """The Green's function, scaled to 1 at each source."""
+    """Return a matrix's Green's function, scaled to 1 at each source."""
     found = linalg.inv(matrix)
     return found / np.sqrt(np.outer(found.diagonal(), found.diagonal()))

@@ -1,4 +1,4 @@
-"""One fine level of the hierarchy, as a graph small enough for dense algebra."""
+"""A fine level of the region hierarchy, as a graph small enough for dense algebra."""
 
 from functools import cached_property
 
@@ -16,15 +16,16 @@ SIMILARITY_WIDTH = 0.3  # as a share of the descriptors' variance
 
 
 class CoarseGraph:
-    """Lengths and areas are shares of the picture's.
+    """A graph of at most `COARSE_NODES` regions, with lengths and areas relative to the image's.
 
     Attributes
     ----------
     of, area : (superpixels,) arrays
+        Each superpixel's coarse node, and its area.
     pairs, length, altitude : arrays over the superpixels' borders
-    mass, position, looks : arrays over the groups
-    frame : (4, groups) array
-        Each one's length along the top, left, right and bottom of the picture.
+    mass, position, descriptors : arrays over the coarse nodes
+    frame : (4, nodes) array
+        Each node's length along the top, left, right and bottom of the picture.
     """
 
     def __init__(self, nested: NestedPartition) -> None:
@@ -52,25 +53,28 @@ class CoarseGraph:
         return len(self.mass)
 
     def means(self, values: Array) -> Array:
-        """Of (superpixels, channels) values."""
+        """Average (superpixels, channels) values over each coarse node."""
         members = sparse.csr_array((self.area, (self.of, np.arange(len(self.of)))))
         return members @ values / self.mass[:, None]
 
     def borders(self, weights: Array) -> Array:
-        """Between each two groups, the sum of `weights` over their superpixels' borders."""
+        """Sum the `weights` of superpixel borders into a dense matrix over the coarse nodes."""
         summed = contract(symmetric(self.pairs, weights, len(self.of)), self.of).toarray()
         np.fill_diagonal(summed, 0)
         return summed
 
     def laplacian(self, steepness: float, far: float) -> Array:
-        """Borders weaken by `steepness` × altitude. All the links by likeness sum to `far`."""
+        """Build a Laplacian of borders, weighted exp(−steepness × altitude), and similarity links.
+
+        The links, which join all pairs of nodes, sum to `far`.
+        """
         weights = self.borders(self.length * np.exp(-steepness * self.altitude))
         weights += far * self._links
         return np.diag(weights.sum(axis=1)) - weights
 
     @cached_property
     def dissimilarity(self) -> Array:
-        """The squared distance between each two groups' looks."""
+        """The squared distance between each two nodes' descriptors."""
         descriptors = self.descriptors
         if self.is_rich:
             descriptors = descriptors / (
@@ -87,7 +91,7 @@ class CoarseGraph:
         return kernel / kernel.sum()
 
     def merge_levels(self) -> tuple[Array, Array]:
-        """For each two groups, the altitude and the area of the first region that holds both."""
+        """Return the altitude and the area of the smallest region that holds each two nodes."""
         tree, count = self._tree, len(self)
         starts = np.full(count, tree.n_leaves)
         np.minimum.at(starts, self.of, tree.spans[0, : tree.n_leaves])

@@ -1,4 +1,4 @@
-"""What a user says of the subject, checked, and laid on the superpixels."""
+"""Checks a cut-out's clicks, box and strokes, and applies them to the superpixels."""
 
 from typing import Any
 
@@ -20,6 +20,7 @@ INSIDE, OUTSIDE = 1, 2
 
 
 def as_hints(image: Image, inside: Any, outside: Any, box: Any, strokes: Any) -> Hints:
+    """Check the clicks, box and strokes of a cut-out, and collect them."""
     clicks = [_points(image, *each) for each in ((inside, "inside"), (outside, "outside"))]
     if both := set(clicks[0]) & set(clicks[1]):
         raise InputError("row {}, column {} is marked both inside and outside".format(*both.pop()))
@@ -55,7 +56,7 @@ def _box(image: Image, given: Any) -> tuple[int, ...]:
 
 
 def marked_pixels(hints: Hints, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The flat indices of the clicks and strokes, and whether each is inside. Clicks win."""
+    """Return the flat indices of clicks and strokes, and whether each is inside. Clicks win."""
     points = np.array([*hints.inside, *hints.outside], int).reshape(-1, 2) @ (shape[1], 1)
     pixels, labels = hints.strokes.marked() if hints.strokes else (points[:0], points[:0])
     is_inside = np.r_[np.arange(len(points)) < len(hints.inside), labels == INSIDE]
@@ -64,7 +65,7 @@ def marked_pixels(hints: Hints, shape: tuple[int, ...]) -> tuple[Array, Array]:
 
 
 def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeLabels:
-    """1 for the subject and 0 for the rest, with every mark obeyed."""
+    """Label the subject 1 and the rest 0, obeying every hint."""
     nodes, n = graph.nodes, graph.n_nodes
     pixels, is_inside = marked_pixels(hints, nodes.shape)
     hosts = nodes.take(pixels)
@@ -91,7 +92,7 @@ def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeL
 
 
 def _divided(graph: Graph, node: int, pixels: Array, is_inside: Array) -> tuple[Array, Array]:
-    """The pixels of a superpixel that is marked both ways, and the side of the nearest mark."""
+    """Split a superpixel marked both ways: return its pixels, and the side of the nearest mark."""
     from scipy.spatial import KDTree
 
     own = np.flatnonzero(graph.nodes == node)
@@ -100,7 +101,7 @@ def _divided(graph: Graph, node: int, pixels: Array, is_inside: Array) -> tuple[
 
 
 def _beyond(graph: Graph, chosen: Array, box: tuple[int, ...]) -> Array:
-    """The pixels of the chosen superpixels that stick out of the box."""
+    """Return the pixels of the chosen superpixels that lie outside the box."""
     top, left, bottom, right = box
     is_chosen, found = np.append(chosen, False), []
     for rows, columns in (

@@ -13,7 +13,7 @@ PULL = 0.3  # towards the given alpha
 
 
 def refined(colours: Array, alpha: Array, band: Array) -> Array:
-    """Within `band`, the alpha near this one that is most nearly linear in the local colours."""
+    """Solve within `band` for an alpha near the given one that is linear in the local colours."""
     if not band.any():
         return alpha
     stencil, neighbours = stencils(colours, band)
@@ -34,7 +34,7 @@ def refined(colours: Array, alpha: Array, band: Array) -> Array:
 
 
 def stencils(colours: Array, band: Array) -> tuple[Array, Array]:
-    """The band's rows of the matting Laplacian as 5×5 stencils, and their pixels, padded by 2."""
+    """Return the band's rows of the matting Laplacian as 5×5 stencils, and their padded pixels."""
     width = band.shape[1] + 4
     is_centre = np.pad(ndimage.binary_dilation(band, np.ones((3, 3)))[1:-1, 1:-1], 3)
     own, centres = np.flatnonzero(np.pad(band, 2)), np.flatnonzero(is_centre)

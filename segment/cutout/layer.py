@@ -1,4 +1,4 @@
-"""The subject as a layer at full size: its alpha, and its colours without the background's tint."""
+"""A cut-out's full-size alpha matte, and its foreground colours without the background's tint."""
 
 import math
 
@@ -18,7 +18,7 @@ LEAST_CONTRAST = 0.15  # between the two sides, for full-size detail to count
 
 
 def layer_of(rgb: Array, mask: Array, pinned: Array) -> tuple[Array, Array]:
-    """Alpha from 0 to 1, and uint8 colours. The flat indices `pinned` keep the mask's value."""
+    """Return a mask's alpha, 0..1, and uint8 foreground. The flat indices `pinned` stay hard."""
     alpha, front = mask.astype(np.float32), rgb.copy()
     if mask.all() or not mask.any() or min(mask.shape) < 3:
         return alpha, front
@@ -40,7 +40,7 @@ def layer_of(rgb: Array, mask: Array, pinned: Array) -> tuple[Array, Array]:
 def _draw_band(
     rgb: Array, colours: Array, soft: Array, zoom: float, alpha: Array, front: Array
 ) -> None:
-    """Fill in `alpha` and `front` around the outline, from what was found at the working size."""
+    """Upsample the working-size matte into `alpha` and `front`, around the outline."""
     sides = [filled(colours, each > 0.98) for each in (soft, 1 - soft)]
     coarse = np.dstack([soft, colours, *sides])
     is_near = ndimage.maximum_filter(soft, 3) - ndimage.minimum_filter(soft, 3) > 0
@@ -62,7 +62,7 @@ def _draw_band(
 
 
 def _bilinear(values: Array, places: tuple[Array, ...], zoom: float) -> Array:
-    """Bilinear samples of the working-size `values` at full-size pixels."""
+    """Sample the working-size `values` bilinearly at full-size pixels."""
     y, x = (
         ((at + 0.5) * zoom - 0.5).clip(0, side - 1)
         for at, side in zip(places, values.shape, strict=False)

@@ -1,4 +1,4 @@
-"""Soft edges. A small network redraws a band around a mask, and the matting Laplacian refines it.
+"""Alpha matting: a network redraws a band around a mask, and the matting Laplacian refines it.
 
 `training/matting` fits the network.
 """
@@ -25,7 +25,7 @@ DETAILS = 3  # the leading input channels, which hold the fine detail
 
 
 def filled(values: Array, known: Array) -> Array:
-    """For each pixel, a mean of the nearest `known` ones of (rows, columns, channels) values."""
+    """Inpaint (rows, columns, channels) values from the nearest `known` pixels, by push-pull."""
 
     def spread(sums: Array) -> Array:
         if max(sums.shape[:2]) <= 2:
@@ -40,7 +40,7 @@ def filled(values: Array, known: Array) -> Array:
 
 
 def signed_depth(mask: Array) -> Array:
-    """The distance from the outline: positive inside, and negative outside."""
+    """Return the signed distance from a mask's outline, positive inside."""
     rim = mask != ndimage.minimum_filter(mask, 3)
     rim |= mask != ndimage.maximum_filter(mask, 3)
     distance = ndimage.distance_transform_edt(~rim).astype(np.float32) + 0.5
@@ -48,7 +48,7 @@ def signed_depth(mask: Array) -> Array:
 
 
 def guides(colours: Array, depth: Array, scale: float) -> Array:
-    """The network's input: fine detail, the mask, and the colours against those of both sides."""
+    """Build the matting network's input: fine detail, the mask, and colours against both sides'."""
     trust = (depth / np.float32(2 * DOUBTFUL * scale)).clip(-1, 1) ** 4
     front, back = (filled(colours, trust * side) for side in (depth > 0, depth < 0))
     detail = colours - ndimage.uniform_filter(colours, (5, 5, 1))
@@ -71,7 +71,7 @@ def guides(colours: Array, depth: Array, scale: float) -> Array:
 
 
 def drawn(inputs: Array, weights: Weights) -> Array:
-    """Alpha, not yet clipped. The network gives each pixel an offset, and gains on its detail."""
+    """Predict an unclipped alpha, from the network's offset and detail gains for each pixel."""
     rows, columns = inputs.shape[:2]
     half = u_net(inputs[None], weights, edge=False)[0]
     terms = layer(half, weights, "alpha", rectify=False, edge=False).values[0]
@@ -81,7 +81,7 @@ def drawn(inputs: Array, weights: Weights) -> Array:
 
 
 def soft_alpha(colours: Array, mask: Array, pinned: Array, scale: float, weights: Weights) -> Array:
-    """Alpha for float32 RGB from 0 to 1. Around `pinned` pixels it keeps the mask's value."""
+    """Matte a mask in float32 RGB, 0..1. Around `pinned` pixels, alpha keeps the mask's value."""
     if mask.all() or not mask.any():
         return mask.astype(np.float32)
     depth = signed_depth(mask)
@@ -97,7 +97,7 @@ def soft_alpha(colours: Array, mask: Array, pinned: Array, scale: float, weights
 
 
 def _plausible(alpha: Array, depth: Array, scale: float) -> Array:
-    """Enclosed holes and faint haze stay only near a ragged edge, as of foliage or fur.
+    """Remove enclosed holes and faint haze, except near a ragged edge such as foliage or fur.
 
     Elsewhere they are more likely print in the background's colour, and the background's grain.
     """

@@ -1,6 +1,6 @@
-"""A first guess at the subject, from eigenvectors.
+"""Spectral saliency: a first guess at a photo's subject.
 
-Groups are joined by their borders and by their looks, and the picture's frame is tied to ground.
+Regions are joined by their borders and their appearance, and the picture's frame is grounded.
 The lowest eigenvectors of that Laplacian are high on what is least like the frame, and best
 enclosed.
 """
@@ -21,6 +21,8 @@ POWER = 5.0  # an eigenvector counts by this power of 1 / λ
 
 @dataclass(frozen=True)
 class Tuning:
+    """The constants of the saliency graph, for one kind of descriptor."""
+
     steepness: float  # of the fall in a border's weight with its altitude
     ground: float  # the frame's ties
     bottom: float  # the bottom edge's share of those, as subjects often run off it
@@ -31,7 +33,7 @@ PLAIN, RICH = Tuning(7, 1, 0.06, 2.5), Tuning(9, 0.3, 0.03, 7)
 
 
 def guess(graph: CoarseGraph, boxed: Array, tuning: Tuning | None = None) -> Array:
-    """For each group, from about −1 for the ground to 1. `boxed` is its share within a box."""
+    """Score each node from about −1, background, to 1. `boxed` is its share within a box."""
     tuning = tuning or (RICH if graph.is_rich else PLAIN)
     mass = graph.mass * (boxed + 1e-6)
     offsets = graph.position - mass @ graph.position / mass.sum()
@@ -51,9 +53,9 @@ def guess(graph: CoarseGraph, boxed: Array, tuning: Tuning | None = None) -> Arr
 
 
 def _centred_on_threshold(graph: CoarseGraph, height: Array, mass: Array) -> Array:
-    """With a threshold at 0, and the means of its two sides 2 apart.
+    """Shift and scale `height` so that its threshold is 0, and its two sides' means are 2 apart.
 
-    That is Otsu's, but drawn towards thresholds whose outline lies on strong borders.
+    The threshold is Otsu's, biased towards outlines that lie on strong borders.
     """
     if len(height) < 2 or np.ptp(height) < 1e-9 * np.abs(height).max():
         return np.ones(len(height))

@@ -1,4 +1,4 @@
-"""From a guess and the user's hints to a set of superpixels. A minimum cut draws the outline."""
+"""Selects the superpixels of a photo's subject by a minimum cut, from saliency and hints."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,14 +24,14 @@ CAPACITY = 2**29
 
 @dataclass(frozen=True, eq=False)
 class NodeHints:
-    """For each superpixel: 1 if it is marked inside, −1 if outside; and its share within a box."""
+    """Each superpixel's hints: `sides` is 1 inside or −1 outside, `boxed` its share in the box."""
 
     sides: Array
     boxed: Array
 
 
 class SubjectSegmenter:
-    """Keeps what does not depend on the hints, so that a click costs little."""
+    """Finds one photo's subject, caching what does not depend on the hints."""
 
     def __init__(self, nested: NestedPartition) -> None:
         self.coarse_graph = CoarseGraph(nested)
@@ -42,10 +42,11 @@ class SubjectSegmenter:
 
     @cached_property
     def unaided(self) -> Array:
+        """The saliency of each coarse node, with no hints."""
         return guess(self.coarse_graph, np.ones(len(self.coarse_graph)))
 
     def inside(self, marks: NodeHints) -> Array:
-        """Which superpixels are the subject."""
+        """Tell which superpixels belong to the subject."""
         graph, has_box = self.coarse_graph, marks.boxed.min() < 1
         boxed = graph.means(marks.boxed[:, None])[:, 0] if has_box else np.ones(len(graph))
         first = guess(graph, boxed) if has_box else self.unaided
@@ -59,10 +60,10 @@ class SubjectSegmenter:
         return chosen
 
     def leaning(self, first: Array, second: Array) -> Array | float:
-        """For strokes on these superpixels, from −1 for the second's label to 1 for the first's.
+        """Return a prior for two labels' strokes, from −1 for the second label to 1 for the first.
 
-        It is 0 unless one label lies on the subject and the other off it. Then it speaks only for
-        the ground, as the strokes may mean one of several things that the subject holds.
+        It is 0 unless one label lies on the subject and the other off it. Then it applies only to
+        the background, as the strokes may mean one of several things that the subject holds.
         """
         is_subject = self.unaided[self.coarse_graph.of] > 0
         gap = is_subject[first].mean() - is_subject[second].mean()
@@ -75,13 +76,13 @@ class SubjectSegmenter:
         return field
 
     def _hinted(self, first: Array, boxed: Array, inside: Array, outside: Array) -> Array:
-        """For each group, from −1 to 1, given the superpixels that are marked."""
+        """Score each coarse node from −1 to 1 by the click model, given the marked superpixels."""
         marked = (np.unique(self.coarse_graph.of[each]) for each in (inside, outside))
         features = self.click_model.node_features(first, boxed, *marked)
         return self.click_model.belief(features, load_weights("clicks"))
 
     def _cut(self, field: Array, sides: Array) -> Array:
-        """The set that gains the most of `field` for the cost of its outline."""
+        """Find by minimum cut the superpixels that gain most of `field` less outline cost."""
         n, pairs = len(field), self.coarse_graph.pairs
         gains = field * self.coarse_graph.area
         costs = OUTLINE * self.coarse_graph.length * np.exp(-SHARPNESS * self.coarse_graph.altitude)

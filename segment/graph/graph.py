@@ -1,4 +1,4 @@
-"""The graph that every kind of input becomes."""
+"""The weighted graph that every kind of input becomes, and basic operations on it."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,13 +14,14 @@ from segment.errors import InputError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    """Symmetric affinities between nodes, and the node of each pixel, voxel or point.
+    """An affinity graph, with the node of each pixel, voxel or point.
 
     Attributes
     ----------
     weights : (n_nodes, n_nodes) CSR array
+        The symmetric, non-negative affinities.
     nodes : int array in the input's shape
-        −1 where masked out.
+        The node of each pixel or point, and −1 where it is masked out.
     sizes : (n_nodes,) array
         How many pixels or points each node stands for. By default they are counted in `nodes`.
     """
@@ -38,10 +39,24 @@ class Graph:
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes."""
         return int(self.weights.shape[0])
 
     def paint(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
-        """One value or row per node, laid out in the input's shape."""
+        """Lay out values of the nodes in the input's shape.
+
+        Parameters
+        ----------
+        values : (n_nodes, ...) array
+            A value or a row for each node.
+        outside : float
+            The value of masked-out pixels.
+
+        Returns
+        -------
+        (*nodes.shape, ...) array
+            The value of each pixel's or point's node.
+        """
         return paint(self.nodes, values, outside)
 
     def __repr__(self) -> str:
@@ -51,7 +66,7 @@ class Graph:
 def symmetric(
     pairs: np.ndarray, weights: np.ndarray, n: int, loops: np.ndarray | None = None
 ) -> sparse.csr_array:
-    """The matrix with each of the (2, edges) `pairs` entered both ways, and `loops` once."""
+    """Build a sparse matrix with each of the (2, edges) `pairs` both ways, and `loops` once."""
     ends, values = [pairs, pairs[::-1]], [weights, weights]
     if loops is not None:
         ends, values = [*ends, np.tile(np.arange(n), (2, 1))], [*values, loops]
@@ -60,7 +75,7 @@ def symmetric(
 
 
 def components(weights: sparse.csr_array) -> np.ndarray:
-    """The component of each node. `weights` is symmetric and stores no zeros."""
+    """Label each node's connected component. `weights` is symmetric and stores no zeros."""
     n, firsts = weights.shape[0], weights.indptr[1:-1]
     if np.diff(weights.indptr).all() and np.all(weights.indices[firsts] < np.arange(1, n)):
         return np.zeros(n, np.int32)  # as on a grid, each node is joined to an earlier one
@@ -102,7 +117,7 @@ def as_graph(affinity: Any) -> Graph:
 
 
 def contract(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:
-    """The total weight between each two clusters, numbered from 0."""
+    """Contract each cluster, numbered from 0, to one node, and return the summed weights."""
     n = len(labels)
     members = sparse.csr_array(
         (np.ones(n), labels.astype(np.int32), np.arange(n + 1, dtype=np.int32))

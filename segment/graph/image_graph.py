@@ -1,4 +1,4 @@
-"""A graph over an image, with what only images have: looks, places and neighbours."""
+"""Graphs over images, whose nodes also have descriptors, positions and spatial neighbours."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,36 +17,37 @@ Array = np.ndarray
 
 @dataclass(frozen=True, eq=False)
 class ImageGraph:
-    """Nodes that may lie anywhere in the image. `descriptors` has a vector for each."""
+    """An affinity graph whose nodes may lie anywhere in an image, with a descriptor for each."""
 
     graph: Graph
     descriptors: Array
 
     def fragments(self, labels: Array) -> tuple[Array, Array]:
-        """Each node's fragment of its cluster, from 0, and the (2, n) pairs of fragments that touch."""
+        """Split clusters into connected fragments: return each node's, and the pairs that touch."""
         fragments = np.unique(labels, return_inverse=True)[1]
         return fragments, np.stack(sparse.triu(contract(self.graph.weights, fragments), 1).coords)
 
     def bare(self) -> Self:
-        """Without what only the solve needs."""
+        """Drop the features that only the solve needs."""
         return self
 
 
 @dataclass(frozen=True, eq=False)
 class PixelGraph(ImageGraph):
-    """A node for each pixel."""
+    """An image graph with a node for each pixel."""
 
     def fragments(self, labels: Array) -> tuple[Array, Array]:
         painted = label(self.graph.paint(labels + 1), connectivity=1) - 1
         return painted[self.graph.nodes >= 0], touching(painted)
 
     def places(self) -> Array:
+        """Return each node's coordinates."""
         return np.argwhere(self.graph.nodes >= 0)
 
 
 @dataclass(frozen=True, eq=False)
 class SuperpixelGraph(ImageGraph):
-    """A node for each of `rag`."""
+    """An image graph with a node for each region of `rag`."""
 
     rag: RAG
 
@@ -57,6 +58,7 @@ class SuperpixelGraph(ImageGraph):
         return fragments, fragments[pairs[:, ~inner]]
 
     def places(self) -> Array:
+        """Return each node's centroid."""
         return self.rag.position.astype(float)
 
     def bare(self) -> Self:
@@ -65,9 +67,9 @@ class SuperpixelGraph(ImageGraph):
 
 @dataclass(frozen=True, eq=False)
 class ObjectGraph(SuperpixelGraph):
-    """A node for each part of the foreground. Each eigenvalue under `ceiling` is an object.
+    """A graph of the foreground's basins, in which each eigenvalue under `ceiling` is an object.
 
-    Areas are shares of the usual object's, and a node's one look is its chance of foreground.
+    Areas are shares of the usual object's. A node's one descriptor is its foreground probability.
     """
 
     ceiling: float

@@ -1,4 +1,4 @@
-"""Points, and the search for their nearest neighbours."""
+"""Checks arrays of points, and finds their nearest neighbours."""
 
 from contextlib import suppress
 from typing import Any
@@ -18,7 +18,7 @@ TREE_DIMENSIONS = 12  # above this, comparing all pairs beats a k-d tree
 
 
 def column_names(values: Any) -> tuple[Any, ...]:
-    """Those of a data frame, or none."""
+    """Return a data frame's column names, or none for anything else."""
     return tuple(getattr(values, "columns", ()))
 
 
@@ -36,7 +36,7 @@ def _column(frame: Any, name: Any) -> Array:
 
 
 def in_order(values: Any, names: tuple[Any, ...]) -> Any:
-    """A data frame with its columns as `names` has them. Anything else is taken as it is."""
+    """Reorder a data frame's columns to match `names`. Anything else passes through."""
     if not names or not (found := column_names(values)):
         return values
     if odd := [name for name in (*names, *found) if (name in names) != (name in found)]:
@@ -47,7 +47,7 @@ def in_order(values: Any, names: tuple[Any, ...]) -> Any:
 
 
 def as_points(values: Any, metric: str = "euclidean", name: str = "the points") -> Array:
-    """A checked (n, d) float array. For cosine distance, its rows have unit length."""
+    """Check points and return an (n, d) float array, with unit rows for cosine distance."""
     if column_names(values):  # a data frame, whose columns may differ in type or lack values
         values = np.column_stack([_column(values, each) for each in column_names(values)])
     points = np.asarray(as_numbers(values, name), float)
@@ -67,9 +67,9 @@ def as_points(values: Any, metric: str = "euclidean", name: str = "the points") 
 
 
 def distinct(points: Array, nearly: bool = False) -> tuple[Array, Array]:
-    """The rows that are the first of their kind, and which of those each row equals.
+    """Return the index of each distinct row's first copy, and each row's number among those.
 
-    With `nearly`, rows that differ by mere rounding are of one kind too.
+    With `nearly`, rows that differ only by rounding count as copies too.
     """
     keys = points
     if nearly:
@@ -84,7 +84,7 @@ def distinct(points: Array, nearly: bool = False) -> tuple[Array, Array]:
 
 
 class Neighbours:
-    """Finds the nearest of fixed `points`."""
+    """An exact nearest-neighbour search, by k-d tree or, in many dimensions, by brute force."""
 
     def __init__(self, points: Array) -> None:
         self.points = points
@@ -93,7 +93,7 @@ class Neighbours:
             self._tree = scipy.spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
 
     def query(self, queries: Array, count: int) -> tuple[Array, Array]:
-        """The (queries, count) distances and indices, nearest first."""
+        """Return the (queries, count) distances and indices of the nearest points, in order."""
         count = min(count, len(self.points))
         if self._tree is not None:
             return self._tree.query(queries, range(1, count + 1), workers=thread_count())
@@ -120,7 +120,7 @@ class Neighbours:
         return distances, indices
 
     def own(self, count: int) -> tuple[Array, Array]:
-        """Each point's nearest others. The points must be distinct."""
+        """Query each point's nearest other points. The points must be distinct."""
         order = np.arange(len(self.points)) if self._tree is None else self._tree.indices
         distances, indices = self.query(self.points[order], count + 1)  # tree order stays in cache
         back = np.empty_like(order)

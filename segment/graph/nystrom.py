@@ -1,4 +1,4 @@
-"""The small graph behind the Nyström approximation."""
+"""The landmark graph of the Nyström approximation."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,19 +19,56 @@ CANDIDATES = 30  # per landmark; the farthest-point search runs on a sample of t
 
 @dataclass(frozen=True)
 class Nystrom(Similarity):
-    """The full Gaussian graph, seen through `n_landmarks` farthest-point landmarks.
+    """The Nyström approximation of the full Gaussian graph, on farthest-point landmarks.
 
-    Each landmark is a node that weighs as the points nearest to it (Zhang and Kwok, 2009), since
-    farthest points over-sample the empty fringes. σ is local by default.
+    Each landmark is a node, weighted by the number of points nearest to it, since farthest points
+    over-sample the empty fringes.
+
+    Parameters
+    ----------
+    n_landmarks : int
+        The most landmarks to use.
+    sigma : float, optional
+        The Gaussian's width. By default σ² is the product of the two points' local scales, so
+        that clusters may differ in density.
+    metric : {"euclidean", "cosine"}
+        The distance between points.
+
+    References
+    ----------
+    Zhang and Kwok, "Density-weighted Nyström method for computing large kernel eigensystems",
+    Neural Computation, 2009.
     """
 
     n_landmarks: int = 500
     sigma: float | None = None
 
     def build(self, points: Any) -> Graph:
+        """Build the graph of the landmarks.
+
+        Parameters
+        ----------
+        points : (n, d) array or data frame
+
+        Returns
+        -------
+        Graph
+            Its `nodes` holds each point's nearest landmark.
+        """
         return self.over_distinct(as_points(points, self.metric))[0]
 
     def over_distinct(self, points: Array) -> tuple[Graph, Array]:
+        """Choose landmarks among checked points, and build their graph.
+
+        Parameters
+        ----------
+        points : (n, d) float array
+
+        Returns
+        -------
+        graph : Graph
+        landmarks : (n_nodes, d) array
+        """
         count = min(self.n_landmarks, len(points))
         check_fits(BYTES_PER_WEIGHT * count**2, f"a graph of {count:,} landmarks", "use fewer")
         landmarks = farthest_points(points, count)
@@ -53,7 +90,7 @@ class Nystrom(Similarity):
 
 
 def farthest_points(points: Array, count: int) -> Array:
-    """Up to `count` distinct points, each the farthest from those before it."""
+    """Sample up to `count` distinct points, each the farthest from those before it."""
     if len(points) > CANDIDATES * count:
         picks = np.random.default_rng(0).choice(len(points), CANDIDATES * count, replace=False)
         points = points[picks]

@@ -30,7 +30,7 @@ TOO_LARGE = 'use graph="nystrom", whose memory is linear in the number of points
 
 @dataclass(frozen=True, kw_only=True)
 class Similarity:
-    """The base of the graph kinds. `metric` is "euclidean" or "cosine"."""
+    """The base class of graphs over points. `metric` is "euclidean" or "cosine"."""
 
     metric: str = "euclidean"
 
@@ -48,11 +48,34 @@ class Similarity:
         return getattr(self, "sigma", 1) is None
 
     def weights(self, points: Array) -> sparse.csr_array:
-        """The affinities of two or more distinct, checked points."""
+        """Compute the affinities between points.
+
+        Parameters
+        ----------
+        points : (n, d) float array
+            Two or more distinct, checked points.
+
+        Returns
+        -------
+        (n, n) CSR array
+            The symmetric weights.
+        """
         raise NotImplementedError
 
     def over_distinct(self, points: Array) -> tuple[Graph, Array]:
-        """The graph in which equal points share a node, and the nodes' points."""
+        """Build the graph in which equal points share a node.
+
+        Parameters
+        ----------
+        points : (n, d) float array
+            Already checked.
+
+        Returns
+        -------
+        graph : Graph
+        points : (n_nodes, d) array
+            Each node's point.
+        """
         first, which = distinct(points, self.has_local_scales)
         weights = self.weights(points[first]) if len(first) > 1 else sparse.csr_array((1, 1))
         weights.eliminate_zeros()
@@ -61,7 +84,17 @@ class Similarity:
         return Graph(weights, which), points[first]
 
     def build(self, points: Any) -> Graph:
-        """The graph with a node for every row. A repeated point hangs on its first copy."""
+        """Build the graph with a node for every point.
+
+        Parameters
+        ----------
+        points : (n, d) array or data frame
+
+        Returns
+        -------
+        Graph
+            A repeated point is joined only to its first copy.
+        """
         graph = self.over_distinct(as_points(points, self.metric))[0]
         n, which = len(graph.nodes), graph.nodes
         if graph.n_nodes == n:
@@ -75,16 +108,46 @@ class Similarity:
 
 @dataclass(frozen=True)
 class Knn(Similarity):
-    """Joins two points if either is among the other's `n_neighbors` nearest.
+    """The k-nearest-neighbour graph, which joins two points if either is among the other's k.
 
-    The weight is exp(−d² / 2σ²). By default σ² is the product of the two points' own scales
-    (Zelnik-Manor and Perona, 2004), so clusters may differ in density.
+    The weight is exp(−d² / 2σ²).
+
+    Parameters
+    ----------
+    n_neighbors : int, optional
+        k. By default 10, or fewer in a small set.
+    sigma : float, optional
+        The Gaussian's width. By default σ² is the product of the two points' local scales, so
+        that clusters may differ in density.
+    metric : {"euclidean", "cosine"}
+        The distance between points.
+
+    References
+    ----------
+    Zelnik-Manor and Perona, "Self-tuning spectral clustering", NIPS, 2004.
+
+    Examples
+    --------
+    >>> Knn(n_neighbors=1).build([[0], [1], [10], [11]])
+    Graph(4 nodes, 4 weights)
     """
 
     n_neighbors: int | None = None
     sigma: float | None = None
 
     def weights(self, points: Array) -> sparse.csr_array:
+        """Compute the affinities between points.
+
+        Parameters
+        ----------
+        points : (n, d) float array
+            Two or more distinct, checked points.
+
+        Returns
+        -------
+        (n, n) CSR array
+            The symmetric weights.
+        """
         return self._weights(points, NEIGHBOURS, mutual=False)
 
     def _weights(self, points: Array, usual: int, mutual: bool) -> sparse.csr_array:
@@ -106,23 +169,65 @@ class Knn(Similarity):
 
 @dataclass(frozen=True)
 class MutualKnn(Knn):
-    """Joins two points if each is among the other's `n_neighbors` nearest. Weighs as `Knn`."""
+    """The mutual k-nearest-neighbour graph, which joins two points if each is among the other's k.
+
+    The weight is exp(−d² / 2σ²).
+
+    Parameters
+    ----------
+    n_neighbors : int, optional
+        k. By default 15, or fewer in a small set.
+    sigma : float, optional
+        The Gaussian's width. By default σ² is the product of the two points' local scales, so
+        that clusters may differ in density.
+    metric : {"euclidean", "cosine"}
+        The distance between points.
+    """
 
     def weights(self, points: Array) -> sparse.csr_array:
+        """Compute the affinities between points.
+
+        Parameters
+        ----------
+        points : (n, d) float array
+            Two or more distinct, checked points.
+
+        Returns
+        -------
+        (n, n) CSR array
+            The symmetric weights.
+        """
         return self._weights(points, MUTUAL_NEIGHBOURS, mutual=True)
 
 
 @dataclass(frozen=True)
 class Epsilon(Similarity):
-    """Joins points within `radius` (ε), with weight 1.
+    """The ε-neighbourhood graph, which joins points within a radius with weight 1.
 
-    By default nine points in ten get ten neighbours. For cosine, `radius` is the distance between
-    unit vectors.
+    Parameters
+    ----------
+    radius : float, optional
+        ε. By default nine points in ten get ten neighbours. For cosine, it is the distance
+        between unit vectors.
+    metric : {"euclidean", "cosine"}
+        The distance between points.
     """
 
     radius: float | None = None
 
     def weights(self, points: Array) -> sparse.csr_array:
+        """Compute the affinities between points.
+
+        Parameters
+        ----------
+        points : (n, d) float array
+            Two or more distinct, checked points.
+
+        Returns
+        -------
+        (n, n) CSR array
+            The symmetric weights.
+        """
         n = len(points)
         search = Neighbours(points)
         tree = scipy.spatial.KDTree(points)
@@ -138,11 +243,34 @@ class Epsilon(Similarity):
 
 @dataclass(frozen=True)
 class Full(Similarity):
-    """Joins all pairs by exp(−d² / 2σ²), with a zero diagonal. The default σ is as in `Knn`."""
+    """The fully connected graph, which joins all pairs of points by exp(−d² / 2σ²).
+
+    Its memory grows with the square of the number of points.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The Gaussian's width. By default σ² is the product of the two points' local scales, so
+        that clusters may differ in density.
+    metric : {"euclidean", "cosine"}
+        The distance between points.
+    """
 
     sigma: float | None = None
 
     def weights(self, points: Array) -> sparse.csr_array:
+        """Compute the affinities between points.
+
+        Parameters
+        ----------
+        points : (n, d) float array
+            Two or more distinct, checked points.
+
+        Returns
+        -------
+        (n, n) CSR array
+            The symmetric weights.
+        """
         n = len(points)
         check_fits(n * n * BYTES_PER_WEIGHT, f"the full graph of {n:,} points", TOO_LARGE)
         if n * n >= 2**31:
@@ -158,6 +286,17 @@ class Full(Similarity):
         return tie_strays(sparse.csr_array(matrix), search)
 
     def build(self, points: Any) -> Graph:
+        """Build the graph with a node for every point.
+
+        Parameters
+        ----------
+        points : (n, d) array or data frame
+
+        Returns
+        -------
+        Graph
+            Its diagonal is zero, and copies of a point are joined with weight 1.
+        """
         graph = self.over_distinct(as_points(points, self.metric))[0]
         n, which = len(graph.nodes), graph.nodes
         if graph.n_nodes == n:
@@ -169,17 +308,18 @@ class Full(Similarity):
 
 
 def few_neighbours(n: int, usual: int) -> int:
-    """The usual count, or fewer where that would reach across a small set's clusters."""
+    """Return the usual neighbour count, or fewer where that would span a small set's clusters."""
     return max(1, min(usual, n // 5, n - 1))
 
 
 def local_scales(distances: Array) -> Array:
+    """Return each point's local σ, from the sorted distances to its neighbours."""
     reach = distances[:, min(SCALE_NEIGHBOUR, distances.shape[1]) - 1]
     return np.maximum(SCALE_SHARE * reach, 1e-150)
 
 
 def own_scales(search: Neighbours) -> Array:
-    """The local σ of each of two or more points."""
+    """Return the local σ of each of two or more points."""
     return local_scales(search.own(few_neighbours(len(search.points), SCALE_NEIGHBOUR))[0])
 
 
@@ -222,7 +362,7 @@ def join_nearest(graph: Graph, points: Array, count: int) -> Graph:
 
 
 def is_affinity(values: Any, graph: Similarity | str) -> bool:
-    """Whether `values` are the user's own affinities, and not points."""
+    """Tell whether `values` are the user's own affinities, and not points."""
     if isinstance(values, Graph) or (isinstance(graph, str) and graph == "precomputed"):
         return True
     if sparse.issparse(values) and values.shape[0] != values.shape[-1]:

@@ -1,4 +1,4 @@
-"""A guess at a graph's eigenvectors, from those of the frame before."""
+"""A warm start for a video frame's eigensolver, from the previous frame's eigenvectors."""
 
 from dataclasses import dataclass
 
@@ -10,12 +10,13 @@ from segment.superpixels.borders import cells_under
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """The eigenvectors of a like image, and their rows on a grid of any fineness over this one."""
+    """A similar image's eigenvectors, and a map of any resolution of their `rows` on this one."""
 
     vectors: np.ndarray
     rows: np.ndarray
 
     def on(self, graph: Graph) -> np.ndarray:
+        """Sample the eigenvectors at one pixel of each of a graph's nodes."""
         pixels = np.flatnonzero(graph.nodes >= 0)
         place = np.empty(graph.n_nodes, np.intp)
         place[graph.nodes.take(pixels)] = pixels

@@ -1,1 +1,1 @@
-"""Pixels with known axes, their values on one scale, and the view where cues are measured."""
+"""Images with known axes, their value ranges and colours, and resampling."""

@@ -1,4 +1,4 @@
-"""Stretched values as CIE Lab."""
+"""Converts contrast-stretched sRGB values to CIE Lab."""
 
 from functools import cache
 
@@ -24,7 +24,7 @@ def _lab_curve(light: np.ndarray) -> np.ndarray:
 
 
 def to_lab(stretched: np.ndarray, colour: bool) -> np.ndarray:
-    """CIE Lab for colour `levels`, and lightness (0..100) of each channel otherwise.
+    """Convert 12-bit colour to CIE Lab, or else each channel to its lightness, 0..100.
 
     The tables make this several times as fast as `skimage.color.rgb2lab`, in float32.
     """

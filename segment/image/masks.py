@@ -1,4 +1,4 @@
-"""What a mask, a cut-out or a label picture means, less the marks of its saving."""
+"""Reads masks and label maps from pictures, ignoring antialiasing and compression artefacts."""
 
 import numpy as np
 from scipy import ndimage
@@ -14,12 +14,12 @@ SPECK = 0.05  # of the solid area
 
 
 def _is_two_toned(values: Array, top: float, floor: float) -> bool:
-    """Whether most of what lies above `floor` is at the top, as in a mask and not in a photo."""
+    """Tell whether most values above `floor` are near the top, as in a mask and not a photo."""
     return bool(2 * np.count_nonzero(values >= 0.85 * top) > np.count_nonzero(values > floor))
 
 
 def _is_blended(values: Array, faint: Array) -> bool:
-    """Whether `faint` pixels differ from their neighbours, as ringing does and labels do not."""
+    """Tell whether `faint` pixels differ from their neighbours, as ringing does."""
     pairs = unequal = 0
     for here, there in map(axis_slices, range(values.ndim)):
         both = (faint[here] & (values[there] > 0)) | (faint[there] & (values[here] > 0))
@@ -29,7 +29,7 @@ def _is_blended(values: Array, faint: Array) -> bool:
 
 
 def is_soft_mask(values: Array) -> bool:
-    """Whether these are two tones with blurred or ringing edges."""
+    """Tell whether an image is a binary mask with blurred or ringing edges."""
     top = float(values.max())
     faint = (values > 0) & (values <= top / 2)
     if top < 16 and np.array_equal(values, np.round(values)):  # numbers, not shades
@@ -38,7 +38,7 @@ def is_soft_mask(values: Array) -> bool:
 
 
 def solid(values: Array, lossy: bool = False) -> Array:
-    """The pixels that are meant to be in a mask: those above zero, but for ringing and specks."""
+    """Binarise a mask: the pixels above zero, less ringing and specks."""
     if values.dtype == bool:
         return values
     values = (
@@ -56,14 +56,14 @@ def solid(values: Array, lossy: bool = False) -> Array:
 
 
 def visible(alpha: Array) -> Array:
-    """The pixels that show. In a cut-out, the nearly transparent ones are left-overs."""
+    """Tell which pixels an alpha channel shows. A cut-out's faintest ones do not count."""
     top = float(np.nanmax(alpha, initial=0))
     floor = SEE_THROUGH * top
     return alpha > (floor if _is_two_toned(alpha, top, floor) else 0)
 
 
 def as_mask(pixels: Array, alpha: Array | None, lossy: bool = False) -> Array:
-    """From channels-last pixels. If all the visible ones are black, they are the mask."""
+    """Read a mask from channels-last pixels. If all that show are black, they are the mask."""
     brightness = pixels.max(axis=-1)
     if alpha is None:
         return solid(brightness, lossy)
@@ -78,7 +78,10 @@ def as_mask(pixels: Array, alpha: Array | None, lossy: bool = False) -> Array:
 
 
 def as_labels(pixels: Array, alpha: Array | None) -> Array:
-    """A number for each colour, 0 for black or transparent; grey values as they are."""
+    """Read labels from a picture: grey values, or a number for each colour with 0 for black.
+
+    Transparent pixels get 0 too.
+    """
     shown = None if alpha is None else visible(alpha) & solid(alpha)
     if shown is not None and shown.all():
         shown = None
@@ -98,7 +101,7 @@ def as_labels(pixels: Array, alpha: Array | None) -> Array:
 
 
 def _unblended(labels: Array) -> Array:
-    """If most colours occur only along edges, each of their pixels joins the nearest area."""
+    """Give antialiased pixels the nearest area's label, if most colours occur only along edges."""
     flat = ndimage.maximum_filter(labels, 3) == ndimage.minimum_filter(labels, 3)
     fills = np.bincount(labels[flat], minlength=labels.max() + 1) > 0
     edges = ~fills[labels]

@@ -1,6 +1,6 @@
-"""A large image's busy parts, put together. What is fitted on them serves for all of it.
+"""A sample mosaic of a large image's busy cells, on which its parameters are fitted.
 
-The same parts are chosen whether the image is in memory or is read by window.
+The same cells are chosen whether the image is in memory or is read by window.
 """
 
 import math
@@ -22,11 +22,12 @@ ACTIVITY, PEAK, NOISE = range(3)
 
 
 def cell_shape(axes: int) -> tuple[int, ...]:
+    """Return the shape of one cell, which lies in a single plane."""
     return (*[1] * (axes - 2), CELL, CELL)
 
 
 def halved(values: Array, axes: Sequence[int]) -> Array:
-    """The float32 means of pairs along these axes. An odd last entry stays as it is."""
+    """Downsample by two along each of `axes`, to float32 means. An odd last entry is kept."""
     for axis in axes:
         lead = (slice(None),) * axis
         means = values[(*lead, slice(0, None, 2))].astype(np.float32)
@@ -39,7 +40,7 @@ def halved(values: Array, axes: Sequence[int]) -> Array:
 
 
 def cell_measures(image: Image) -> Array:
-    """(*cells, 3, channels): how much each cell varies, its farthest value, and its noise."""
+    """Return each cell's activity, peak deviation and noise, as (*cells, 3, channels)."""
     cell = cell_shape(len(image.shape))
     grid = [-(-side // step) for side, step in zip(image.shape, cell, strict=True)]
     found = np.zeros((math.prod(grid), 3, image.pixels.shape[-1]), np.float32)
@@ -64,7 +65,7 @@ def cell_measures(image: Image) -> Array:
 
 
 def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -> Array:
-    """The whole image's cells, from the `measures` of each numbered block."""
+    """Assemble the whole image's cell measures from the `measures` of each numbered block."""
     cell = cell_shape(len(shape))
     found = None
     for index, block in enumerate(tiling(shape, BLOCKS[len(shape)])):
@@ -78,7 +79,7 @@ def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -
 
 
 def mosaic(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Image]) -> Image:
-    """Busy cells from all over, side by side; in a volume, one above another."""
+    """Join busy cells from all over an image: side by side, or stacked for a volume."""
     activity = cells[..., ACTIVITY, :].reshape(-1, cells.shape[-1])
     activity = (activity / (activity.max(axis=0) + 1e-30)).sum(axis=1)
     busy = np.flatnonzero(activity >= activity.min() + BUSY * np.ptp(activity))
@@ -102,6 +103,7 @@ def mosaic(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Image]
 
 
 def sample_mosaic(image: Image) -> Image:
+    """Return a large image's sample mosaic, or a small image itself."""
     if math.prod(image.shape) <= SMALL:
         return image
     cells = gathered(image.shape, lambda _, block: cell_measures(image.part(block)))

@@ -1,4 +1,4 @@
-"""Units of length, as OME and ImageJ spell them."""
+"""Units of length and time, as OME and ImageJ spell them."""
 
 import math
 import re
@@ -59,14 +59,14 @@ NO_UNITS = ("", "pixel", "pixels", "reference frame")
 
 
 def symbol(unit: str) -> str:
-    """OME's symbol for a unit, or the unit as it is if it has none."""
+    """Return OME's symbol for a unit, or the unit as it is if it has none."""
     return unit if unit in METRES else ALIASES.get(unit.lower().removesuffix("s"), unit)
 
 
 def in_one_unit(
     sizes: Mapping[str, tuple[float, str]],
 ) -> tuple[dict[str, float], str | None]:
-    """Each axis's size and unit, as sizes in the unit of X. One that cannot be is left out."""
+    """Convert each axis's (size, unit) to the unit of X, leaving out those that cannot be."""
     usable = {axis: pair for axis, pair in sizes.items() if 0 < pair[0] < math.inf}
     if not usable:
         return {}, None
@@ -81,21 +81,22 @@ def in_one_unit(
 
 
 def unescaped(text: object) -> str:
-    """ImageJ writes what is not ASCII as Java does."""
+    """Decode the Java-style escapes in which ImageJ writes non-ASCII characters."""
     return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda found: chr(int(found[1], 16)), str(text)).strip()
 
 
 def escaped(text: str) -> str:
+    """Encode non-ASCII characters as the Java-style escapes that ImageJ reads."""
     return re.sub(r"[^ -~]", lambda found: f"\\u{ord(found[0]) & 0xFFFF:04X}", text)
 
 
 def long_name(unit: str) -> str:
-    """As OME-Zarr spells it, or "" if it does not."""
+    """Return OME-Zarr's name for a unit, or "" if it has none."""
     return LONG_NAMES.get(symbol(unit), "")
 
 
 def seconds(duration: object, unit: str) -> float | None:
-    """None if either is not known."""
+    """Convert a duration to seconds, or return None if it or its unit is unknown."""
     factor = SECONDS.get(unit.lower(), SECONDS.get(unit.lower().removesuffix("s"), 0))
     value = float(str(duration or 0)) * factor
     return value if 0 < value < math.inf else None

@@ -1,4 +1,4 @@
-"""Brightness and colour, on one scale whatever the pixels' type and range."""
+"""Contrast stretching, which puts pixels of any type and range on one 12-bit scale."""
 
 import itertools
 import math
@@ -33,9 +33,10 @@ def _over_patches(values: np.ndarray, axes: int, combine: Callable[..., np.ndarr
 
 
 def value_range(values: np.ndarray, mask: np.ndarray | None) -> tuple[float, float]:
-    """The darkest and brightest values held by a whole 2×2 patch, so hot pixels do not count.
+    """Return an image's darkest and brightest values, ignoring outliers.
 
-    Nor do a few far-off patches, such as the sun, where they would flatten all the rest.
+    A value must fill a 2×2 patch, so hot pixels do not count. Nor do a few far-off patches, such
+    as the sun, where they would flatten all the rest.
     """
     axes = values.ndim - 1
     whole = ... if mask is None else _over_patches(mask, axes, np.logical_and)
@@ -54,7 +55,7 @@ def value_range(values: np.ndarray, mask: np.ndarray | None) -> tuple[float, flo
 
 
 def _fences(values: np.ndarray, mask: np.ndarray | None, span: float) -> tuple[float, float]:
-    """Bounds on all but a few values, if the rest is far narrower than `span`, yet not noise."""
+    """Return outlier bounds, if the values' bulk is far narrower than `span` yet not noise."""
     sample = values.reshape(-1, values.shape[-1])[even_sample(values.shape[:-1], mask)]
     sample = np.sort(sample, axis=None).astype(float)
     for share in FEW:
@@ -67,7 +68,7 @@ def _fences(values: np.ndarray, mask: np.ndarray | None, span: float) -> tuple[f
 
 
 def even_sample(shape: tuple[int, ...], mask: np.ndarray | None, most: int = SAMPLE) -> np.ndarray:
-    """Flat indices by a golden-ratio sequence, which cannot fall in step with rows or stripes."""
+    """Sample flat indices by a golden-ratio sequence, which cannot alias with rows or stripes."""
     inside = None if mask is None else np.flatnonzero(mask)
     count = math.prod(shape) if inside is None else len(inside)
     picks = np.arange(min(count, most))
@@ -78,7 +79,7 @@ def even_sample(shape: tuple[int, ...], mask: np.ndarray | None, most: int = SAM
 
 
 def on_one_scale(images: Sequence[Image]) -> list[Image]:
-    """The images with one range between them, so that their levels compare whatever their types.
+    """Give several images one value range, so that their values compare whatever their types.
 
     A type does not fix its white: floats may run to 1 or to 255, and 16 bits may hold 8. Each
     type gets the white under which the images' brightest values agree best.
@@ -122,7 +123,7 @@ def _quantise(values: np.ndarray, mask: np.ndarray | None, low: float, high: flo
 
 
 def neighbour_differences(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-    """Distances between the channel vectors of adjacent pixels, for an even sample of pairs."""
+    """Return the colour distances of an even sample of pairs of adjacent pixels."""
     shape = values.shape[:-1]
     flat = values.reshape(-1, values.shape[-1])
     picks = even_sample(shape, mask)
@@ -141,7 +142,7 @@ def neighbour_differences(values: np.ndarray, mask: np.ndarray | None) -> np.nda
 
 
 def stretch(image: Image) -> np.ndarray:
-    """The pixels stretched to 0..`TOP_LEVEL`: colour as a whole, other channels one by one."""
+    """Stretch the pixels to 0..`TOP_LEVEL`: colour as a whole, and other channels one by one."""
     groups = [image.pixels] if image.colour else np.split(image.pixels, image.pixels.shape[-1], -1)
     stretched = []
     for group in groups:
@@ -158,7 +159,7 @@ def stretch(image: Image) -> np.ndarray:
 
 
 def gaussian_blur(values: np.ndarray, sigma: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-    """A Gaussian blur of each channel that takes nothing from outside the mask."""
+    """Blur each channel with a Gaussian that takes nothing from outside the mask."""
 
     def blur(array: np.ndarray) -> np.ndarray:
         return ndimage.gaussian_filter(array, (*sigma, 0), mode="nearest", truncate=3)

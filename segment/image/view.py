@@ -1,4 +1,4 @@
-"""The image at the size where cues are measured, and what a set of cues must provide."""
+"""The working view of an image: cropped, stretched and shrunk for measuring cues."""
 
 import math
 from dataclasses import dataclass, replace
@@ -18,10 +18,18 @@ SLACK = 1.3  # an image this much larger is not worth shrinking
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The part of an image that holds its mask, shrunk if it is a large 2-D one.
+    """An image cropped to its mask's bounding box, and shrunk if it is large and 2-D.
 
-    `window` locates it in `image`. `levels` is stretched as by `stretch`, `features` is
-    its Lab or lightness, and `steps` is the relative spacing.
+    Attributes
+    ----------
+    window : tuple of slice
+        Where the view lies in `image`.
+    levels : uint16 array
+        The contrast-stretched pixels, 0..`TOP_LEVEL`.
+    features : float32 array
+        Their Lab colour, or each channel's lightness.
+    steps : array
+        The relative spacing of the axes.
     """
 
     image: Image
@@ -36,7 +44,7 @@ class View:
         return self.levels.shape[:-1]
 
     def filled(self, values: np.ndarray) -> np.ndarray:
-        """`values` with each masked-out pixel taken from the nearest one inside."""
+        """Fill each masked-out pixel of `values` from the nearest pixel inside the mask."""
         if self.mask is None:
             return values
         nearest = ndimage.distance_transform_edt(
@@ -56,7 +64,7 @@ def resize(values: np.ndarray, shape: tuple[int, ...], method: PIL.Image.Resampl
 
 
 def view_of(image: Image, least_pixels: int = 0) -> tuple[View, np.ndarray]:
-    """The working view, and the full-size levels in its window."""
+    """Return an image's working view, and the stretched full-size pixels in its window."""
     window = tuple(slice(0, side) for side in image.shape)
     if image.mask is not None:
         window = ndimage.find_objects(image.mask.view(np.uint8))[0]

@@ -1,4 +1,4 @@
-"""An image on a finer or coarser grid, and back. Parts of it land on the same grid as the whole."""
+"""Resamples images and label maps, so that a tile lands on the same grid as the whole image."""
 
 import math
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ STEPS = (1, 1.25, 1.5, 1.75, 2)
 
 
 def rounded_zoom(wanted: float) -> float:
-    """The nearest of a few zooms, so that a small change in what is wanted seldom changes any."""
+    """Round a zoom to one of four steps an octave, so that small changes seldom alter it."""
     octave = 2.0 ** math.floor(math.log2(wanted))
     return octave * min(STEPS, key=lambda step: abs(math.log(step * octave / wanted)))
 
 
 @lru_cache(maxsize=32)
 def _taps(side: int, zoom: float, count: int, shift: float) -> tuple[Array, Array]:
-    """For each of `count` new pixels, the old ones under a tent and their weights."""
+    """Return the old pixels under each new pixel's tent filter, and their weights."""
     width = max(1 / zoom, 1)
     centres = (np.arange(count) + 0.5) / zoom - 0.5 + shift
     taps = np.floor(centres - width)[:, None] + 1 + np.arange(math.ceil(2 * width))
@@ -37,7 +37,7 @@ def _taps(side: int, zoom: float, count: int, shift: float) -> tuple[Array, Arra
 def _resample(
     values: Array, taps: Array, weights: Array, out: Array, start: int, stop: int
 ) -> None:
-    """Along the middle of three axes."""
+    """Resample a three-axis array along its middle axis."""
     for line in range(start, stop):
         for new in range(len(taps)):
             for inner in range(values.shape[2]):
@@ -54,7 +54,7 @@ def zoomed(
     shape: Sequence[int] = (),
     shifts: Sequence[float] = NO_SHIFTS,
 ) -> Array:
-    """The leading axes resampled, as float32, to `shape` or to what covers them.
+    """Resample the leading axes linearly, as float32, to `shape` or to what covers them.
 
     The new grid starts `shifts` old pixels in.
     """
@@ -78,7 +78,7 @@ def zoomed(
 def _nearest(
     labels: Array, zooms: Sequence[float], shape: Sequence[int], shifts: Sequence[float]
 ) -> Array:
-    """The label under the centre of each pixel of the new grid."""
+    """Resample labels by nearest neighbour."""
     for axis in reversed(range(len(zooms))):
         under = ((np.arange(shape[axis]) + 0.5) / zooms[axis] + shifts[axis] + 1e-9).astype(np.intp)
         labels = labels.take(under, axis, mode="clip")
@@ -124,7 +124,7 @@ def _spline(side: int, zoom: float, count: int, shift: float) -> tuple[Array, Ar
 def zoomed_labels(
     labels: Array, zooms: Sequence[float], wanted: Array, shifts: Sequence[float] = NO_SHIFTS
 ) -> Array:
-    """The labels from 0 on the grid of `wanted`, and −1 where it is false or none is near."""
+    """Resample labels from 0 to the grid of `wanted`, with −1 where it is false or none is near."""
     if labels.ndim != 2:
         grown = labels.copy()
         for here, there in map(axis_slices, range(labels.ndim)):

@@ -1,4 +1,4 @@
-"""Strokes from a paint program, as one label for each colour of paint.
+"""Turns strokes from a paint program into labels, one for each colour of paint.
 
 One rule tells paint from the blends and ringing at its edges: a colour is a paint if it fills an
 area, or if some of it lies clear of the paints found so far. The commonest is found first.
@@ -27,7 +27,7 @@ UNSURE = (
 
 @dataclass(frozen=True)
 class Tolerance:
-    """How far a saved file may stray from what was painted, in RGB distance and in pixels.
+    """The error allowed between a saved file and what was painted, in RGB distance and pixels.
 
     Attributes
     ----------
@@ -48,9 +48,10 @@ EXACT, LOSSY = Tolerance(30, 3, 2, 1), Tolerance(80, 20, 4, 6)
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """The pixels that differ from the ground: their (n, axes) `places`, and their colours.
+    """The painted pixels of a picture, with their (n, axes) `places` and their `colours`.
 
-    `grounds` holds the colours beneath them, if any, and `blobs` numbers the connected groups.
+    `grounds` holds the background colours beneath them, if any, and `blobs` numbers their
+    connected components.
     """
 
     places: Array
@@ -80,7 +81,7 @@ class Marks:
         return cls(places, colours.astype(float), grounds, blobs[where], is_flat, is_inner)
 
     def near(self, these: Array, those: Array, reach: float) -> Array:
-        """Which of the marks `these` lie within `reach` of one of `those`."""
+        """Tell which pixels of the selection `these` lie within `reach` of one of `those`."""
         found = np.zeros(len(these), bool)
         if these.any() and those.any():
             tree = scipy.spatial.KDTree(self.places[those], balanced_tree=False)
@@ -92,7 +93,7 @@ class Marks:
 
 
 def read_paint(picture: Array, ground: Array | None, marked: Array, lossy: bool) -> Array:
-    """Labels from 1 in order of hue, for RGB bytes that are `marked` over `ground`.
+    """Label the `marked` pixels of 8-bit RGB painted over `ground`, from 1 in order of hue.
 
     What is only a blend at a stroke's edge is left unmarked.
     """
@@ -110,7 +111,7 @@ def read_paint(picture: Array, ground: Array | None, marked: Array, lossy: bool)
 
 
 def _is_see_through(marks: Marks) -> bool:
-    """Whether the ground's detail shows within the strokes, so that they have no one colour."""
+    """Tell whether the background's detail shows through the strokes."""
     along = marks.is_inner[1:] & marks.is_inner[:-1] & (np.diff(marks.places[:, -1]) == 1)
     for ground in marks.grounds:
         shown, beneath = np.diff(marks.colours, axis=0)[along], np.diff(ground, axis=0)[along]
@@ -120,7 +121,7 @@ def _is_see_through(marks: Marks) -> bool:
 
 
 def _find_paints(marks: Marks, tolerance: Tolerance) -> tuple[list[Array], Array]:
-    """The paints, and which of them each mark is, from 1."""
+    """Return the paint colours, and each painted pixel's number among them, from 1."""
     paints: list[Array] = []
     own, left = np.zeros(len(marks.places), int), np.ones(len(marks.places), bool)
     _, which, uses = np.unique(marks.colours @ [1 << 16, 256, 1], False, True, True)
@@ -157,7 +158,7 @@ def _find_paints(marks: Marks, tolerance: Tolerance) -> tuple[list[Array], Array
 
 
 def _is_artefact(marks: Marks, taken: Array, painted: Array) -> bool:
-    """Whether compression could have made these marks: beside a stroke, or as a faint speck."""
+    """Tell whether compression could have made the pixels `taken`: a fringe or a faint speck."""
     if np.count_nonzero(taken & marks.is_flat) >= 2 * RARE:
         return False
     clear = taken & ~marks.near(taken, painted, BLOCK)
@@ -167,13 +168,13 @@ def _is_artefact(marks: Marks, taken: Array, painted: Array) -> bool:
 
 
 def _fills_area(marks: Marks, among: Array, tolerance: Tolerance) -> Array:
-    """Flat marks, in a blob with enough of them that they are not flat by chance."""
+    """Select the pixels of flat colour, in blobs with too many of them to be flat by chance."""
     flat = marks.is_flat & among
     return flat & (np.bincount(marks.blobs, flat)[marks.blobs] >= tolerance.least)
 
 
 def _cores(marks: Marks, left: Array, tolerance: Tolerance) -> Array:
-    """Where paint is purest: where it fills an area, or else where it differs most."""
+    """Select the purest paint: where it fills an area, or else differs most from the background."""
     if (flat := _fills_area(marks, left, tolerance)).any():
         return flat
     if not marks.grounds:
@@ -185,14 +186,14 @@ def _cores(marks: Marks, left: Array, tolerance: Tolerance) -> Array:
 
 
 def _off_blend(colours: Array, paint: Array, other: Array) -> Array:
-    """How far colours lie from the mixtures of `paint` with `other`, ringing included."""
+    """Return the distance of colours from the mixtures of `paint` and `other`, ringing included."""
     line = np.broadcast_to(paint - other, colours.shape)
     share = np.sum((colours - other) * line, axis=1) / np.maximum(np.sum(line**2, axis=1), 1)
     return np.linalg.norm(colours - other - share.clip(-0.25, 1.25)[:, None] * line, axis=1)
 
 
 def _parent(marks: Marks, taken: Array, paints: list[Array], tolerance: Tolerance) -> int:
-    """The paint of which these marks are a watered-down part, as a soft click is; or else 0."""
+    """Return the paint of which the pixels `taken` are a diluted part, as in a soft click, or 0."""
     if not paints or not marks.grounds or _fills_area(marks, taken, tolerance).any():
         return 0
     colours, grounds = marks.colours[taken], marks.grounds[0][taken]

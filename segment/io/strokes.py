@@ -1,4 +1,4 @@
-"""Scribbles as an integer map, from label images or from strokes made in a paint program."""
+"""Reads scribbles as an integer map, from label images or from a paint program's strokes."""
 
 from typing import Any
 
@@ -25,9 +25,10 @@ VOID_RIM = 5
 
 
 def read_strokes(source: Any, image: Image, count: int | None = None, least: int = 2) -> Array:
-    """Labels in the image's shape, 0 where unmarked or masked out. `count` is how many to expect.
+    """Read scribbles as labels in the image's shape, with 0 where unmarked or masked out.
 
-    Painted colours are numbered from 1 in order of hue (red, yellow, green, blue), then greys.
+    `count` is how many labels to expect. Painted colours are numbered from 1 in order of hue (red,
+    yellow, green, blue), then greys.
     """
     strokes = _labels(read_layer(source, image, "the scribbles"), image)
     names = Runs.of(strokes).names()
@@ -63,7 +64,7 @@ def _labels(layer: Raster, image: Image) -> Array:
 
 
 def _ground_of(values: Array) -> int:
-    """The value that the others border on. Its area says less, as strokes may cover most."""
+    """Find the background: the value with the most borders, as strokes may cover more area."""
     sides = [np.array([values.flat[0]])]
     for here, there in map(axis_slices, range(values.ndim)):
         differs = values[here] != values[there]
@@ -74,7 +75,7 @@ def _ground_of(values: Array) -> int:
 
 
 def _as_numbers(layer: Raster, values: Array) -> Array | None:
-    """The labels of a grey or palette picture, or None if its values are shades of paint."""
+    """Read a grey or palette picture as labels, or return None if it holds shades of paint."""
     if values.max() > VOID:
         return values
     if layer.pixels.dtype == np.uint8 and _has_soft_edges(layer, values):
@@ -99,12 +100,12 @@ def _as_numbers(layer: Raster, values: Array) -> Array | None:
 
 
 def _is_rim(void: Array, others: Array) -> bool:
-    """Whether it runs along the other labels, as where an annotator was not sure."""
+    """Tell whether the void value runs along the other labels, as an uncertain margin does."""
     return bool(np.mean(ndimage.maximum_filter(others, 2 * VOID_RIM + 1)[void]) > 0.5)
 
 
 def _without_void(values: Array, classes: list[int]) -> Array:
-    """Where void is the ground, or parts 0 from the only label, 0 is a class and needs a number."""
+    """Unmark void pixels, and renumber the class 0 where the scribbles use it as a label."""
     labels = np.where(values == VOID, 0, values)
     is_ground = np.bincount(values.ravel()).argmax() == VOID
     if classes[0] == 0 and (is_ground or len(classes) == 2):
@@ -116,7 +117,7 @@ def _without_void(values: Array, classes: list[int]) -> Array:
 
 
 def _has_soft_edges(layer: Raster, values: Array) -> bool:
-    """Whether many values occur mostly between a darker and a lighter neighbour."""
+    """Tell whether many values occur mostly between a darker and a lighter neighbour."""
     shade = layer.pixels.sum(axis=-1, dtype=np.int16)
     between = np.zeros(shade.shape, bool)
     for axis in range(shade.ndim):
@@ -129,7 +130,7 @@ def _has_soft_edges(layer: Raster, values: Array) -> bool:
 
 
 def _is_copy(layer: Raster, image: Image) -> bool:
-    """Whether a grey or palette file is the picture itself, painted on."""
+    """Tell whether a grey or palette file is the picture itself, painted on."""
     if layer.pixels.dtype != image.pixels.dtype or layer.pixels.shape[-1] > image.pixels.shape[-1]:
         return False
     same = (layer.pixels == image.pixels).all(axis=-1) & image.pixels.any(axis=-1)
@@ -137,7 +138,7 @@ def _is_copy(layer: Raster, image: Image) -> bool:
 
 
 def _on_a_layer(layer: Raster, alpha: Array) -> Array:
-    """Each stroke counts where it is at least half as opaque as it gets."""
+    """Read strokes on a transparent layer, each where it has at least half its peak opacity."""
     blobs = label(alpha > alpha.max() / 16)
     peaks = np.zeros(blobs.max() + 1)
     np.maximum.at(peaks, blobs[blobs > 0], alpha[blobs > 0])
@@ -151,7 +152,7 @@ def _as_bytes(layer: Raster) -> Array:
 
 
 def _on_a_ground(layer: Raster, image: Image) -> Array:
-    """Paint on a plain colour or on a copy of the image, whichever it differs from less."""
+    """Read strokes on a plain colour or on a copy of the image, whichever they differ from less."""
     picture = _as_bytes(layer)
     keys = (picture // 8).astype(np.int16) @ np.array([1024, 32, 1], np.int16)
     counts = np.bincount(keys.ravel())

@@ -1,4 +1,4 @@
-"""Sums over each region, from which its measures follow. Those of an image's parts add up."""
+"""Moments of each region, which can be summed over an image's tiles and turned into measures."""
 
 import itertools
 import math
@@ -29,7 +29,7 @@ STEP_LENGTHS[[12, 22]] = (1 + math.sqrt(2)) / 2
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """A row for each of `names`.
+    """The area, bounding box, moments and outline of each region, with a row for each of `names`.
 
     Attributes
     ----------
@@ -55,7 +55,7 @@ class Moments:
     def of(
         cls, labels: Array, image: Image, core: Window = (), start: Array | int = 0
     ) -> "Moments":
-        """Of the `core` of the labels, whose pixels are `image`, and which lies at `start`."""
+        """Measure the window `core` of the labels, with pixels `image`, at the offset `start`."""
         core = core or whole(labels.shape)
         segments = Segments.of(Runs.of(labels[core]))
         axes = labels.ndim
@@ -88,11 +88,13 @@ class Moments:
         return cls(segments.names, area, boxes[:, 0], boxes[:, 1] - 1, means, squares, outlines)
 
     def among(self, low: int, high: int) -> "Moments":
+        """Keep the regions whose labels lie from `low` up to, but not including, `high`."""
         kept = (self.names >= low) & (self.names < high)
         return Moments(*(each[kept] for each in vars(self).values()))
 
     @classmethod
     def together(cls, parts: Sequence["Moments"]) -> "Moments":
+        """Combine the moments of an image's parts."""
         all_ = cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
         order, axes = np.argsort(all_.names, kind="stable"), all_.low.shape[1]
         names, firsts = np.unique(all_.names[order], return_index=True)
@@ -155,7 +157,7 @@ def _perimeters(labels: Array, core: Window, names: Array) -> Array:
 
 
 def _smoothed_outline(inside: Array) -> tuple[Array, Array]:
-    """The corners of its lines or triangles, and the pixel of the region that each belongs to."""
+    """Return the vertices of a mask's outline segments or triangles, and the pixel of each."""
     padded = np.pad(inside, 2)
     # Smoothed, as the steps of a slanted outline would add a tenth to it; but kept to its side.
     blurred = ndimage.gaussian_filter(padded.astype(np.float32), 0.8, mode="constant")

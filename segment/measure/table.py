@@ -15,6 +15,7 @@ Columns = dict[str, Array]
 
 
 def channel_names(image: Image) -> list[str]:
+    """Return the name that each channel has in the table's columns."""
     count = image.pixels.shape[-1]
     if image.colour:
         return ["red", "green", "blue"]
@@ -24,13 +25,14 @@ def channel_names(image: Image) -> list[str]:
 
 
 def measure_regions(labels: Array, image: Image) -> Columns:
+    """Return the columns of the region table of a 2-D or 3-D label map."""
     if len(image.shape) not in (2, 3):
         raise InputError(f"regions are measured in 2-D and 3-D, not in {len(image.shape)}-D")
     return columns_from(Moments.of(labels, image), image)
 
 
 def columns_from(moments: Moments, image: Image) -> Columns:
-    """In pixels, and then in the image's own unit if it has one."""
+    """Turn moments into the region table's columns, in pixels and in the image's unit if any."""
     axes, area = len(image.shape), moments.area
     channels = channel_names(image)
     letters, centroids = "zyx"[-axes:], moments.means[:, :axes]

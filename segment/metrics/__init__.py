@@ -1,4 +1,7 @@
-"""Scores of a segmentation against people's, as in Arbeláez, Maire, Fowlkes and Malik (2011)."""
+"""Scores of a segmentation against ground truth: of its regions, boundaries and objects.
+
+The region and boundary scores follow Arbeláez, Maire, Fowlkes and Malik (2011).
+"""
 
 from segment.metrics.boundaries import BoundaryScore, boundary_score
 from segment.metrics.objects import object_accuracy

@@ -18,7 +18,19 @@ from segment.metrics.regions import as_maps
 
 @dataclass(frozen=True)
 class BoundaryScore:
-    """Counts of border pixels, ours and the true ones, and how many of each found a partner."""
+    """The counts of a boundary matching, with their precision, recall and F-measure.
+
+    Attributes
+    ----------
+    ours : int
+        The segmentation's boundary pixels.
+    ours_matched : int
+        How many of those have a partner in at least one true map.
+    true : int
+        The true boundary pixels, summed over the true maps.
+    true_matched : int
+        How many of those have a partner.
+    """
 
     ours: int
     ours_matched: int
@@ -27,14 +39,17 @@ class BoundaryScore:
 
     @property
     def precision(self) -> float:
+        """The share of the segmentation's boundary pixels that match, or 1 if it has none."""
         return self.ours_matched / self.ours if self.ours else 1.0
 
     @property
     def recall(self) -> float:
+        """The share of the true boundary pixels that match, or 1 if there are none."""
         return self.true_matched / self.true if self.true else 1.0
 
     @property
     def f(self) -> float:
+        """The F-measure: the harmonic mean of precision and recall."""
         return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
 
 
@@ -46,9 +61,32 @@ def _border_pixels(labels: np.ndarray) -> np.ndarray:
 
 
 def boundary_score(labels: Any, truths: Any, tolerance: float = 0.0075) -> BoundaryScore:
-    """Match our border with each true map's, within `tolerance` times the image's diagonal.
+    """Match a segmentation's boundary pixels one to one with those of each true map.
 
-    One of our pixels counts as right if it has a partner in any of the maps.
+    Parameters
+    ----------
+    labels : array
+        The segmentation's label map, in any number of dimensions.
+    truths : array or sequence of arrays
+        One or several ground-truth label maps of the same shape.
+    tolerance : float
+        The farthest that partners may lie apart, as a share of the image's diagonal.
+
+    Returns
+    -------
+    BoundaryScore
+        The counts of a maximum matching, and the precision, recall and F-measure.
+
+    References
+    ----------
+    Martin, Fowlkes and Malik, "Learning to detect natural image boundaries using local
+    brightness, color, and texture cues", IEEE TPAMI, 2004.
+
+    Examples
+    --------
+    >>> x = np.indices((300, 300))[1]
+    >>> boundary_score(x > 102, x > 100).f
+    1.0
     """
     labels, maps = as_maps(labels, truths)
     if not 0 <= tolerance < math.inf:

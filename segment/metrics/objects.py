@@ -10,7 +10,7 @@ THRESHOLDS = np.arange(10) * 0.05 + 0.5
 
 
 def object_accuracies(labels: Any, truths: Any) -> np.ndarray:
-    """TP / (TP + FP + FN) at each of `THRESHOLDS` of IoU, averaged over the true maps."""
+    """Return TP / (TP + FP + FN) at each of `THRESHOLDS` of IoU, averaged over the true maps."""
     labels, maps = as_maps(labels, truths)
     found = []
     for truth, table in zip(maps, overlaps(labels, maps), strict=True):
@@ -25,5 +25,25 @@ def object_accuracies(labels: Any, truths: Any) -> np.ndarray:
 
 
 def object_accuracy(labels: Any, truths: Any) -> float:
-    """TP / (TP + FP + FN), where objects match above an IoU of 0.5."""
+    """Score detected objects by TP / (TP + FP + FN), matching them above an IoU of 0.5.
+
+    The label 0 is the background, and is no object.
+
+    Parameters
+    ----------
+    labels : array
+        The segmentation's label map, in any number of dimensions.
+    truths : array or sequence of arrays
+        One or several ground-truth label maps of the same shape.
+
+    Returns
+    -------
+    float
+        From 0 to 1, averaged over the true maps. It is 1 where neither map has an object.
+
+    Examples
+    --------
+    >>> object_accuracy([[1, 1, 0, 0]], [[1, 1, 0, 2]])
+    0.5
+    """
     return float(object_accuracies(labels, truths)[0])

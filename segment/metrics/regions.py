@@ -13,13 +13,13 @@ Array = np.ndarray
 
 
 def _from_colours(truth: Array) -> Array:
-    """An array of colours means what its file would."""
+    """Turn an array of colours into labels, as if it had been read from a file."""
     has_alpha = truth.shape[-1] in (2, 4)
     return as_labels(truth[..., :-1], truth[..., -1]) if has_alpha else as_labels(truth, None)
 
 
 def as_maps(labels: Any, truths: Any) -> tuple[Array, list[Array]]:
-    """The labels, and one or several true maps as a list, all of one shape."""
+    """Check that the labels and one or several true maps agree in shape, and list the maps."""
     labels = as_numbers(labels, "the labels")
     several = len(truths) and np.shape(truths[0])[: labels.ndim] == labels.shape
     several = several or (isinstance(truths, list | tuple) and np.ndim(truths[0]) == labels.ndim)
@@ -35,7 +35,7 @@ def as_maps(labels: Any, truths: Any) -> tuple[Array, list[Array]]:
 
 
 def overlaps(labels: Any, truths: Any) -> list[sparse.coo_array]:
-    """For each true map, the pixels that each of its regions (rows) shares with each of ours."""
+    """Return each true map's contingency table, with its regions as rows and ours as columns."""
     labels, maps = as_maps(labels, truths)
     is_start = np.zeros(labels.size, bool)
     is_start[0] = True
@@ -48,7 +48,7 @@ def overlaps(labels: Any, truths: Any) -> list[sparse.coo_array]:
 
 
 def table_scores(table: sparse.coo_array) -> tuple[float, float, float]:
-    """Covering, Rand index and variation of information from one table of overlaps."""
+    """Return the covering, Rand index and variation of information of one contingency table."""
     shared, n = table.data, table.data.sum()
     theirs, ours = np.bincount(table.row, shared), np.bincount(table.col, shared)
     best = np.zeros(len(theirs))
@@ -59,19 +59,89 @@ def table_scores(table: sparse.coo_array) -> tuple[float, float, float]:
 
 
 def region_scores(labels: Any, truths: Any) -> list[float]:
+    """Return the covering, Rand index and variation of information, averaged over the true maps."""
     return np.mean([table_scores(table) for table in overlaps(labels, truths)], axis=0).tolist()
 
 
 def covering(labels: Any, truths: Any) -> float:
-    """Each true region's best intersection over union with one of ours, weighted by its area."""
+    """Compute the segmentation covering: each true region's best IoU, weighted by its area.
+
+    Parameters
+    ----------
+    labels : array
+        The segmentation's label map, in any number of dimensions.
+    truths : array or sequence of arrays
+        One or several ground-truth label maps of the same shape.
+
+    Returns
+    -------
+    float
+        From 0 to 1, averaged over the true maps. Higher is better.
+
+    References
+    ----------
+    Arbeláez, Maire, Fowlkes and Malik, "Contour detection and hierarchical image segmentation",
+    IEEE TPAMI, 2011.
+
+    Examples
+    --------
+    >>> covering([[1, 1, 1, 1]], [[1, 1, 2, 2]])
+    0.5
+    """
     return region_scores(labels, truths)[0]
 
 
 def rand_index(labels: Any, truths: Any) -> float:
-    """The probabilistic Rand index: the share of pixel pairs on which we agree with a true map."""
+    """Compute the probabilistic Rand index: the share of pixel pairs on which the maps agree.
+
+    Parameters
+    ----------
+    labels : array
+        The segmentation's label map, in any number of dimensions.
+    truths : array or sequence of arrays
+        One or several ground-truth label maps of the same shape.
+
+    Returns
+    -------
+    float
+        From 0 to 1, averaged over the true maps. Higher is better.
+
+    References
+    ----------
+    Unnikrishnan, Pantofaru and Hebert, "Toward objective evaluation of image segmentation
+    algorithms", IEEE TPAMI, 2007.
+
+    Examples
+    --------
+    >>> rand_index([[1, 1, 1, 2]], [[1, 1, 2, 2]])
+    0.5
+    """
     return region_scores(labels, truths)[1]
 
 
 def variation_of_information(labels: Any, truths: Any) -> float:
-    """H(ours | true) + H(true | ours) in bits, averaged over the true maps. Lower is better."""
+    """Compute the variation of information, H(labels | truth) + H(truth | labels).
+
+    Parameters
+    ----------
+    labels : array
+        The segmentation's label map, in any number of dimensions.
+    truths : array or sequence of arrays
+        One or several ground-truth label maps of the same shape.
+
+    Returns
+    -------
+    float
+        In bits, averaged over the true maps. Lower is better, and equal partitions give 0.
+
+    References
+    ----------
+    Meilă, "Comparing clusterings: an information based distance", Journal of Multivariate
+    Analysis, 2007.
+
+    Examples
+    --------
+    >>> variation_of_information([[1, 1, 1, 1]], [[1, 1, 2, 2]])
+    1.0
+    """
     return region_scores(labels, truths)[2]

@@ -13,9 +13,24 @@ from segment.metrics.regions import as_maps, region_scores
 
 @dataclass(frozen=True)
 class Score:
-    """`area` is pixels × true maps, the weight of this covering among others.
+    """The region, boundary and object scores of one segmentation, or of a pooled set.
 
-    `accuracy` is of objects matched at an IoU of 0.5, and `mean_accuracy` its mean up to 0.95.
+    Attributes
+    ----------
+    covering : float
+        The segmentation covering.
+    pri : float
+        The probabilistic Rand index.
+    vi : float
+        The variation of information, in bits.
+    boundary : BoundaryScore
+        The boundary matching, with its precision, recall and F-measure.
+    area : int
+        Pixels × true maps, which weighs this covering when scores are pooled.
+    accuracy : float
+        TP / (TP + FP + FN) of objects matched at an IoU of 0.5.
+    mean_accuracy : float
+        The mean of that accuracy over the IoU thresholds 0.5, 0.55, …, 0.95.
     """
 
     covering: float
@@ -27,6 +42,13 @@ class Score:
     mean_accuracy: float
 
     def as_dict(self) -> dict[str, float]:
+        """Flatten the scores for a table or for JSON.
+
+        Returns
+        -------
+        dict of str to float
+            "covering", "pri", "vi", "precision", "recall", "f", "accuracy" and "mean_accuracy".
+        """
         return {
             "covering": self.covering,
             "pri": self.pri,
@@ -40,7 +62,31 @@ class Score:
 
 
 def score(labels: Any, truths: Any) -> Score:
-    """Score a label map against one true map, or a sequence of them."""
+    """Compute every region, boundary and object score of a segmentation.
+
+    Parameters
+    ----------
+    labels : array
+        The segmentation's label map, in any number of dimensions.
+    truths : array or sequence of arrays
+        One or several ground-truth label maps of the same shape.
+
+    Returns
+    -------
+    Score
+        The scores, which `pool_scores` can combine over images.
+
+    References
+    ----------
+    Arbeláez, Maire, Fowlkes and Malik, "Contour detection and hierarchical image segmentation",
+    IEEE TPAMI, 2011.
+
+    Examples
+    --------
+    >>> found = score([[1, 1, 1, 1]], [[1, 1, 2, 2]])
+    >>> found.covering, found.vi
+    (0.5, 1.0)
+    """
     labels, maps = as_maps(labels, truths)
     covering, pri, vi = region_scores(labels, maps)
     area = labels.size * len(maps)
@@ -50,7 +96,18 @@ def score(labels: Any, truths: Any) -> Score:
 
 
 def pool_scores(scores: Sequence[Score]) -> Score:
-    """Covering and boundaries pool over all images and true maps; the rest average by image."""
+    """Combine the scores of several images into those of the data set.
+
+    Parameters
+    ----------
+    scores : sequence of Score
+        One for each image.
+
+    Returns
+    -------
+    Score
+        Covering and boundaries pool over all images and true maps; the rest average by image.
+    """
     areas = [each.area for each in scores]
     counts = np.sum([astuple(each.boundary) for each in scores], axis=0).tolist()
     return Score(

@@ -1,4 +1,4 @@
-"""Contours and texture, from a small U-Net. `training/contours.py` fits it."""
+"""The contour network: a U-Net for boundaries and texture, fitted by `training/contours.py`."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ TEXTURE_STRIDE = 4
 
 
 def network_input(features: np.ndarray) -> np.ndarray:
-    """Lab, or lightness alone, as three channels of about unit size."""
+    """Scale Lab, or lightness alone, to three channels of about unit size."""
     scaled = np.zeros((*features.shape[:-1], 3), np.float32)
     scaled[..., : features.shape[-1]] = features / 20
     scaled[..., 0] -= 2.5
@@ -19,16 +19,16 @@ def network_input(features: np.ndarray) -> np.ndarray:
 
 
 def contours(features: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of the network's maps of a (rows, columns, 1 or 3) Lab picture and its mirror image.
+    """Predict contours and texture in a (rows, columns, 1 or 3) Lab picture.
 
-    That is steadier than either: most of what changes between two near-equal photos starts here.
+    Averaging the picture's maps with its mirror image's keeps near-equal photos' results close.
 
     Returns
     -------
     contour : (rows, columns) array
-        How likely a border is to be drawn here, 0..1.
+        The probability of a boundary.
     texture : (rows / 4, columns / 4, channels) array
-        Vectors that lie close together where the surface looks the same.
+        Vectors that lie close together where the texture is the same.
     """
     values = network_input(features)
     plain, mirrored = map_threads(lambda step: run(values[:, ::step], weights), (1, -1))
@@ -36,6 +36,7 @@ def contours(features: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.nda
 
 
 def run(values: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+    """Run the contour network once, and return its contour and texture maps."""
     rows, columns = values.shape[:2]
     half, quarter, *_ = u_net(values[None], weights)
     odds = layer(half, weights, "contour", rectify=False).values[0, ..., :4]

@@ -1,4 +1,4 @@
-"""Convolutional layers."""
+"""Convolutional layers for inference on the CPU, as SIMD kernels."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -32,9 +32,9 @@ BAND_TAPS = np.float32(1 / 24) * np.array(
 
 @dataclass(frozen=True, eq=False)
 class PaddedTensor:
-    """(planes, rows, columns, channels) values within a frame of one pixel.
+    """A (planes, rows, columns, channels) tensor with one pixel of padding.
 
-    One layer writes into the frame that the next one reads, so nothing is copied between them.
+    One layer writes into the buffer that the next one reads, so nothing is copied between them.
     """
 
     flat: Array
@@ -42,6 +42,7 @@ class PaddedTensor:
 
     @staticmethod
     def size(planes: int, rows: int, columns: int, channels: int) -> int:
+        """Return the floats that a tensor of this shape occupies."""
         floats = (planes * (rows + 2) * (columns + 2) + SPARE) * channels
         return floats + -floats % LINE
 
@@ -65,6 +66,7 @@ class PaddedTensor:
         return self.padded[:, 1:-1, 1:-1]
 
     def fill_padding(self, edge: bool) -> None:
+        """Fill the padding with the edge pixels, or with zeros."""
         padded = self.padded
         padded[:, :, 0], padded[:, :, -1] = (padded[:, :, 1], padded[:, :, -2]) if edge else (0, 0)
         padded[:, 0], padded[:, -1] = (padded[:, 1], padded[:, -2]) if edge else (0, 0)
@@ -83,7 +85,7 @@ def _output_row(
     columns: int,
     span: int,
 ) -> None:
-    """One row of outputs: twelve or six pixels of WIDTH channels at a time, held in registers.
+    """Convolve one output row, holding 12 or 6 pixels of WIDTH channels in registers.
 
     Each reads runs of `span` values, `down_step` apart. `ends` holds the bias and the floor.
     """
@@ -127,6 +129,7 @@ def _direct(
     start: int,
     stop: int,
 ) -> None:
+    """Convolve the output rows from `start` to `stop` directly."""
     _, high, wide, depth = padded.shape
     rows, columns, inset = (high - 2) // stride, (wide - 2) // stride, int(size == 1)
     for line in range(start, stop):
@@ -159,7 +162,7 @@ def _winograd_f43(
     start: int,
     stop: int,
 ) -> None:
-    """Four rows of a 3×3 layer from six of 1×3, for half the products (Lavin and Gray, 2016).
+    """Convolve four rows at once by Winograd's F(4, 3) (Lavin and Gray, 2016), halving products.
 
     `pixels` and `flat` are other views of `padded` and of the scratch `spread`.
     """
@@ -238,9 +241,10 @@ def layer(
     edge: bool = True,
     memory: Array | None = None,
 ) -> PaddedTensor:
-    """A convolution, padded by the source's `edge` or by zeros, perhaps into given `memory`.
+    """Apply the convolution `name`, and a ReLU if `rectify`, writing into `memory` if given.
 
-    Blank channels round their number up to a multiple of `WIDE`.
+    The input is padded by its `edge` pixels or by zeros. Blank output channels round their number
+    up to a multiple of `WIDE`.
     """
     taps, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
     size = len(taps)
@@ -267,6 +271,6 @@ def layer(
 
 
 def convolve(values: Array, weights: Weights, name: str, rectify: bool = True) -> Array:
-    """One `layer` on a (rows, columns, channels) array."""
+    """Apply one convolutional layer to a (rows, columns, channels) array."""
     found = layer(PaddedTensor.of(values[None]), weights, name, rectify=rectify)
     return found.values[0, ..., : len(weights[f"{name}.bias"])]

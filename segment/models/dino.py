@@ -35,7 +35,7 @@ def _quiet_loading() -> Iterator[None]:
 
 
 def _on_new_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    """OpenMP keeps a team for each thread that uses it, and waits for ever on one after a fork."""
+    """Call a function on a new thread, as after a fork OpenMP hangs on one that has used it."""
     outcome: Future[Any] = Future()
 
     def run() -> None:
@@ -51,7 +51,7 @@ def _on_new_thread(function: Callable[..., Any], *arguments: Any) -> Any:
 
 @lru_cache(maxsize=2)
 def load_model(name: str) -> Any:
-    """A DINOv2 model by its Hugging Face name or folder, on the GPU if there is one."""
+    """Load a DINOv2 model by its Hugging Face name or folder, on the GPU if there is one."""
     return _on_new_thread(_load, name)
 
 
@@ -78,12 +78,12 @@ def _load(name: str) -> Any:
 
 
 def class_token(name: str) -> np.ndarray:
-    """A few of the model's weights, which tell a copy of it from any other model."""
+    """Return the model's class token, which identifies its weights."""
     return load_model(name).embeddings.cls_token.detach().cpu().numpy().ravel()
 
 
 def forward(model: Any, picture: np.ndarray) -> np.ndarray:
-    """(rows, columns, 3, channels) unit vectors from the layers at ⅓, ⅔ and all of the depth."""
+    """Return (rows, columns, 3, channels) unit patch features at ⅓, ⅔ and all of DINOv2's depth."""
     import torch
 
     rows, columns = np.array(picture.shape[:2]) // model.config.patch_size
@@ -103,7 +103,7 @@ def forward(model: Any, picture: np.ndarray) -> np.ndarray:
 
 
 def patch_features(view: View, name: str) -> np.ndarray:
-    """The features of a view, scaled to about `PATCHES` patches."""
+    """Return the DINOv2 features of a view, resized to about `PATCHES` patches."""
     model = load_model(name)
     side = math.sqrt(math.prod(view.shape) / PATCHES)
     shape = tuple(

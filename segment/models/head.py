@@ -16,13 +16,13 @@ BLOCKS = 2
 
 
 def _folded(values: Array, factor: int) -> Array:
-    """A (rows, columns) plane as factor² channels on a coarser grid."""
+    """Turn a (rows, columns) plane into factor² channels on a coarser grid (space to depth)."""
     blocks = values.reshape(len(values) // factor, factor, -1, factor).swapaxes(1, 2)
     return blocks.reshape(*blocks.shape[:2], -1)
 
 
 def differences(tokens: Array) -> Array:
-    """How far each patch's unit vectors lie from those around it, and from the picture's mean."""
+    """Return each patch's feature distance from its neighbours, and from the picture's mean."""
     (rows, columns), most = tokens.shape[:2], max(REACHES)
     padded = np.pad(tokens, [(most, most)] * 2 + [(0, 0)] * 2, mode="edge")
     others = [
@@ -48,10 +48,11 @@ def guide(contour: Array, texture: Array, grid: tuple[int, ...]) -> Array:
 
 
 def head(tokens: Array, guides: Array, weights: Weights) -> dict[str, Array]:
-    """Learned maps from (rows, columns, 3, channels) DINOv2 features, and their `guide`.
+    """Predict boundary and embedding maps from DINOv2's features and the `guide` maps.
 
-    "outline" is the chance of a border from the features alone, and "contour" a sharp one from
-    both. "objects" lie close within one thing, and "tokens" are the principal components.
+    "outline" is the probability of a boundary from the features alone, and "contour" a sharp one
+    from both. "objects" is an embedding that is close within one object, and "tokens" holds the
+    features' principal components.
     """
 
     def deepened(values: Array, name: str) -> Array:

@@ -1,4 +1,4 @@
-"""Stored weights, and the simple layers that run them."""
+"""Loads the networks' weights, and provides their simple layers."""
 
 import zipfile
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ WEIGHTS_FOLDER = Path(__file__).with_name("weights")
 
 
 def load_weights(model: str, folder: Path | None = None) -> Weights:
-    """The arrays of a model, as float32: the shipped one, or that in `folder`."""
+    """Load a model's weights as float32, from the package or from `folder`."""
     if folder is None:
         return _shipped(model)
     path = Path(folder, f"{model}.npz")
@@ -44,7 +44,7 @@ def _as_float32(values: Array) -> Array:
 
 
 def dense(values: Array, weights: Weights, name: str) -> Array:
-    """An affine map of the last axis."""
+    """Apply the fully connected layer `name` to the last axis."""
     matrix = weights[f"{name}.weight"]
     flat = values.reshape(-1, values.shape[-1]) @ matrix.reshape(-1, matrix.shape[-1])
     flat += weights[f"{name}.bias"]
@@ -52,7 +52,7 @@ def dense(values: Array, weights: Weights, name: str) -> Array:
 
 
 def unfold(values: Array, factor: int) -> Array:
-    """Spread each run of factor² channels over a grid `factor` times as fine, as one channel."""
+    """Turn each factor² channels into one, on a grid `factor` times as fine (pixel shuffle)."""
     rows, columns = values.shape[:2]
     blocks = values.reshape(rows, columns, -1, factor, factor).transpose(0, 3, 1, 4, 2)
     return blocks.reshape(rows * factor, columns * factor, -1)
@@ -63,5 +63,5 @@ def sigmoid(values: Array) -> Array:
 
 
 def fingerprint(weights: Weights) -> Array:
-    """A few numbers that tell one training's network from another's."""
+    """Return a few weights that identify a trained U-Net."""
     return weights["shrink.0.bias"]

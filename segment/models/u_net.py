@@ -14,7 +14,7 @@ DEPTH = 4
 def u_net(
     values: np.ndarray, weights: Weights, edge: bool = True, finest: int = 0
 ) -> list[PaddedTensor]:
-    """Features of (planes, rows, columns, channels) at a half, a quarter, and so on to a sixteenth.
+    """Return the U-Net's features of (planes, rows, columns, channels), at scales ½ to 1/16.
 
     The input is padded to a multiple of the coarsest. Levels under `finest` are not decoded.
     """

@@ -1,4 +1,4 @@
-"""The slopes of each peak in a map, as regions."""
+"""Divides a height map into basins of attraction, by steepest ascent to each peak."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ Array = np.ndarray
 
 @kernel
 def _climb(height: Array, strides: Array, labels: Array) -> int:
-    """Each pixel above zero follows its highest neighbour up. Ties go to the earlier pixel."""
+    """Label each pixel above zero by the peak it ascends to. Ties go to the earlier pixel."""
     count = 0
     for pixel in range(len(height)):
         labels[pixel] = -1
@@ -34,7 +34,7 @@ def _climb(height: Array, strides: Array, labels: Array) -> int:
 
 
 def basins(height: Array) -> Array:
-    """Connected labels from 0, and −1 where `height` is not above zero."""
+    """Label each peak's connected basin from 0, with −1 where `height` is not above zero."""
     padded = np.pad(height.astype(np.float32, copy=False), 1)
     labels = np.empty(padded.shape, np.int32)
     _climb(padded.reshape(-1), np.array(padded.strides) // padded.itemsize, labels.reshape(-1))

@@ -1,8 +1,8 @@
-"""From the objects network's maps to a graph, with a node for each basin of their depth.
+"""Builds the object graph, with a node for each basin of the network's depth map.
 
-Two basins are linked by the fourth power of the height along the saddle between them, and a basin's
-loop weighs its own squared height over the objects' width. So an eigenvalue is small where a saddle
-is low, both in itself and against its basins, whatever their size.
+Two basins are linked by the fourth power of the height along the saddle between them, and a
+basin's loop weighs its own squared height over the objects' width. So an eigenvalue is small where
+a saddle is low, both in itself and against its basins, whatever their size.
 """
 
 import math
@@ -39,14 +39,14 @@ LEAST_CERTAINTY = 0.6  # a component's mean chance of foreground
 
 
 def heights(maps: ObjectMaps) -> Array:
-    """High in the middle of each object, low where two meet, and zero in the background."""
+    """Return a height map: high in each object's middle, low where two meet, zero outside."""
     return (FLOOR + maps.depth * (1 - maps.border)) * (maps.foreground > 0)
 
 
 def full_size(
     labels: Array, maps: ObjectMaps, zooms: Array, image: Image, shifts: Sequence[float] = NO_SHIFTS
 ) -> Array:
-    """Labels from 0 on the image's own grid, with the foreground's outline drawn there.
+    """Resample labels from 0 to the image's grid, and redraw the foreground's outline there.
 
     The image starts `shifts` cells into the maps.
     """
@@ -62,7 +62,7 @@ def full_size(
 
 @dataclass(frozen=True, eq=False)
 class Basins:
-    """Sums over each basin and each saddle. Those of an image's tiles add up.
+    """Sums over each basin and each saddle, which add up over an image's tiles.
 
     `area` and `certainty` are in the usual object's areas, and `sizes` in the image's pixels.
     """
@@ -76,6 +76,7 @@ class Basins:
 
     @classmethod
     def together(cls, parts: Sequence["Basins"]) -> "Basins":
+        """Concatenate the basins of several tiles."""
         firsts = np.cumsum([0, *(len(part.area) for part in parts)])
         moved = (
             replace(part, pairs=part.pairs + first)
@@ -87,7 +88,7 @@ class Basins:
         )
 
     def grouped(self, groups: Array) -> "Basins":
-        """With each basin in its group, or left out where that is −1."""
+        """Merge the basins that share a number in `groups`, leaving out those with −1."""
         sums = [
             np.bincount(groups + 1, each, 1)[1:].astype(float)
             for each in (self.area, self.mass, self.certainty, self.sizes)
@@ -96,10 +97,11 @@ class Basins:
         return Basins(sums[0], sums[1], sums[2], sums[3], pairs, links)
 
     def among(self, chosen: Array) -> "Basins":
+        """Keep only the `chosen` basins."""
         return self.grouped(np.where(chosen, np.cumsum(chosen) - 1, -1))
 
     def image_graph(self, nodes: Array) -> ObjectGraph:
-        """Without specks and doubtful components. `nodes` has the basin of each pixel."""
+        """Build the graph, less specks and doubtful components. `nodes` has each pixel's basin."""
         component = linked(self.pairs, len(self.area))
         whole, sure = (
             np.bincount(component, each)[component] for each in (self.area, self.certainty)
@@ -116,7 +118,10 @@ class Basins:
 def measure_basins(
     labels: Array, height: Array, maps: ObjectMaps, width: float, nodes: Array, core: Window = ()
 ) -> Basins:
-    """Within the `core` of the grid, whose pixels are `nodes`. Objects are `width` cells across."""
+    """Measure the basins in the window `core`, whose full-size basin map is `nodes`.
+
+    Objects are `width` cells across.
+    """
     count, axes = int(labels.max()) + 1, labels.ndim
     is_own = np.zeros(labels.shape, bool)
     is_own[core] = labels[core] >= 0
@@ -138,6 +143,7 @@ def measure_basins(
 def object_graph(
     image: Image, maps: ObjectMaps, zooms: Array, width: float, n_segments: int = 1
 ) -> ObjectGraph:
+    """Build the graph of an image's basins, with enough nodes for `n_segments` objects."""
     height = heights(maps)
     labels = basins(height)
     if n_segments > 1 and labels.max() + 1 < 2 * n_segments:
@@ -147,7 +153,7 @@ def object_graph(
 
 
 def _finer(parts: Array, count: int) -> Array:
-    """The parts, diced so that there are enough for `count` objects."""
+    """Dice the basins on a grid, so that there are enough for `count` objects."""
     side = max(1, int((np.count_nonzero(parts >= 0) / (4 * count)) ** (1 / parts.ndim)))
     cells = (np.indices(parts.shape, np.int32) // side).sum(axis=0) % 2
     diced = label(np.where(parts >= 0, 2 * parts + cells + 1, 0), connectivity=1)
@@ -155,7 +161,7 @@ def _finer(parts: Array, count: int) -> Array:
 
 
 def _numbered(pairs: Array, links: Array, sizes: Array, is_kept: Array) -> Array:
-    """Each basin's node, or −1. One with no pixel at full size joins a neighbour."""
+    """Return each basin's node, or −1. A basin with no pixel at full size joins a neighbour."""
     groups = np.arange(len(sizes))
     if not sizes.all():
         groups = absorb(pairs, links + 1e-30, sizes, sizes == 0)
@@ -164,7 +170,7 @@ def _numbered(pairs: Array, links: Array, sizes: Array, is_kept: Array) -> Array
 
 
 def _weights(pairs: Array, links: Array, mass: Array) -> sparse.csr_array:
-    """Without the links that decide nothing, so that the graph falls into small components."""
+    """Build the weight matrix without negligible links, so that its components are small."""
     pull, count = links / (LOOP * mass[pairs].min(axis=0)), len(mass)
     bar = np.full(len(pull), NEGLIGIBLE * CEILING)
     while count > MOST_LINKED:

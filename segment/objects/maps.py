@@ -1,4 +1,4 @@
-"""The maps that a small U-Net draws of a field of objects. `training/objects` fits it."""
+"""The object network's foreground, border and depth maps. `training/objects` fits it."""
 
 import itertools
 import math
@@ -22,30 +22,30 @@ LEAST_SLICES = 12  # in a thinner volume, sections through its depth show nothin
 
 
 def channel_medians(sample: Array) -> Array:
-    """The median of each channel of (pixels, channels). Sorting is quicker than `np.median`."""
+    """Return each channel's median of (pixels, channels). Sorting is quicker than `np.median`."""
     ordered, count = np.sort(np.ascontiguousarray(sample.T)), len(sample)
     return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
 def farthest(sample: Array, other: Array) -> Array:
-    """How far each of (pixels, channels) lies from `other`, in the channel where that is most."""
+    """Return the Chebyshev distance of each row of (pixels, channels) from `other`."""
     return np.abs(np.subtract(sample.T, np.atleast_2d(other).T, order="C")).max(axis=0)
 
 
 def centre_and_reach(sample: Array) -> tuple[Array, float]:
-    """The middle value of each channel of (pixels, channels), and how far objects stand from it."""
+    """Return each channel's median of (pixels, channels), and how far objects stand from it."""
     apart = farthest(sample, middle := channel_medians(sample))
     return middle, float(max(np.percentile(apart, 99.8), apart.max() / 4)) or 1.0
 
 
 def network_input(values: Array) -> Array:
-    """Levelled values in one or three channels, compressed so that dim objects show too."""
+    """Compress normalised values so that dim objects show too, and give them three channels."""
     return np.broadcast_to(np.arcsinh(4 * values) / 2, (*values.shape[:-1], 3))
 
 
 @dataclass(frozen=True, eq=False)
 class ObjectMaps:
-    """On the working grid.
+    """The object network's predictions, on the working grid.
 
     Attributes
     ----------
@@ -63,7 +63,7 @@ class ObjectMaps:
 
 
 def _run(planes: Array, weights: Weights) -> Array:
-    """(3, planes, rows, columns) log odds, of (planes, rows, columns, channels)."""
+    """Predict (3, planes, rows, columns) log odds from (planes, rows, columns, channels)."""
     count, rows, columns, _ = planes.shape
     found = np.empty((3, count, rows, columns), np.float32)
     head = {name: weights[name][..., :12] for name in ("maps.weight", "maps.bias")}
@@ -85,9 +85,10 @@ def _run(planes: Array, weights: Weights) -> Array:
 
 
 def object_maps(values: Array, weights: Weights, start: Sequence[int] = (0, 0, 0)) -> ObjectMaps:
-    """Of a normalised picture or volume at working size. A volume is seen along each axis.
+    """Predict the maps of a normalised 2-D image or volume at working size.
 
-    A tile that lies at `start` is seen in the same sections as the whole would be.
+    A volume is predicted in sections along each axis. A tile that lies at `start` gets the same
+    sections as the whole volume would.
     """
     if values.ndim == 3:
         foreground, border, depth = _run(values[None], weights)[:, 0]

@@ -1,4 +1,4 @@
-"""A first look at an image: whether it is a field of like objects, and how large they are."""
+"""Estimates whether an image is a field of similar objects, and how large they are."""
 
 import itertools
 import math
@@ -36,16 +36,16 @@ FIELD_WEIGHT, MANY, WIDEST = 0.2, 60, 220
 
 @dataclass(frozen=True)
 class Normalization:
-    """What takes an image's values to the network's: it is fitted once, for all its parts."""
+    """The map from an image's values to the network's, (value − middle) / reach by channel."""
 
     middle: tuple[float, ...]
     reach: tuple[float, ...]
 
     @classmethod
     def options(cls, image: Image) -> list["Normalization"]:
-        """For the whole range; and without a few far-off values, where they flatten some structure.
+        """Fit candidate normalisations: to the whole range, and without outliers that flatten it.
 
-        They are taken from 2×2 patches, so that noise and hot pixels count for less.
+        Values are taken from 2×2 patches, so that noise and hot pixels count for less.
         """
         flat, width = image.pixels.reshape(-1, image.pixels.shape[-1]), image.shape[-1]
         picks = even_sample(image.shape, image.mask, SAMPLE)
@@ -69,6 +69,7 @@ class Normalization:
 
     @classmethod
     def fit(cls, sample: Array, colour: bool) -> "Normalization":
+        """Fit to a (pixels, channels) sample: colour as a whole, and other channels one by one."""
         groups = [sample] if colour else np.split(sample, sample.shape[1], axis=1)
         fits = [centre_and_reach(group) for group in groups]
         return cls(
@@ -77,7 +78,7 @@ class Normalization:
         )
 
     def values(self, pixels: Array, mask: Array | None, colour: bool) -> Array:
-        """As float32, in three channels for colour and else in one. Masked-out pixels are 0."""
+        """Normalise pixels to float32, in three channels for colour or else one; 0 off the mask."""
         kind = np.result_type(pixels, np.float32)
         # Repeated along a row, as NumPy is slow over a short last axis.
         middle, reach = (
@@ -96,19 +97,20 @@ class Normalization:
 
 @dataclass(frozen=True)
 class ScaleEstimate:
-    """What the network makes of an image at one size.
+    """The object network's estimate of an image's objects, at one scale.
 
     Attributes
     ----------
-    normalization : Levels
+    normalization : Normalization
+        The normalisation under which it was made.
     diameter : float
-        Of the objects, in the image's own pixels.
+        The objects' usual width, in the image's own pixels.
     field : float
-        The log odds that it is a field of objects.
+        The log odds that the image is a field of objects.
     count : float
-        About how many a plane holds.
+        About how many objects a plane holds.
     trust : float
-        How well that size shows them.
+        A score of how well this scale shows them.
     """
 
     normalization: Normalization
@@ -118,6 +120,7 @@ class ScaleEstimate:
     trust: float
 
     def is_many_like_objects(self, shape: tuple[int, ...]) -> bool:
+        """Tell whether an image of this shape has enough small objects to be counted."""
         share = self.diameter / math.sqrt(math.prod(shape[-2:]))
         small = 0.15 if self.field > SURE_FIELD else 0.1
         least = 1.5 if share < small else FEW  # of small objects, a sparse field will do
@@ -125,7 +128,7 @@ class ScaleEstimate:
 
 
 def estimate_scale(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
-    """The most trusted of the looks at sizes that halve, under each of the normalization."""
+    """Return the most trusted estimate over an image pyramid and the candidate normalisations."""
     planes = _busiest_planes(image)
     sizes = range(min(max(int(math.log2(min(image.shape[-2:]) / LEAST_SIDE)), 0), 5) + 1)
 
@@ -159,7 +162,7 @@ def _busiest_planes(image: Image) -> list[tuple[int, ...]]:
 def _windows(
     image: Image, normalization: Normalization, planes: list[tuple[int, ...]], shrink: int
 ) -> Array:
-    """The planes at a smaller size: whole if they are small, or else some of the busier parts."""
+    """Shrink the planes by `shrink`: whole if they are small, or else their busier windows."""
     shape = np.array(image.shape[-2:]) // shrink
     is_small = len(planes) * shape.prod() <= 1.4 * WINDOWS * WINDOW**2
     sides = shape if is_small else np.minimum(shape, WINDOW)
@@ -199,6 +202,7 @@ def _estimate_at(
     weights: Weights,
     enlarged: bool = False,
 ) -> ScaleEstimate:
+    """Estimate the objects' size and count from the image shrunk by `shrink`."""
     windows, scale = _windows(image, normalization, planes, shrink), float(shrink)
     if enlarged:
         top, left = (max(side - WINDOW // 2, 0) // 2 for side in windows.shape[1:3])

@@ -1,4 +1,4 @@
-"""The spectrum of a graph of many small components, with those of one size solved at once."""
+"""The spectrum of a graph of many small components, by batched dense solves."""
 
 import time
 
@@ -13,10 +13,10 @@ Array = np.ndarray
 def embed_components(
     graph: Graph, ceiling: float, count: int = 0, laplacian: str = "random_walk"
 ) -> Spectrum:
-    """All the eigenpairs under `ceiling`, or the `count` lowest. It is dense within each component.
+    """Find all the eigenpairs under `ceiling`, or else the `count` lowest.
 
-    Components of a greater volume come first. The ceiling holds for the normalised problem, so with
-    the unnormalized Laplacian it sets only how many vectors each component gives.
+    Components of a greater volume come first. The ceiling holds for the normalised problem, so
+    with the unnormalized Laplacian it sets only how many vectors each component gives.
     """
     started = time.perf_counter()
     edges = graph.weights.tocoo()

@@ -21,7 +21,7 @@ MOST_KMEANS = 32
 
 
 def connect(image_graph: ImageGraph, labels: Array, count: int, seed: int) -> Array:
-    """Exactly `count` connected regions with no specks, as near to `labels` as can be.
+    """Repair `labels` into exactly `count` connected regions with no specks.
 
     Specks join their best neighbour, and then the joins that lower the Ncut most are made. If
     specks had used up labels, the largest regions are split to make up the count.
@@ -90,7 +90,7 @@ def join_greedily(totals: sparse.csr_array, pairs: Array, count: int) -> Array:
 
 
 def share_labels(image_graph: ImageGraph, fragments: Array, count: int, seed: int) -> Array:
-    """Where a mask has more separate fragments than labels, group those that look alike."""
+    """Cluster fragments by appearance, where a mask has more separate ones than labels."""
     if fragments.max() < count:
         return fragments
     sizes, mean = averaging(fragments, image_graph.graph.sizes)
@@ -100,7 +100,7 @@ def share_labels(image_graph: ImageGraph, fragments: Array, count: int, seed: in
 
 
 def _divide(points: Array, sizes: Array, count: int) -> Array:
-    """`count` groups, by halving the most spread one. k-means would cost points × count."""
+    """Cluster points by repeatedly halving the most spread group; k-means would cost too much."""
     labels = np.zeros(len(points), int)
     queue: list[tuple[float, int, Array, int]] = []
 

@@ -1,4 +1,4 @@
-"""Lets strokes take over parts of the regions that they touch, and of no others."""
+"""Corrects a segmentation by strokes, which take over parts of only the regions they touch."""
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +25,7 @@ CLEAR_GAIN = 1.4  # how much weaker than the stroke's own rim that border must b
 def correct(
     partition: NestedPartition | FlatPartition, labelling: NodeLabels, strokes: Runs
 ) -> NodeLabels:
-    """Marked pixels take their stroke's label, and so does the part of a region around them."""
+    """Give each stroke's label to its pixels, and to the part of a region around them."""
     pixels, labels = strokes.marked()
     hosts = labelling.graph.nodes.take(pixels)
     in_own_node = labelling.at(pixels) == paint(hosts, labelling.of_nodes)
@@ -49,7 +49,7 @@ def correct(
 
 
 def _claims(patch: Patch, marks: Array, region: int) -> Array:
-    """The label of each cell. With a stroke for the region itself, the labels simply compete."""
+    """Label each cell of one region. With a stroke for the region itself, the labels compete."""
     weights, sizes = patch.graph.weights, patch.graph.sizes
     degrees, names = weights.sum(axis=1), np.unique(marks[marks > 0])
     scale = degrees.mean() or 1.0
@@ -67,7 +67,7 @@ def _claims(patch: Patch, marks: Array, region: int) -> Array:
 
 
 def _enclosed(patch: Patch, marked: Array, influence: Array) -> Array:
-    """The marked cells, and those around them up to a clear border if there is one.
+    """Return the marked cells, and those around them up to a clear border if there is one.
 
     It sweeps the level sets of their influence, as in Andersen, Chung and Lang's (2006) local
     cuts, for the least affinity per length of border.

@@ -1,4 +1,4 @@
-"""How many regions to cut an image into, where there is no hierarchy to ask."""
+"""Estimates an image's number of regions from its spectrum, where there is no hierarchy."""
 
 import numpy as np
 
@@ -10,10 +10,10 @@ FAR_BELOW = 0.25
 
 
 def region_count(image_graph: SpatialGraph, spectrum: Spectrum) -> int:
-    """The eigengap's estimate or, as photos seldom have a gap, the eigenvalues that edges made low.
+    """Return the eigengap's estimate or, if there is no gap, count the very low eigenvalues.
 
-    Those are far below the Rayleigh quotient of a ramp across the image, which is close to λ₂
-    where there are no edges.
+    Photos seldom have a gap. Their edges push eigenvalues far below the Rayleigh quotient of a
+    ramp across the image, which is close to λ₂ where there are no edges.
     """
     graph, count = spectrum.graph, eigengap(spectrum)
     if count > 1 or graph.n_nodes == 1:

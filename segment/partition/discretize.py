@@ -1,4 +1,4 @@
-"""From a spectrum to one label per node."""
+"""Discretises a spectral embedding into one cluster label for each node."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ Method = str | Recursive
 
 
 def as_method(method: Method) -> Method:
-    """A checked method, with "recursive" as its object."""
+    """Check a discretisation method, and turn "recursive" into a `Recursive`."""
     if not isinstance(method, Recursive):
         check_choice(method, METHODS, "method")
     return Recursive() if method == "recursive" else method
@@ -37,22 +37,48 @@ def discretize(
     starts: int | None = None,
     rng: Seed = 0,
 ) -> np.ndarray:
-    """One label per node, using each of 0..n_clusters−1.
+    """Turn a graph's eigenvectors into a cluster label for each node.
 
     Parameters
     ----------
+    spectrum : Spectrum
+        From `embed`, with at least `n_clusters` eigenvectors unless the method is recursive.
     n_clusters : int, optional
         By default the eigengap's estimate, or where the recursive cut stops.
-    method : "axis_align", "quick_kway", "kmeans", "qr", "recursive" or Recursive
+    method : {"axis_align", "quick_kway", "kmeans", "qr", "recursive"} or Recursive
+        Yu and Shi's rotation, spherical k-means, k-means, a column-pivoted QR factorisation, or
+        Shi and Malik's recursive two-way cut.
     starts : int, optional
         For the methods that keep the best of several: by default 3 for "axis_align", and 5 for
         "kmeans".
+    rng : int, Generator or None
+        The seed of the random starts.
+
+    Returns
+    -------
+    (n_nodes,) int array
+        Labels that use each of 0..n_clusters−1.
 
     Notes
     -----
     Each component of the graph is cut on its own, into as many clusters as it has eigenvalues
     among the lowest `n_clusters`. If there are more components than that, the smallest share the
     last label.
+
+    References
+    ----------
+    Yu and Shi, "Multiclass spectral clustering", ICCV, 2003.
+
+    Damle, Minden and Ying, "Simple, direct and efficient multi-way spectral clustering",
+    Information and Inference, 2019.
+
+    Examples
+    --------
+    >>> import segment
+    >>> cliques = np.kron(np.eye(2), np.ones((3, 3))) + 0.01
+    >>> labels = segment.discretize(segment.embed(cliques, 2), 2)
+    >>> labels == labels[0]
+    array([ True,  True,  True, False, False, False])
     """
     if not isinstance(spectrum, Spectrum):
         raise InputError("discretize takes the Spectrum that embed returns")

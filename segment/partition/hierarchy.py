@@ -1,4 +1,4 @@
-"""Nested regions, as a parent array and an altitude array."""
+"""A hierarchy of nested regions, as a parent array and an altitude array."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ class Hierarchy:
 
     @classmethod
     def from_merges(cls, pairs: np.ndarray, altitudes: np.ndarray, n_leaves: int) -> "Hierarchy":
-        """From (2, merges) leaves, one on each side of each merge. Ties keep their order."""
+        """Build from (2, merges) leaves, one on each side of each merge. Ties keep their order."""
         order = np.argsort(altitudes, kind="stable")
         parents = list(range(n_leaves + len(order)))
         above = parents.copy()  # some ancestor of each item, shortened as it is climbed
@@ -41,7 +41,7 @@ class Hierarchy:
         return items[np.argsort(self.parents[items], kind="stable")].reshape(-1, 2).T
 
     def totals(self, values: np.ndarray) -> np.ndarray:
-        """For each item, the sum of `values` over its leaves."""
+        """Sum the leaves' `values` under each item."""
         sums = values.tolist()
         for first, second in self.children.T.tolist():
             sums.append(sums[first] + sums[second])
@@ -49,7 +49,7 @@ class Hierarchy:
 
     @cached_property
     def spans(self) -> np.ndarray:
-        """Each item's (2, items) start and stop, in an order of leaves that keeps all together."""
+        """Each item's (2, items) start and stop, in a depth-first order of the leaves."""
         counts = self.totals(np.ones(self.n_leaves, int))
         is_root = self.parents == np.arange(len(counts))
         starts = (np.cumsum(counts * is_root) - counts).tolist()
@@ -59,16 +59,16 @@ class Hierarchy:
         return np.array([starts, starts + counts])
 
     def under(self, item: int) -> np.ndarray:
-        """Which leaves the item holds."""
+        """Tell which leaves lie under an item."""
         places = self.spans[0, : self.n_leaves]
         return (self.spans[0, item] <= places) & (places < self.spans[1, item])
 
     def count_at(self, level: float) -> int:
-        """How many regions are left once all borders up to `level` are gone."""
+        """Count the regions left after all the merges up to the altitude `level`."""
         return self.n_leaves - int(np.searchsorted(self.altitudes, level, side="right"))
 
     def cut(self, count: int) -> np.ndarray:
-        """Each leaf's region, from 0, at `count` regions or as near as separate components allow."""
+        """Label each leaf from 0, with `count` regions or as near as the components allow."""
         items = np.arange(len(self.parents))
         top = np.where(self.parents < 2 * self.n_leaves - count, self.parents, items)
         while not np.array_equal(higher := top[top], top):
@@ -76,7 +76,7 @@ class Hierarchy:
         return np.unique(top[: self.n_leaves], return_inverse=True)[1]
 
     def joining_altitude(self, pairs: np.ndarray) -> np.ndarray:
-        """Where each of (2, n) pairs of different leaves of one tree first share a region."""
+        """Return the altitude at which each of (2, n) pairs of one tree's leaves first merge."""
         low, high = np.sort(pairs, axis=0)
         apart = np.arange(len(low))
         while len(apart):

@@ -21,7 +21,15 @@ PACE = 0.35  # the share of regions that merge before strengths are taken again
 
 @dataclass(frozen=True)
 class Merging:
-    """Cut into `pieces`, whatever count is asked for, and then merge."""
+    """The partition stage that oversegments by a k-way cut, and then merges into a hierarchy.
+
+    Every number of regions is then a level of that one hierarchy.
+
+    Parameters
+    ----------
+    pieces : int
+        The k of the k-way cut, whatever number of regions is asked for.
+    """
 
     pieces: int = 24
 
@@ -30,7 +38,7 @@ class Merging:
 
 
 def k_way(rag: RAG, spectrum: Spectrum, method: Method = "axis_align", seed: int = 0) -> KWay:
-    """The regions' places in the embedding, and the borders of a piece for each eigenvector."""
+    """Cut into a cluster for each eigenvector, and describe that cut on the RAG."""
     # One start will do, as the pieces only guide the merging.
     pieces = discretize(spectrum, len(spectrum.values), method=method, starts=1, rng=seed)
     # Commute-time scaling, softened so that a nearly separate speck does not drown the rest.
@@ -47,9 +55,9 @@ def merge(
     strength: Callable[[RAG, KWay], np.ndarray],
     contrast: Callable[[RAG], np.ndarray],
 ) -> Hierarchy:
-    """Merge in rounds, asking `strength` again about the larger regions after each.
+    """Build a hierarchy by merging regions in rounds, recomputing `strength` after each.
 
-    Borders of the k-way cut hold until the weak ones within its pieces are gone. A region joins
+    Borders of the k-way cut hold until the weak ones within its clusters are gone. A region joins
     at most one larger neighbour in a round, so that it cannot bridge two.
     """
     n_leaves, small = len(rag), SMALL_REGION * rag.area.sum()
@@ -87,5 +95,5 @@ def merge(
 
 
 def _round_size(count: int) -> int:
-    """Fewer at a time near the top, where each merge matters most."""
+    """Return how many regions merge in a round: fewer near the top, where each matters most."""
     return math.ceil(count * PACE * min(1.0, (count / 400) ** 0.25))

@@ -1,4 +1,4 @@
-"""The cut objectives of any labelling."""
+"""The Ncut, RatioCut and MinMaxCut objectives of any labelling."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,17 @@ from segment.graph.graph import Graph, as_graph, contract
 
 @dataclass(frozen=True)
 class CutValues:
-    """Sums over clusters A of cut(A, rest) divided by vol(A), by |A|, and by assoc(A, A)."""
+    """The cut objectives of a labelling, each a sum over its clusters A.
+
+    Attributes
+    ----------
+    ncut : float
+        Σ cut(A, rest) / vol(A).
+    ratio_cut : float
+        Σ cut(A, rest) / |A|.
+    min_max_cut : float
+        Σ cut(A, rest) / assoc(A, A).
+    """
 
     ncut: float
     ratio_cut: float
@@ -20,10 +30,30 @@ class CutValues:
 
 
 def cut_values(graph: Any, labels: Any) -> CutValues:
-    """Ncut, RatioCut and MinMaxCut of `labels` on a Graph or an affinity matrix.
+    """Evaluate the Ncut, RatioCut and MinMaxCut objectives of a labelling.
 
-    There is one label for each node, or for each pixel or point; a node then takes the most
-    common label among its pixels.
+    Parameters
+    ----------
+    graph : Graph or (n, n) sparse or dense matrix
+        Symmetric, non-negative affinities.
+    labels : array
+        A label for each node, or for each pixel or point; a node then takes the most common label
+        among its pixels.
+
+    Returns
+    -------
+    CutValues
+        With the attributes `ncut`, `ratio_cut` and `min_max_cut`. Lower is better.
+
+    References
+    ----------
+    Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI, 2000.
+
+    Examples
+    --------
+    >>> path = np.eye(4, k=1) + np.eye(4, k=-1)
+    >>> cut_values(path, [0, 0, 1, 1]).ratio_cut
+    1.0
     """
     graph = as_graph(graph)
     if not graph.n_nodes:

@@ -1,4 +1,4 @@
-"""The part of a graph that one region covers, small enough for an edit to solve at once."""
+"""The subgraph of one region, coarsened so that an edit can solve it directly."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ MOST_CELLS = 3000
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A graph of cells, whose `nodes` maps each of the region's own nodes to its cell.
+    """One region as a graph of cells, whose `nodes` maps each of the region's nodes to its cell.
 
     `lengths` holds the length of the border between each two cells.
     """
@@ -25,7 +25,7 @@ class Patch:
 
 
 def subgraph(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
-    """The weights among `members`, without loops."""
+    """Return the weights among the nodes `members`, without loops."""
     number = np.full(weights.shape[0], -1, np.int32)
     number[members] = np.arange(len(members))
     rows = weights[members]
@@ -38,7 +38,7 @@ def subgraph(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
 
 
 def coarse_patch(graph: Graph, members: Array) -> Patch:
-    """The nodes, gathered along their strong edges until they are few."""
+    """Aggregate the nodes `members` along their strong edges into at most `MOST_CELLS` cells."""
     weights, cells = subgraph(graph.weights, members), np.arange(len(members))
     while weights.shape[0] > MOST_CELLS and weights.nnz:
         groups = aggregates(weights)

@@ -27,11 +27,22 @@ class Bisection:
 
 @dataclass(frozen=True)
 class Recursive:
-    """Bisection in two along the second eigenvector, again and again, best split first.
+    """The recursive two-way normalized cut, which makes the best bisection first.
 
-    Given a count, it stops there. Otherwise it stops when every split left has an Ncut above
-    `threshold`, or is unstable: the eigenvector varies smoothly, so that the emptiest bin of its
-    histogram holds more than `stability` times the fullest.
+    Each bisection thresholds the second eigenvector. Given a count, the recursion stops there.
+    Otherwise it stops when every bisection left is too costly or is unstable.
+
+    Parameters
+    ----------
+    threshold : float
+        The largest Ncut of a bisection that is made.
+    stability : float
+        A bisection is unstable if its eigenvector varies smoothly, so that the emptiest bin of
+        its histogram holds more than this share of the fullest.
+
+    References
+    ----------
+    Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI, 2000.
     """
 
     threshold: float = 0.01
@@ -42,7 +53,22 @@ class Recursive:
         check_positive(self.stability, "stability")
 
     def cut(self, graph: Graph, count: int | None, laplacian: str, seed: int) -> Array:
-        """One label per node, from 0."""
+        """Partition a graph by repeated bisection.
+
+        Parameters
+        ----------
+        graph : Graph
+        count : int or None
+            The number of clusters, or None to stop by `threshold` and `stability`.
+        laplacian : str
+            As for `embed`.
+        seed : int
+
+        Returns
+        -------
+        (n_nodes,) int array
+            Labels from 0.
+        """
         labels = np.zeros(graph.n_nodes, np.intp)
         queue: list[Bisection] = []
         fresh = [np.arange(graph.n_nodes)]
@@ -60,7 +86,24 @@ class Recursive:
     def bisect(
         self, graph: Graph, nodes: Array, laplacian: str, seed: int, least: float = 0
     ) -> Bisection:
-        """The best split of `nodes`, with `least` pixels on each side if that can be had."""
+        """Find the two-way cut of some nodes with the least Ncut along their second eigenvector.
+
+        Parameters
+        ----------
+        graph : Graph
+        nodes : int array
+            Two or more nodes to divide.
+        laplacian : str
+            As for `embed`.
+        seed : int
+        least : float
+            The fewest pixels on each side, if that can be had.
+
+        Returns
+        -------
+        Bisection
+            Each node's side, the Ncut, and whether the cut is unstable.
+        """
         weights = graph.weights if len(nodes) == graph.n_nodes else graph.weights[nodes][:, nodes]
         component = components(weights)
         if component.any():
@@ -88,14 +131,14 @@ class Recursive:
 
 
 def swept_cuts(weights: sparse.csr_array, order: Array) -> Array:
-    """The weight between the head and the tail, for every split of `order` into those two."""
+    """Return the cut weight of every split of `order` into a head and a tail."""
     rank, edges = np.argsort(order), weights.tocoo()
     first, second = rank[edges.row], rank[edges.col]
     return np.bincount(first, edges.data * np.sign(second - first), len(order)).cumsum()[:-1]
 
 
 def _sweep(weights: sparse.csr_array, order: Array) -> Array:
-    """The Ncut of every split of `order` into a head and a tail."""
+    """Return the Ncut of every split of `order` into a head and a tail."""
     cut, degrees = swept_cuts(weights, order), weights.sum(axis=1)[order]
     head, tail = degrees.cumsum()[:-1], degrees[::-1].cumsum()[-2::-1]
     return np.maximum(cut, 1e-14 * degrees.sum()) * (1 / head + 1 / tail)

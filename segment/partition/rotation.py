@@ -19,9 +19,15 @@ ALIGN_STARTS, KMEANS_STARTS = 3, 5
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Clusters that are the argmax of (normalised rows) @ `rotation`, empty ones repaired.
+    """A discretisation of eigenvectors, as `axis_align` and `quick_kway` return it.
 
-    `history` is the objective 2 (N − Σ cosines) after each round.
+    Attributes
+    ----------
+    labels : (nodes,) int array
+        The argmax of (normalised rows) @ `rotation`, with empty clusters repaired.
+    rotation : (k, k) array
+    history : array
+        The objective 2 (N − Σ cosines) after each round.
     """
 
     labels: Array
@@ -30,18 +36,19 @@ class Alignment:
 
 
 def unit_rows(vectors: Array) -> Array:
+    """Scale each non-zero row to unit length."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def cluster_sums(rows: Array, labels: Array, sizes: Array, count: int) -> Array:
-    """The size-weighted sum of each cluster's rows."""
+    """Return the size-weighted sum of each cluster's rows."""
     members = sparse.csc_array((sizes, labels, np.arange(len(rows) + 1)), (count, len(rows)))
     return members @ rows
 
 
 def _assign(scores: Array) -> Array:
-    """The best column of each row. A column left empty takes the row that loses least by moving."""
+    """Pick each row's best column. A column left empty takes the row that loses least by moving."""
     labels = scores.argmax(axis=1)
     counts = np.bincount(labels, minlength=scores.shape[1])
     for empty in np.flatnonzero(counts == 0):
@@ -53,7 +60,7 @@ def _assign(scores: Array) -> Array:
 
 
 def _farthest_rows(rows: Array, first: int) -> Array:
-    """As many unit rows as there are columns, each the most nearly orthogonal to those before."""
+    """Pick a unit row for each column, each the most nearly orthogonal to those before."""
     chosen, overlap = [first], np.zeros(len(rows))
     for _ in range(rows.shape[1] - 1):
         overlap += np.abs(rows @ rows[chosen[-1]])
@@ -65,7 +72,7 @@ def _farthest_rows(rows: Array, first: int) -> Array:
 def _prepare(
     vectors: Array, sizes: Array | None, rng: Seed
 ) -> tuple[Array, Array, Array, np.random.Generator]:
-    """The rows, their sizes scaled to a mean of one, a sample of them, and a generator."""
+    """Return the checked rows, their sizes scaled to a mean of one, a sample, and a generator."""
     generator = np.random.default_rng(as_seed(rng))
     vectors = as_points(vectors, name="the vectors")
     n = len(vectors)
@@ -97,10 +104,36 @@ def _alternate(rows: Array, sizes: Array, rotation: Array) -> Alignment:
 def axis_align(
     vectors: Array, sizes: Array | None = None, *, starts: int = ALIGN_STARTS, rng: Seed = 0
 ) -> Alignment:
-    """Yu and Shi's (2003) rotation of (nodes, k) eigenvectors onto the k axes.
+    """Discretise k eigenvectors by Yu and Shi's rotation onto the k axes.
 
     It alternates X = one-hot argmax(X̃R) and R = VUᵀ from the SVD UΩVᵀ of XᵀX̃, until 2 (N − tr Ω)
-    stops falling, and keeps the best of `starts` runs. Nodes weigh as their `sizes`.
+    stops falling.
+
+    Parameters
+    ----------
+    vectors : (nodes, k) array
+        The lowest k eigenvectors, as columns.
+    sizes : (nodes,) array, optional
+        Each node's weight, such as its number of pixels. By default all weigh the same.
+    starts : int
+        The number of runs, of which the best is kept.
+    rng : int, Generator or None
+        The seed of the random starts.
+
+    Returns
+    -------
+    Alignment
+        The `labels` from 0 to k − 1, the `rotation` R, and the objective's `history`.
+
+    References
+    ----------
+    Yu and Shi, "Multiclass spectral clustering", ICCV, 2003.
+
+    Examples
+    --------
+    >>> labels = axis_align(np.array([[1, 1], [1, 0.9], [1, -1], [1, -0.9]])).labels
+    >>> labels == labels[0]
+    array([ True,  True, False, False])
     """
     rows, sizes, sample, generator = _prepare(vectors, sizes, rng)
     check_count(rows.shape[1], "the number of vectors", len(rows), "rows")
@@ -119,7 +152,33 @@ def axis_align(
 def quick_kway(
     vectors: Array, sizes: Array | None = None, *, rounds: int = 10, rng: Seed = 0
 ) -> Alignment:
-    """Spherical k-means on the normalised rows, from farthest-point rows. The rotation is Cᵀ."""
+    """Discretise k eigenvectors by spherical k-means on their normalised rows.
+
+    The centres start at farthest-point rows.
+
+    Parameters
+    ----------
+    vectors : (nodes, k) array
+        The lowest k eigenvectors, as columns.
+    sizes : (nodes,) array, optional
+        Each node's weight, such as its number of pixels. By default all weigh the same.
+    rounds : int
+        The number of k-means iterations.
+    rng : int, Generator or None
+        The seed of the random starts.
+
+    Returns
+    -------
+    Alignment
+        The `labels` from 0 to k − 1, the centres as the columns of `rotation`, and the
+        objective's `history`.
+
+    Examples
+    --------
+    >>> labels = quick_kway(np.array([[1, 1], [1, 0.9], [1, -1], [1, -0.9]])).labels
+    >>> labels == labels[0]
+    array([ True,  True, False, False])
+    """
     rows, sizes, sample, generator = _prepare(vectors, sizes, rng)
     check_count(rows.shape[1], "the number of vectors", len(rows), "rows")
     rows = unit_rows(rows)
@@ -134,7 +193,7 @@ def quick_kway(
 
 
 def pivoted_qr(vectors: Array) -> Array:
-    """Damle, Minden and Ying's (2019) labels, by the rotation onto the rows that QR picks."""
+    """Discretise by rotating onto the rows that pivoted QR picks (Damle, Minden and Ying, 2019)."""
     pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
     u, _, vt = np.linalg.svd(vectors[pivots].T)
     return _assign(vectors @ (u @ vt))
@@ -148,7 +207,7 @@ def kmeans(
     starts: int = KMEANS_STARTS,
     rng: Seed = 0,
 ) -> Array:
-    """Exactly `count` labels by Lloyd's algorithm with k-means++ starts. Rows weigh as `sizes`."""
+    """Find exactly `count` clusters by Lloyd's algorithm from k-means++, weighted by `sizes`."""
     points, sizes, sample, generator = _prepare(points, sizes, rng)
     points = points - points.mean(axis=0)
     few, weights = points[sample], sizes[sample]

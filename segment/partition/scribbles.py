@@ -21,7 +21,7 @@ NODES_PER_LABEL = 60
 
 
 class RandomWalker:
-    """Keeps what does not depend on the strokes, so that new ones cost little."""
+    """Random-walker segmentation of one graph, which caches its solvers between strokes."""
 
     def __init__(
         self, image_graph: ImageGraph, weights: sparse.csr_array, leaning: Leaning | None = None
@@ -31,7 +31,7 @@ class RandomWalker:
         self._solvers: dict[int, Harmonic] = {}
 
     def spread(self, strokes: Runs) -> NodeLabels:
-        """A stroke's label for every pixel; marked pixels keep their own."""
+        """Give every pixel a stroke's label. Marked pixels keep their own."""
         graph = self._image_graph.graph
         marked, labels = strokes.marked()
         names, index = np.unique(labels, return_inverse=True)
@@ -52,7 +52,7 @@ class RandomWalker:
         return labelling.with_pixels(marked, labels)
 
     def _unreached_marks(self, counts: sparse.csr_array) -> sparse.csr_array:
-        """Marks for the components that no stroke touches: the label that looks most like each node."""
+        """Mark each node of a component with no stroke by the most similar marked node's label."""
         marked = np.flatnonzero(np.diff(counts.indptr))
         lost = np.flatnonzero(~np.isin(self._component, self._component[marked]))
         label = np.zeros(len(lost), int)
@@ -64,7 +64,7 @@ class RandomWalker:
 
 
 def _divide(strokes: Array, nodes: Array, disputed: Array) -> tuple[Array, Array]:
-    """The pixels of superpixels that two labels cross, and the nearer stroke to each."""
+    """Return the pixels of superpixels that two labels cross, and the nearer stroke to each."""
     numbers = np.zeros(nodes.max() + 2, np.int32)
     numbers[disputed] = np.arange(1, len(disputed) + 1)
     pixels, labels = [], []

@@ -21,7 +21,7 @@ def split(
     fresh: int,
     seed: int,
 ) -> NodeLabels:
-    """The smaller side becomes `fresh`. The region must hold two nodes or more."""
+    """Split the region `label`, of two nodes or more, and label its smaller side `fresh`."""
     image_graph, inside = partition.image_graph, labelling.of_nodes == label
     sizes = image_graph.graph.sizes
     components = image_graph.fragments(inside.astype(int))[0]
@@ -44,7 +44,7 @@ def split(
 
 
 def _connected(image_graph: ImageGraph, members: Array, side: Array) -> Array:
-    """`side`, once each half has given its cut-off crumbs to the other."""
+    """Make both halves of a split connected, by giving each one's stray fragments to the other."""
     halves = members.astype(int) + side
     components, pairs = image_graph.fragments(halves)
     half, areas = (

@@ -1,4 +1,4 @@
-"""Plots for notebooks. Each takes a Spectrum, or a result that has one, and returns its Figure."""
+"""Matplotlib plots of a spectrum's eigenvalues and eigenvectors, for notebooks."""
 
 import math
 from typing import Any
@@ -33,7 +33,7 @@ def _canvas(ax: Axes | None, size: tuple[float, float]) -> tuple[Figure, Axes]:
 
 
 def _picture(source: Any, values: np.ndarray) -> np.ndarray:
-    """The nodes' values laid out as the image, or a volume's middle slice; NaN off the mask."""
+    """Lay out the nodes' values as the image, or a volume's middle slice, with NaN off the mask."""
     nodes = getattr(source, "nodes", _spectrum(source).graph.nodes)
     if nodes.ndim < 2:
         raise InputError("this graph is not over an image; use plot_embedding for points")
@@ -43,7 +43,20 @@ def _picture(source: Any, values: np.ndarray) -> np.ndarray:
 
 
 def plot_eigenvectors(source: Any, count: int = 6) -> Figure:
-    """The first `count` non-trivial eigenvectors as images."""
+    """Show an image's lowest non-trivial eigenvectors as pictures.
+
+    Parameters
+    ----------
+    source : Segmentation or Spectrum
+        Of a graph over an image. A volume shows its middle slice.
+    count : int
+        The most eigenvectors to show.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each eigenvector, titled with its eigenvalue.
+    """
     spectrum = _spectrum(source)
     pieces, known = len(spectrum.parts), len(spectrum.values)
     first = pieces if count < pieces < known else 1  # past a crowd's zeros, to the cuts within it
@@ -66,7 +79,20 @@ def plot_eigenvectors(source: Any, count: int = 6) -> Figure:
 
 
 def plot_embedding(source: Any, ax: Axes | None = None) -> Figure:
-    """An image's embedding as colour, or for points a scatter of their lowest eigenvectors."""
+    """Show a spectral embedding: as colours for an image, or as a scatter plot for points.
+
+    Parameters
+    ----------
+    source : Segmentation, Clustering or Spectrum
+        What holds the eigenpairs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the plot.
+    """
     spectrum = _spectrum(source)
     figure, ax = _canvas(ax, (5, 4))
     vectors = np.pad(spectrum.vectors, ((0, 0), (0, 3)))
@@ -88,7 +114,20 @@ def plot_embedding(source: Any, ax: Axes | None = None) -> Figure:
 
 
 def plot_eigenvalues(source: Any, ax: Axes | None = None) -> Figure:
-    """The eigenvalues in order, with the eigengap's estimate of k marked."""
+    """Plot the eigenvalues in order, and mark the eigengap's estimate of k.
+
+    Parameters
+    ----------
+    source : Segmentation, Clustering or Spectrum
+        What holds the eigenpairs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the plot.
+    """
     spectrum = _spectrum(source)
     figure, ax = _canvas(ax, (5, 3))
     ax.plot(np.arange(1, len(spectrum.values) + 1), spectrum.values, "o-")

@@ -19,11 +19,12 @@ CHUNK_ENTRIES = 150_000
 
 
 def chunk_rows(matrix: sparse.csr_array) -> int:
-    """The fewest rows that are worth a thread."""
+    """Return the fewest rows of a matrix that are worth a thread."""
     return CHUNK_ENTRIES * matrix.shape[0] // (matrix.nnz + 4 * matrix.shape[0])
 
 
 def lanes_for(block: Array) -> int:
+    """Return the SIMD width for a block on this processor."""
     is_wide = block.itemsize == 4 and block.shape[-1] % WIDE == 0 and has_wide_registers()
     return WIDE if is_wide else WIDTH
 
@@ -65,12 +66,12 @@ def _laplace(
 
 
 def laplace(weights: sparse.csr_array, x: Array, out: Array) -> None:
-    """out = L x. Summing w (xᵢ − xⱼ) keeps float32 accurate."""
+    """Set out = L x. Summing w (xᵢ − xⱼ) keeps float32 accurate."""
     _by_rows(_laplace, weights, x, x[0, :0], x[:0], out)
 
 
 def residual(weights: sparse.csr_array, mass: Array, x: Array, values: Array, out: Array) -> None:
-    """out = L x − M x diag(values)."""
+    """Set out = L x − M x diag(values)."""
     _by_rows(_laplace, weights, x, mass, values.astype(x.dtype)[None], out)
 
 
@@ -108,7 +109,7 @@ def _defect(
     start: int,
     stop: int,
 ) -> None:
-    """The forward sweep has balanced each row but for the entries that it passed over."""
+    """Compute the residual of a forward sweep, from only the entries that the sweep skipped."""
     for row in range(start, stop):
         first, last = np.int64(indptr[row]), np.int64(indptr[row + 1])
         for lane in range(0, x.shape[1], WIDTH):
@@ -129,7 +130,7 @@ def _defect(
 def sweep_forward(
     weights: sparse.csr_array, steps: Array, excess: Array, rhs: Array, x: Array, defect: Array
 ) -> None:
-    """A sweep on L x = rhs from zero: Gauss–Seidel within each chunk, and Jacobi between chunks.
+    """Relax L x = rhs from zero: Gauss–Seidel within each chunk, and Jacobi between chunks.
 
     `excess` is 1 / `steps` less the degrees, and `defect` gets rhs − L x. Indices must be sorted.
     """
@@ -166,12 +167,12 @@ def _sweep_backward(
 
 
 def sweep_backward(weights: sparse.csr_array, steps: Array, rhs: Array, pair: Array) -> None:
-    """The reverse sweep, from the second of the two blocks in `pair` into the first."""
+    """Relax L x = rhs in reverse order, from the second block of `pair` into the first."""
     _by_rows(_sweep_backward, weights, rhs, steps, rhs[0, :0], rhs[:0], _joined(pair))
 
 
 def relax(weights: sparse.csr_array, steps: Array, mass: Array, values: Array, pair: Array) -> None:
-    """The same sweep on L x = M x diag(values)."""
+    """Relax L x = M x diag(values) in reverse order, from the second block into the first."""
     _by_rows(
         _sweep_backward,
         weights,
@@ -209,5 +210,5 @@ def _transfer(
 
 
 def transfer(matrix: sparse.csr_array, x: Array, out: Array, add: bool = False) -> None:
-    """out = matrix @ x, or out += matrix @ x."""
+    """Set out = matrix @ x, or add that product to `out`."""
     _by_rows(_transfer, matrix, x, add, out)

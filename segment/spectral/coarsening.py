@@ -81,7 +81,7 @@ def _interpolate(
     start: int,
     stop: int,
 ) -> None:
-    """One Jacobi step over the strong edges on each aggregate's indicator, largest shares only."""
+    """Smooth each aggregate's indicator by a Jacobi step, keeping only the largest shares."""
     for row in range(start, stop):
         own, count, total = aggregate[row], 0, 1e-300
         for entry in range(indptr[row], indptr[row + 1]):
@@ -130,7 +130,7 @@ def _multiply(
     start: int,
     stop: int,
 ) -> int:
-    """Rows of −L B, or of A B less its diagonal, from `filled` on. Whether they fit in `room`."""
+    """Write rows of −L B, or of A B less its diagonal, and tell whether they fit in `room`."""
     for row in range(start, stop):
         if filled + len(sums) >= room:
             return False
@@ -159,7 +159,7 @@ def _multiply(
 
 
 def _product(a: sparse.csr_array, b: Rows, width: int, as_laplacian: bool, length: int) -> Rows:
-    """Each chunk of rows fills its own stretch of one array. `length` guesses a row's entries."""
+    """Multiply sparse matrices in parallel. `length` is a guess at the entries in each row."""
     rows, least = a.shape[0], chunk_rows(a) // 4
     chunks = {start: index for index, start in enumerate(map_rows(min, rows, least))}
     spans = np.empty((2, rows), np.uint32)
@@ -178,7 +178,7 @@ def _product(a: sparse.csr_array, b: Rows, width: int, as_laplacian: bool, lengt
 
 
 def _aggregates(weights: sparse.csr_array, heaviest: Array) -> Array:
-    """Each node's aggregate. It also fills in each node's `heaviest` weight."""
+    """Return each node's aggregate, and fill in `heaviest` with its largest edge weight."""
     n, least = weights.shape[0], chunk_rows(weights)
     arrays = (weights.indptr, weights.indices, weights.data, heaviest)
     partner, aggregate = np.empty((2, n), np.int32)
@@ -198,12 +198,12 @@ def _aggregates(weights: sparse.csr_array, heaviest: Array) -> Array:
 
 
 def aggregates(weights: sparse.csr_array) -> Array:
-    """Small groups of strongly joined nodes, numbered from 0. Loops would count as edges."""
+    """Group strongly joined nodes into small aggregates, from 0. Loops would count as edges."""
     return _aggregates(weights, np.empty(weights.shape[0], weights.dtype))
 
 
 def prolongation(weights: sparse.csr_array) -> sparse.csr_array:
-    """P, which interpolates from the aggregates. Its rows sum to one."""
+    """Build the prolongation P, which interpolates from the aggregates. Its rows sum to one."""
     n = weights.shape[0]
     heaviest = np.empty(n, weights.dtype)
     aggregate = _aggregates(weights, heaviest)
@@ -225,7 +225,7 @@ def prolongation(weights: sparse.csr_array) -> sparse.csr_array:
 def coarse_weights(
     weights: sparse.csr_array, prolong: sparse.csr_array, restrict: sparse.csr_array
 ) -> sparse.csr_array:
-    """The edge weights of the Galerkin operator PᵀLP. Some are negative."""
+    """Return the edge weights of the Galerkin operator PᵀLP. Some are negative."""
     count, usual = prolong.shape[1], weights.nnz // weights.shape[0]
     bounds = prolong.indptr.astype(np.uint32)
     rows = bounds[:-1], bounds[1:], prolong.indices, prolong.data

@@ -5,7 +5,7 @@ from scipy.sparse.linalg import SuperLU, splu
 
 
 def factorize(matrix: sparse.sparray) -> SuperLU:
-    """Factors of a positive definite matrix. Symmetric ordering without pivots keeps them small."""
+    """Factorise a positive definite matrix. Symmetric ordering without pivots limits the fill."""
     return splu(
         matrix.tocsc(),
         permc_spec="MMD_AT_PLUS_A",

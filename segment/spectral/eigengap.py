@@ -1,4 +1,4 @@
-"""The number of clusters that a spectrum suggests."""
+"""The eigengap heuristic for the number of clusters."""
 
 import numpy as np
 
@@ -13,22 +13,43 @@ EARLY_JUMP, LATE_JUMP = 4.5, 2.3
 
 
 def eigengap_reach(graph: Graph) -> int:
-    """How many eigenvalues to search: `REACH` past the zeros, or fewer in a small graph."""
+    """Return how many eigenvalues to search: `REACH` past the zeros, or fewer in a small graph."""
     zeros = int(components(graph.weights).max()) + 1
     return min(zeros + min(REACH, max(2, graph.n_nodes // 3)), graph.n_nodes)
 
 
 def jumps(values: np.ndarray) -> np.ndarray:
-    """λₖ₊₁ / λₖ for k = 1, 2, …, softened so that ratios among near-zero values do not count."""
+    """Return the ratios λₖ₊₁ / λₖ, softened so that those among near-zero values do not count."""
     return values[1:] / (values[:-1] + NEAR_ZERO * values[-1] + 1e-300)
 
 
 def eigengap(spectrum: Spectrum) -> int:
-    """The k after which the eigenvalues make their largest relative jump, or 1 if none stands out.
+    """Estimate the number of clusters from the largest relative jump in the eigenvalues.
 
     The jump is a ratio because eigenvalues of long, thin clusters grow like k², so that plain
-    differences are always largest at the end. The answer is never below the number of components
-    that the spectrum covers.
+    differences are always largest at the end.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+        From `embed`, with more eigenvalues than the clusters expected.
+
+    Returns
+    -------
+    int
+        The k after which the eigenvalues jump. If no jump stands out, the number of components
+        that the spectrum covers, which is also the least answer.
+
+    References
+    ----------
+    von Luxburg, "A tutorial on spectral clustering", Statistics and Computing, 2007.
+
+    Examples
+    --------
+    >>> import segment
+    >>> cliques = np.kron(np.eye(3), np.ones((5, 5))) + 0.01
+    >>> segment.eigengap(segment.embed(cliques, 8))
+    3
     """
     least = len(spectrum.parts)
     ratios = jumps(spectrum.values)

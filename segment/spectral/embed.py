@@ -1,4 +1,4 @@
-"""From any graph to its spectrum: the choice of Laplacian, and one solve per component."""
+"""The spectral embedding of a graph, solved for each connected component in turn."""
 
 import time
 from typing import Any
@@ -30,12 +30,15 @@ def embed(
     start: np.ndarray | None = None,
     rng: Seed = 0,
 ) -> Spectrum:
-    """The `n_vectors` lowest eigenpairs of a graph's Laplacian.
+    """Compute the lowest eigenpairs of a graph's Laplacian.
 
     Parameters
     ----------
-    graph : Graph, or a symmetric non-negative (n, n) sparse or dense matrix
-    laplacian : str
+    graph : Graph or (n, n) sparse or dense matrix
+        Symmetric, non-negative affinities W.
+    n_vectors : int
+        How many eigenpairs to find, the trivial ones included.
+    laplacian : {"random_walk", "symmetric", "unnormalized"}
         "random_walk" solves (D − W) u = λ D u, "symmetric" takes I − D^-½ W D^-½, and
         "unnormalized" takes D − W. Each component, even an isolated node, has one zero
         eigenvalue; those of larger components come first.
@@ -43,12 +46,26 @@ def embed(
         The relative error allowed in each eigenvalue: by default 1e-10 up to 10,000 nodes, and
         3e-4 above.
     start : (n, any) array, optional
-        A guess at the eigenvectors, such as those of a like graph.
+        A guess at the eigenvectors, such as those of a similar graph.
+    rng : int, Generator or None
+        The seed of the solver's random starting vectors.
+
+    Returns
+    -------
+    Spectrum
+        The eigenvalues in ascending order, their vectors, and the solver's report.
 
     Raises
     ------
     ConvergenceError
         If no method reaches the tolerance.
+
+    References
+    ----------
+    Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI, 2000.
+
+    Knyazev, "Toward the optimal preconditioned eigensolver: locally optimal block preconditioned
+    conjugate gradient method", SIAM Journal on Scientific Computing, 2001.
 
     Examples
     --------
@@ -127,7 +144,7 @@ def _restricted(whole: Pencil, nodes: np.ndarray) -> Pencil:
 def _solve_components(
     pencils: list[Pencil], starts: list[np.ndarray | None], count: int, tolerance: float, seed: int
 ) -> list[Solution]:
-    """Enough eigenpairs of each component to be sure of the `count` lowest overall."""
+    """Find enough eigenpairs of each component to be sure of the `count` lowest overall."""
     sizes = np.array([len(pencil) for pencil in pencils])
     spare = count - len(pencils)
     most = np.minimum(sizes, spare + 1)

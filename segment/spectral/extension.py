@@ -21,7 +21,7 @@ CHUNK = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Extension:
-    """u(x) = Σ w(x, j) u(j) / Σ w(x, j), over nodes at `anchors` that weigh as `sizes`."""
+    """Extends node values by u(x) = Σ w(x, j) u(j) / Σ w(x, j), with nodes weighted by `sizes`."""
 
     anchors: Array
     sizes: Array
@@ -39,7 +39,7 @@ class Extension:
         return own_scales(self._search)
 
     def steps(self, points: Any) -> Iterator[sparse.csr_array]:
-        """For each chunk of points, the chances of a random step from them to the nodes."""
+        """Yield the random-walk transition probabilities from each chunk of points to the nodes."""
         points = as_points(points, self.similarity.metric)
         if points.shape[1] != self.anchors.shape[1]:
             raise InputError(
@@ -59,10 +59,11 @@ class Extension:
             )
 
     def values(self, points: Any, known: Array) -> Array:
+        """Extend the nodes' `known` values to new points."""
         return np.concatenate([step @ known for step in self.steps(points)])
 
     def labels(self, points: Any, known: Array) -> Array:
-        """The cluster whose extended indicator is largest."""
+        """Give each new point the cluster whose extended indicator is largest."""
         found = []
         for step in self.steps(points):
             shape = (step.shape[0], -1)

@@ -13,7 +13,7 @@ LABELS_AT_ONCE = 16
 
 
 class Harmonic:
-    """Solves within the span of a multigrid level of at most `most` nodes.
+    """A solver for harmonic functions, within the span of a multigrid level of `most` nodes.
 
     That is exact for a graph so small. For a larger one the level's basis follows the graph's
     edges, and each new set of marks costs a small factorisation.
@@ -29,7 +29,7 @@ class Harmonic:
         self._laplacian = sparse.diags_array(weights.sum(axis=1)) - weights
 
     def spread(self, marks: sparse.csr_array, head_start: Array | float = 0) -> Array:
-        """The label with the greatest value at each node.
+        """Return the label whose harmonic function is greatest at each node.
 
         `marks` is (nodes, labels): how hard each node is pulled to each label, relative to its
         degree. Every component needs some pull. `head_start` is added to the first label.

@@ -20,7 +20,7 @@ SHIFT_SHARE = 0.03  # of the block's highest value
 
 
 class Lobpcg:
-    """The iteration's state: up to three blocks, and their small stiffness and mass matrices.
+    """The state of LOBPCG: up to three blocks, and their small stiffness and mass matrices.
 
     The blocks are the Ritz vectors, the last step, and the preconditioned residuals. The first
     Ritz vector is always the exact constant.
@@ -35,7 +35,7 @@ class Lobpcg:
 
     @property
     def vacancy(self) -> Array:
-        """Two blocks: the one that `extend` adds next, and a spare to make it with."""
+        """The next two free blocks: the one that `extend` adds, and a scratch block."""
         return self._basis[self._grams.shape[1] // self.width :][:2]
 
     @property
@@ -43,7 +43,7 @@ class Lobpcg:
         return self._basis[0]
 
     def image(self) -> Array:
-        """L times the Ritz vectors. The result is overwritten by the next step."""
+        """Return L times the Ritz vectors, in a buffer that the next step overwrites."""
         blocks.laplace(self.pencil.weights, self.vectors, self._image)
         return self._image
 
@@ -85,15 +85,14 @@ class Lobpcg:
         return True
 
     def _energy(self) -> Array:
-        """Corrections are rough: tiny in mass, but not in energy. An inner product that counts
-        both keeps them apart from the Ritz vectors in float32."""
+        """Return the Gram matrix of L + shift M, which keeps corrections distinct in float32."""
         stiffness, mass = self._grams
         quotients = stiffness.diagonal()[1 : self.width] / mass.diagonal()[1 : self.width]
         shift = max(np.median(quotients), SHIFT_SHARE * quotients.max())
         return stiffness + (abs(shift) + 1e-12) * mass
 
     def rayleigh_ritz(self, keep_step: bool = True) -> None:
-        """Move to the best vectors in the search space."""
+        """Replace the Ritz vectors by the best ones in the search space."""
         mass, energy = self._grams[1], self._energy()
         space = _orthonormal_complement(energy, 200 * np.finfo(self._basis.dtype).eps)
         if space.shape[1] < self.width - 1:
@@ -127,18 +126,20 @@ class Lobpcg:
         return energy / gaps
 
     def _shift(self, floor: float) -> float:
-        """Unshifted, L⁻¹ would swell a residual's rounding along the tiny eigenvalues' vectors
-        until it drowned the rest. A power of four seldom changes between steps."""
+        """Choose the preconditioner's shift, as a power of four so that it seldom changes.
+
+        Unshifted, L⁻¹ would amplify a residual's rounding along the lowest eigenvectors.
+        """
         return float(4.0 ** np.floor(np.log2(max(SHIFT_SHARE * self.values[-1], floor)) / 2))
 
 
 def _exceeds(gram: Array, least: float) -> bool:
-    """Whether every eigenvalue is above `least`, which a Cholesky factor tells cheaply."""
+    """Tell by a Cholesky factorisation whether every eigenvalue is above `least`."""
     return bool(linalg.lapack.dpotrf(gram - least * np.eye(len(gram)))[1] == 0)
 
 
 def _orthonormal_complement(gram: Array, resolution: float) -> Array:
-    """Coefficients of an orthonormal basis of the space, less its first vector."""
+    """Return the coefficients of an orthonormal basis of the space, less its first vector."""
     lengths = np.sqrt(np.abs(gram.diagonal()[1:]))
     basis = np.vstack([-gram[0, 1:] / gram[0, 0], np.eye(len(lengths))])
     basis = basis[:, lengths > 0] / lengths[lengths > 0]

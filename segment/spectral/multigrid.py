@@ -15,7 +15,7 @@ COARSEST = 250
 
 @dataclass(frozen=True, eq=False)
 class Pencil:
-    """The problem L u = λ M u: L is the Laplacian of loop-free `weights`, M is diag(`mass`)."""
+    """The eigenproblem L u = λ M u, for the Laplacian L of loop-free `weights` and diag(`mass`)."""
 
     weights: sparse.csr_array
     mass: Array
@@ -29,7 +29,7 @@ class Pencil:
         return len(self.mass)
 
     def dense_solve(self, count: int) -> tuple[Array, Array]:
-        """The lowest eigenpairs, the exact constant one first."""
+        """Return the lowest eigenpairs by a dense solve, the exact constant one first."""
         weights = self.weights.toarray().astype(float)
         weights = (weights + weights.T) / 2
         root = np.sqrt(self.mass.astype(float))
@@ -46,7 +46,7 @@ class Pencil:
 
 
 class Multigrid:
-    """Approximates (L + shift M)⁻¹ on whole blocks, at the finest level or any coarser one."""
+    """A multigrid preconditioner: about (L + shift M)⁻¹ on whole blocks, at any level."""
 
     def __init__(self, pencil: Pencil, width: int) -> None:
         self.levels = [pencil]
@@ -70,7 +70,7 @@ class Multigrid:
         self._sweeps: dict[int, tuple[Array, Array]] = {}
 
     def cycle(self, rhs: Array, shift: float, pair: Array, depth: int = 0) -> Array:
-        """One V(1,1) cycle, into the first of a `pair` of blocks. The second is scratch."""
+        """Run one V(1,1) cycle into the first of a `pair` of blocks. The second is scratch."""
         if shift != self._shift:
             self._shift, self._sweeps = shift, {}
         if depth == len(self.prolong):
@@ -87,7 +87,7 @@ class Multigrid:
         return pair[0]
 
     def interpolate(self, vectors: Array, values: Array, pair: Array, depth: int) -> None:
-        """The next level's vectors at `depth`, into the first of `pair`.
+        """Interpolate the next coarser level's vectors to `depth`, into the first of `pair`.
 
         Given their `values`, it smooths them by a sweep on L u = λ M u. That costs a tenth of an
         iteration, and usually spares one.
@@ -98,7 +98,7 @@ class Multigrid:
             blocks.relax(level.weights, self._sweep(depth)[0], level.mass, values, pair)
 
     def _sweep(self, depth: int) -> tuple[Array, Array]:
-        """Each node's step, and what its diagonal has beyond its degree."""
+        """Return each node's relaxation step, and its diagonal's excess over its degree."""
         if depth not in self._sweeps:
             level = self.levels[depth]
             excess = self._shift * level.mass - 2 * level.degrees.clip(max=0)

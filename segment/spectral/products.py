@@ -45,7 +45,7 @@ def _add_products(
 
 
 def inner_products(basis: Array, new: Array, image: Array, mass: Array) -> Array:
-    """[Sᵀ image, Sᵀ M new] in float64, where S puts the blocks of `basis` side by side."""
+    """Return [Sᵀ image, Sᵀ M new] in float64, where S is the blocks of `basis` side by side."""
     width = new.shape[1]
 
     def part(start: int, stop: int) -> Array:
@@ -59,7 +59,7 @@ def inner_products(basis: Array, new: Array, image: Array, mass: Array) -> Array
 
 
 def precise_products(x: Array, image: Array, mass: Array, count: int) -> Array:
-    """[Xᵀ image, Xᵀ M X] for the first `count` columns, with every product in float64."""
+    """Return [Xᵀ image, Xᵀ M X] for the first `count` columns, with every product in float64."""
     width = -(-count // WIDTH) * WIDTH
 
     def part(start: int, stop: int) -> Array:
@@ -81,7 +81,7 @@ def _recombine(
     start: int,
     stop: int,
 ) -> None:
-    """Eight rows at a time, which stay in registers. The last few overlap, so as to fill them."""
+    """Recombine eight rows at a time in registers. The last eight overlap those before."""
     width, step = rows.shape[1], np.uint64(rows.shape[1])
     for first in range(start, stop, 8):
         top = first if first + 8 <= n else n - 8
@@ -134,7 +134,7 @@ def recombine(basis: Array, coefficients: Array, first_target: int = 0) -> None:
 
 
 def column_products(left: Array, right: Array) -> Array:
-    """The inner product of each column of `left` with the same column of `right`."""
+    """Return the inner product of each column of `left` with the same column of `right`."""
 
     def part(start: int, stop: int) -> Array:
         return np.einsum("ij,ij->j", left[start:stop], right[start:stop])
@@ -173,7 +173,7 @@ def _mix_precisely(
 def mix_precisely(
     x: Array, image: Array, mass: Array, mix: Array, values: Array
 ) -> tuple[Array, Array]:
-    """u = x @ mix in float64, and the squared M⁻¹-norm of each L u − λ M u. `image` is L x."""
+    """Return u = x @ mix in float64, and each squared M⁻¹-norm of L u − λ M u. `image` is L x."""
     count = len(values)
     spare = (0, 0), (0, -count % WIDTH)
     mix, values = np.pad(np.ascontiguousarray(mix), spare), np.pad(values[None], spare)

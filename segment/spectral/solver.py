@@ -1,4 +1,4 @@
-"""Solves one connected graph: the coarse start, the stopping test, and what to try on failure."""
+"""The eigensolver for a connected graph: its coarse start, stopping test and fallbacks."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -33,7 +33,7 @@ MOST_DENSE = 6000
 
 @dataclass(frozen=True)
 class SolverConfig:
-    """One way to run LOBPCG. `shift` keeps the preconditioner finite on a near-split graph."""
+    """Settings for a LOBPCG run. `shift` keeps the preconditioner finite on a near-split graph."""
 
     name: str
     dtype: type
@@ -52,7 +52,7 @@ SOLVER_CONFIGS = (
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Eigenpairs with M-orthonormal vectors, and the evidence that they have converged."""
+    """Eigenpairs with M-orthonormal vectors, their residuals and their estimated errors."""
 
     values: Array
     vectors: Array
@@ -65,7 +65,7 @@ class Solution:
 def lowest_eigenpairs(
     pencil: Pencil, count: int, tolerance: float, seed: int, guess: Array | None = None
 ) -> Solution:
-    """The `count` lowest eigenpairs, each value within the relative `tolerance`.
+    """Find a connected graph's `count` lowest eigenpairs, to the relative `tolerance`.
 
     It iterates until that has cost more than a dense solve would, and then goes dense.
     """
@@ -122,7 +122,7 @@ def _dense(pencil: Pencil, count: int, spent: int) -> Solution:
 
 
 def _width(count: int, config: SolverConfig) -> int:
-    """Guard vectors above the wanted ones speed up the last of them, and catch a late arrival."""
+    """Return the block's width. Guard vectors speed convergence, and catch missed eigenvalues."""
     return -(-(count + max(config.guards, count // 6)) // WIDTH) * WIDTH
 
 
@@ -135,6 +135,7 @@ def _attempt(
     spent: int,
     guess: Array | None,
 ) -> Solution:
+    """Run LOBPCG with one configuration, and check its answer in float64."""
     # Scaled so that the eigenvalues lie in 0..2, whatever the units of the weights.
     mass_unit = pencil.mass.max()
     value_unit = (pencil.degrees / pencil.mass).max()
@@ -188,7 +189,7 @@ def _iterate(
     config: SolverConfig,
     steps: range,
 ) -> tuple[Array, int]:
-    """The estimated relative errors, and how many steps were taken: a number in `steps`."""
+    """Run LOBPCG for a number of steps in `steps`, and return the errors and that number."""
     previous, is_calm = 0.0, not steps.start
     for taken in range(steps.stop):
         estimates = state.search(precondition, config.shift)
@@ -251,14 +252,14 @@ def _coarse_start(
 
 
 def _mark_loose_nodes(level: Pencil, block: Array) -> None:
-    """Indicators of the most weakly held nodes: eigenvectors that the next level cannot see."""
+    """Fill a block with indicators of the most weakly joined nodes, which coarser levels miss."""
     width = block.shape[1]
     block[:] = 0
     block[np.argpartition(level.degrees / level.mass, width)[:width], np.arange(width)] = 1
 
 
 def _factorized(pencil: Pencil) -> Preconditioner:
-    """The exact inverse, for graphs on which multigrid stalls."""
+    """Return the exact inverse as a preconditioner, for graphs on which multigrid stalls."""
 
     @lru_cache(maxsize=1)
     def factors(shift: float) -> Any:
@@ -272,19 +273,19 @@ def _factorized(pencil: Pencil) -> Preconditioner:
 
 
 def _signs(vectors: Array, mix: Array | None = None) -> Array:
-    """What makes each one's largest entry positive, so that pictures do not flip between runs."""
+    """Return signs that make each vector's largest entry positive, so that plots do not flip."""
     sample = vectors[:: 1 + len(vectors) // 4096]
     sample = sample if mix is None else sample[:, : len(mix)] @ mix
     return np.where(sample.max(axis=0) >= -sample.min(axis=0), 1, -1)
 
 
 def _misfit(mass: Array, vectors: Array, image: Array, values: Array) -> Array:
-    """The squared M⁻¹-norm of each L u − λ M u."""
+    """Return the squared M⁻¹-norm of each residual L u − λ M u."""
     return mass @ np.square(image / mass[:, None] - vectors * values)
 
 
 def _verify(state: Lobpcg, count: int, mass: Array, unit: float) -> tuple[Array, Array, Array]:
-    """Values, vectors and squared residuals, taken afresh in float64.
+    """Recompute the eigenvalues, eigenvectors and squared residuals in float64.
 
     The vectors are orthonormal under `unit` × `mass`.
     """

@@ -1,4 +1,4 @@
-"""Eigenpairs of a graph, and the record of how they were found."""
+"""The eigenpairs of a graph's Laplacian, and the solver's report on them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from segment.graph.graph import Graph
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """How a solve went.
+    """The eigensolver's diagnostics for one spectrum.
 
     Attributes
     ----------
@@ -35,7 +35,7 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """The eigenvectors that live on one component: its `nodes`, and their `columns` overall."""
+    """The eigenvectors of one connected component: its `nodes`, and their `columns` overall."""
 
     nodes: np.ndarray
     columns: np.ndarray
@@ -44,7 +44,21 @@ class Part:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spectrum:
-    """The lowest eigenpairs of a graph's Laplacian, ascending, the trivial ones included."""
+    """The lowest eigenpairs of a graph's Laplacian, as `embed` returns them.
+
+    Attributes
+    ----------
+    values : (n_vectors,) array
+        The eigenvalues in ascending order, the trivial zeros included.
+    parts : tuple of Part
+        The eigenvectors of each connected component. `vectors` joins them in one array.
+    laplacian : str
+        Which Laplacian was solved.
+    graph : Graph
+        The graph that was solved.
+    report : Report
+        The solver's diagnostics.
+    """
 
     values: np.ndarray
     parts: tuple[Part, ...]
@@ -54,7 +68,10 @@ class Spectrum:
 
     @cached_property
     def vectors(self) -> np.ndarray:
-        """(nodes, len(values)). For the random-walk Laplacian, (D − W) u = λ D u and uᵀDu = 1."""
+        """The eigenvectors, as the columns of a (nodes, n_vectors) array.
+
+        For the random-walk Laplacian, (D − W) u = λ D u and uᵀDu = 1.
+        """
         if self.parts and len(self.parts[0].nodes) == self.graph.n_nodes:
             return self.parts[0].vectors
         vectors = np.zeros((self.graph.n_nodes, len(self.values)))

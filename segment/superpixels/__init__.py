@@ -1,1 +1,1 @@
-"""Superpixels: how they are grown, where they touch, and what lies in and between them."""
+"""Superpixels, and the region adjacency graph (RAG) that holds their features."""

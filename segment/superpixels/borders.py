@@ -1,4 +1,4 @@
-"""Which labels of a map touch, and the means of cue maps inside and between them."""
+"""The adjacency of a label map's regions, and cue means over the regions and their borders."""
 
 import math
 
@@ -12,7 +12,7 @@ Array = np.ndarray
 
 
 def faces(labels: Array) -> tuple[Array, Array]:
-    """The flat (2, faces) indices of adjacent pixels with different labels ≥ 0, and the axes."""
+    """Find adjacent pixels with different labels ≥ 0: their (2, faces) flat indices, and axes."""
     found, axes = [], []
     for axis in range(labels.ndim):
         here, there = axis_slices(axis)
@@ -26,7 +26,7 @@ def faces(labels: Array) -> tuple[Array, Array]:
 
 
 def cells_under(pixels: Array, shape: tuple[int, ...], grid: tuple[int, ...]) -> Array:
-    """The cell of `grid` under the centre of each flat pixel index, both spanning one picture."""
+    """Return the cell of `grid` under each flat pixel index, where both span one picture."""
     if grid == shape:
         return pixels
     flat = np.zeros_like(pixels)
@@ -38,7 +38,7 @@ def cells_under(pixels: Array, shape: tuple[int, ...], grid: tuple[int, ...]) ->
 
 
 def border_means(labels: Array, face_areas: Array, maps: Means) -> tuple[Array, Array, Means]:
-    """The touching pairs of labels, their borders' lengths, and each map's mean along them."""
+    """Return the adjacent pairs of labels, their borders' lengths, and each map's mean on them."""
     pixels, axes = faces(labels)
     pairs, which = unique_pairs(*labels.take(pixels))
     cells = {
@@ -58,12 +58,12 @@ def border_means(labels: Array, face_areas: Array, maps: Means) -> tuple[Array, 
 
 
 def touching(labels: Array) -> Array:
-    """The (2, n) pairs of labels from 0 that share a face."""
+    """Return the (2, n) pairs of labels ≥ 0 that share a face."""
     return unique_pairs(*labels.take(faces(labels)[0]))[0]
 
 
 def region_means(labels: Array, maps: Means) -> tuple[Array, Means]:
-    """The labels' centres, and each map's mean over each label."""
+    """Return each label's centroid, and each map's mean over each label."""
     flat, count = labels.reshape(-1), labels.max() + 1
     means: dict[str, Array] = {}
     for grid in {labels.shape} | {values.shape[:-1] for values in maps.values()}:
@@ -96,10 +96,10 @@ def region_means(labels: Array, maps: Means) -> tuple[Array, Means]:
 
 
 def absorb(pairs: Array, pull: Array, sizes: Array, minor: Array) -> Array:
-    """Groups, numbered from 0, in which each minor item has joined a neighbour.
+    """Merge each `minor` region into a neighbour, and return the new labels from 0.
 
-    It goes where `pull` is greatest among the neighbours already settled. Where a whole
-    component is minor, its largest item takes the rest.
+    A region joins the already settled neighbour with the greatest `pull`. Where a whole component
+    is minor, its largest region takes the rest.
     """
     n = len(sizes)
     settled = ~minor

@@ -25,7 +25,7 @@ Array = np.ndarray
 
 
 def superpixels(view: View, elevation: Array, count: int) -> Array:
-    """Labels from 0, and −1 outside the mask."""
+    """Divide a view into at least `count` superpixels, from 0, with −1 outside the mask."""
     inside = np.ones(view.shape, bool) if view.mask is None else view.mask
     cell = _cell_shape(view, np.count_nonzero(inside) / count)
     margins = [(1, 1)] * inside.ndim
@@ -55,7 +55,7 @@ def superpixels(view: View, elevation: Array, count: int) -> Array:
 
 
 def _cell_shape(view: View, volume: float) -> Array:
-    """The most nearly cubic box of at most `volume` pixels."""
+    """Return the most nearly cubic box of at most `volume` pixels."""
     cell = np.ones(len(view.shape), int)
     while True:
         can_grow = (cell < view.shape) & (cell.prod() // cell * (cell + 1) <= volume)
@@ -66,7 +66,7 @@ def _cell_shape(view: View, volume: float) -> Array:
 
 
 def _lowest_in_cells(score: Array, cell: Array, pull: float) -> Array:
-    """The coordinates of each cell's lowest finite score, drawn by `pull` towards its centre."""
+    """Locate each grid cell's lowest finite score, biased by `pull` towards the cell's centre."""
     padded = np.pad(
         score, [(0, short) for short in -np.array(score.shape) % cell], constant_values=np.inf
     )
@@ -81,7 +81,7 @@ def _lowest_in_cells(score: Array, cell: Array, pull: float) -> Array:
 
 
 def _seeds(elevation: Array, inside: Array, cell: Array) -> Array:
-    """The lowest point of every cell, and the deepest other pits, which mark small objects."""
+    """Seed the watershed at each cell's lowest point, and at the minima of small objects."""
     height = np.where(inside, elevation, np.float32(np.inf))
     regular = _lowest_in_cells(height, cell, pull=0.02)
     half = np.maximum(cell // 2, 1)
@@ -96,7 +96,7 @@ def _seeds(elevation: Array, inside: Array, cell: Array) -> Array:
 
 
 def _spots(features: Array, inside: Array) -> Array:
-    """The most striking pixels of things too small for a cell, where all around them is plain."""
+    """Find extra seeds in high-contrast spots smaller than a cell, on a plain background."""
     if inside.ndim != 2 or min(inside.shape) < 3 * BLOCK:
         return np.empty((0, inside.ndim), int)
     grid = np.array(inside.shape) // BLOCK + 1
@@ -129,7 +129,7 @@ def _farthest_in_blocks(
 
 
 def _empty_queue(size: int) -> tuple[Array, Array]:
-    """Circular lists of pixels, one per cost, whose heads follow the pixels."""
+    """Make a bucket queue: a circular list of pixels for each cost, with the heads at the end."""
     return np.arange(size + BUCKETS, dtype=np.int32), np.arange(size + BUCKETS, dtype=np.int32)
 
 
@@ -148,6 +148,7 @@ def _flood(
     origins: Array,
     offset: Array,
 ) -> None:
+    """Grow the seeds over the image in order of cost."""
     size, axes = len(labels), len(strides)
     count, bucket, scan = 0, BUCKETS, 0
     while True:

@@ -1,4 +1,4 @@
-"""Regions and their shared borders, with the mean of each cue inside and along them."""
+"""The region adjacency graph (RAG), with mean cue features on its nodes and edges."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,14 +11,14 @@ Means = Mapping[str, np.ndarray]
 
 
 def unique_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct unordered pairs as a (2, pairs) array, and which of them each input is."""
+    """Return the distinct unordered pairs as a (2, pairs) array, and each input's index in it."""
     keys = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
     distinct, which = np.unique(keys, return_inverse=True)
     return np.stack([distinct >> 32, distinct & 0xFFFFFFFF]), which
 
 
 def summed_pairs(ends: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct pairs of (2, n) `ends` that join two groups from 0, and their summed values."""
+    """Sum `values` over equal pairs of (2, n) `ends`, leaving out loops and negative ends."""
     kept = (ends[0] != ends[1]) & (ends.min(axis=0) >= 0)
     pairs, which = unique_pairs(*ends[:, kept])
     return pairs, np.bincount(which, values[kept], pairs.shape[1]).astype(float)
@@ -27,9 +27,9 @@ def summed_pairs(ends: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.n
 def averaging(
     groups: np.ndarray, weights: np.ndarray, items: np.ndarray | None = None, of: int = 0
 ) -> tuple[np.ndarray, sparse.csr_array]:
-    """Each group's total weight, and the matrix that takes its weighted mean of some rows.
+    """Return each group's total weight, and the sparse matrix that takes weighted group means.
 
-    Those are all the rows, or else `items` out `of` so many.
+    The matrix averages all the rows of an array, or only the rows `items` of one with `of` rows.
     """
     totals = np.bincount(groups, weights)
     order = np.argsort(groups, kind="stable")
@@ -40,23 +40,26 @@ def averaging(
 
 
 def averaged(matrix: sparse.csr_array, means: Means) -> Means:
+    """Apply an `averaging` matrix to each named array."""
     return {name: matrix @ values for name, values in means.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class RAG:
-    """A partition of an image, summarised so that regions can merge without the pixels.
+    """A region adjacency graph, which holds enough to merge regions without their pixels.
 
     Attributes
     ----------
     area : (regions,) array
         In pixels of the working image.
-    pairs : (2, borders) array
-        The two regions on each border.
-    length : (borders,) array
+    pairs : (2, edges) array
+        The two regions of each edge.
+    length : (edges,) array
+        The length of each edge's border.
     position : (regions, axes) array
-        Their centres, in the same pixels.
-    inside, along : mappings from a cue's name to its (regions or borders, channels) means
+        The centroids, in the same pixels.
+    node_features, edge_features : mapping of str to (regions or edges, channels) array
+        Each cue's mean over each region, and along each border.
     """
 
     area: np.ndarray
@@ -70,9 +73,9 @@ class RAG:
         return len(self.area)
 
     def merged(self, groups: np.ndarray) -> tuple["RAG", sparse.csr_array, sparse.csr_array]:
-        """The regions that result when each joins its group, numbered from 0.
+        """Merge the regions that share a number in `groups`, from 0.
 
-        Also the matrices that carry means over, from the old regions and from the old borders.
+        It returns the new RAG, and the matrices that average node and edge values into it.
         """
         area, within = averaging(groups, self.area)
         ends = groups[self.pairs]
@@ -84,10 +87,11 @@ class RAG:
         return RAG(area, pairs, length, within @ self.position, nodes, edges), within, across
 
     def bare(self) -> "RAG":
-        """Without the cues, which nothing needs once the regions have merged."""
+        """Drop the features, which nothing needs once the regions have merged."""
         return replace(self, node_features={}, edge_features={})
 
     def adding(self, nodes: Means, edges: Means) -> "RAG":
+        """Return a copy with more node and edge features."""
         return replace(
             self,
             node_features={**self.node_features, **nodes},
@@ -95,15 +99,16 @@ class RAG:
         )
 
     def difference(self, means: np.ndarray) -> np.ndarray:
-        """The difference between the two sides' rows of `means`."""
+        """Return the difference across each edge of the regions' rows of `means`."""
         return means.take(self.pairs[0], axis=0) - means.take(self.pairs[1], axis=0)
 
     def distance(self, means: np.ndarray) -> np.ndarray:
+        """Return the Euclidean distance across each edge of the regions' rows of `means`."""
         difference = self.difference(means)
         return np.sqrt(np.einsum("ij,ij->i", difference, difference))
 
     def around(self, values: np.ndarray) -> np.ndarray:
-        """For each region, the sum of `values` over its borders."""
+        """Sum the edges' `values` around each region."""
         first, second = self.pairs
         return np.bincount(first, values, len(self)) + np.bincount(second, values, len(self))
 
@@ -114,14 +119,14 @@ class RAG:
 
     @cached_property
     def sides(self) -> np.ndarray:
-        """`pairs`, with the smaller region of each first."""
+        """The (2, edges) regions of each edge, the smaller first."""
         swap = self.area[self.pairs[0]] > self.area[self.pairs[1]]
         return np.where(swap, self.pairs[::-1], self.pairs)
 
 
 @dataclass(frozen=True, eq=False)
 class KWay:
-    """What the k-way cut says of some regions and their borders.
+    """The k-way normalized cut, as features of a RAG's nodes and edges.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""Carries superpixels from the working view to full size, with borders on full-size edges."""
+"""Upsamples superpixels from working size to full size, snapping their borders to edges."""
 
 import math
 from dataclasses import replace
@@ -20,7 +20,7 @@ SPREAD = 0.9
 
 
 def _taps(full: int, small: int) -> tuple[Array, Array]:
-    """For each full-size row or column, the working ones around it and their weights."""
+    """Return the working rows or columns around each full-size one, and their weights."""
     centre = (np.arange(full) + 0.5) * small / full - 0.5
     taps = np.floor(centre).astype(np.int64)[:, None] + np.arange(TAPS) - (TAPS // 2 - 1)
     weights = np.exp(-0.5 * np.square((taps - centre[:, None]) / SPREAD)) - np.exp(-2 / SPREAD**2)
@@ -43,7 +43,7 @@ def _vote(
     start: int,
     stop: int,
 ) -> None:
-    """Joint bilateral upsampling (Kopf et al., 2007) of labels."""
+    """Upsample rows of labels by a joint bilateral vote (Kopf et al., 2007)."""
     for y in range(start, stop):
         window, alone = -1, False
         for x in range(full.shape[1]):
@@ -74,7 +74,7 @@ def _vote(
 
 
 def _voted(labels: Array, small: Array, full: Array, mask: Array | None) -> Runs:
-    """Full-size labels from 1, and 0 outside the mask."""
+    """Upsample labels to full size, from 1, with 0 outside the mask."""
     grain = 4 * np.percentile(neighbour_differences(full, mask), 80) + TOP_LEVEL / 100
     taps = (*_taps(full.shape[0], small.shape[0]), *_taps(full.shape[1], small.shape[1]))
     voted = np.empty(full.shape[:2], np.int32)
@@ -101,9 +101,9 @@ def _voted(labels: Array, small: Array, full: Array, mask: Array | None) -> Runs
 
 
 def upsample(labels: Array, small: Array, full: Array, mask: Array | None) -> tuple[Array, Array]:
-    """Connected full-size superpixels, and the working superpixel that each came from.
+    """Return connected full-size superpixels, and the working superpixel that each came from.
 
-    `small` and `full` are the image's levels at the two sizes.
+    `small` and `full` are the contrast-stretched image at the two sizes.
     """
     runs = _voted(labels, small, full, mask)
     ends, shared = _touching(runs)
@@ -120,7 +120,7 @@ def upsample(labels: Array, small: Array, full: Array, mask: Array | None) -> tu
 
 
 def _touching(runs: Runs) -> tuple[Array, Array]:
-    """The (2, n) pairs of a 2-D map's runs that touch, and how many faces they share."""
+    """Return the (2, n) pairs of a 2-D map's runs that touch, and how many faces they share."""
     starts, width, size = runs.starts, runs.shape[1], math.prod(runs.shape)
     breaks = np.sort(
         np.r_[starts[starts >= width], starts[starts < size - width] + width], kind="stable"

@@ -1,4 +1,4 @@
-"""Compiled kernels.
+"""The `kernel` decorator, which compiles a function and caches its machine code.
 
 Numba compiles each on first use, and its machine code is kept on disk. Later runs load that
 through LLVM alone, as importing Numba would take longer than cutting a photo. So a kernel takes
@@ -52,7 +52,7 @@ def _processor() -> tuple[str, str]:
 
 @cache
 def has_wide_registers() -> bool:
-    """Whether the processor has 32 registers of `simd.WIDE` floats."""
+    """Tell whether the processor has AVX-512: 32 registers of `simd.WIDE` floats."""
     return "+avx512f" in _processor()[1].split(",")
 
 
@@ -74,7 +74,7 @@ def _engine() -> Any:
 
 @cache
 def _stamp(source: str) -> bytes:
-    """All that the code of a file's kernels depends on."""
+    """Return the cache key of a source file's kernels: the system, the processor and the code."""
     import llvmlite
     import llvmlite.binding as llvm
 
@@ -108,12 +108,14 @@ def _write_cache(name: str, code: bytes) -> None:
 
 @cache
 def _entry(function: Any, kinds: tuple[Any, ...], width: int) -> Entry:
+    """Return a kernel's entry point, taking the lock only on its first call."""
     with _lock:
         return _loaded(function, kinds, width)
 
 
 @cache
 def _loaded(function: Any, kinds: tuple[Any, ...], width: int) -> Entry:
+    """Load a kernel's machine code from the cache, or else compile it."""
     import llvmlite.binding as llvm
 
     digest = hashlib.sha256(_stamp(function.__code__.co_filename) + repr((kinds, width)).encode())
@@ -131,9 +133,9 @@ def _loaded(function: Any, kinds: tuple[Any, ...], width: int) -> Entry:
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, compiled for each set of argument types that it is called with.
+    """Compile a function for each set of argument types that it is called with.
 
-    A call's `width` is that of its lanes, and stands for `simd.WIDTH` within it.
+    A call's `width` is the number of SIMD lanes, and stands for `simd.WIDTH` within the kernel.
     """
 
     @wraps(function)

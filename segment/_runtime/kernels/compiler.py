@@ -16,7 +16,7 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
 def _jitted(function: Any, width: int) -> Any:
-    """With its lanes as instructions, and the kernels that it calls as inline code."""
+    """Wrap a kernel for Numba, with its `simd` calls as intrinsics and other kernels inlined."""
     names = {"MANY_REGISTERS": has_wide_registers(), "WIDTH": width}
     for name in function.__code__.co_names:
         value = function.__globals__.get(name)
@@ -47,7 +47,7 @@ def _jit_enabled() -> Iterator[None]:
 def compile_kernel(
     function: Any, kinds: Sequence[Any], width: int, machine: Any, entry_name: str
 ) -> bytes:
-    """An object file with one function, which takes the arguments packed in 64-bit slots.
+    """Compile a kernel to an object file whose entry takes arguments packed in 64-bit slots.
 
     A kind is a number's type, or an array's type and its number of axes. An array takes one slot
     for its address, and one for each side.
@@ -83,7 +83,7 @@ def compile_kernel(
 
 
 def _stand_ins(module: Any) -> str:
-    """Definitions that stop the program, for what Numba would call on to report an exception."""
+    """Return LLVM definitions that trap, in place of Numba's routines for exceptions."""
 
     def wanted(values: Any) -> list[str]:
         names = (each.name for each in values if each.is_declaration)

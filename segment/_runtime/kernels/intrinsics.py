@@ -1,4 +1,4 @@
-"""The functions of `lanes`, as LLVM instructions."""
+"""The functions of the `simd` module, as LLVM vector instructions."""
 
 from functools import cache
 from typing import Any
@@ -10,6 +10,8 @@ from numba.extending import intrinsic, models, register_model
 
 
 class Lanes(types.Type):
+    """The Numba type of a SIMD vector."""
+
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
         super().__init__(f"Lanes({dtype}, {width})")
@@ -23,7 +25,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
-    """Where array[row, column] lies, from the first three arguments."""
+    """Return a vector pointer to array[row, column], given as the first three arguments."""
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, values[0])
     index = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
@@ -106,13 +108,14 @@ def add_product(typing: Any, total: Any, factor: Any, lanes: Any) -> Any:
 
 
 def named(name: str, width: int) -> Any:
+    """Return the intrinsic for the `simd` function `name`, with `width` lanes."""
     sized = {"load": _loader(width), "zeros": _zeros(width)}
     return sized.get(name) or globals()[name]
 
 
 @cache
 def array_at(kind: Any) -> Any:
-    """What makes an array of this type from 64-bit slots: its address, and then its sides."""
+    """Return an intrinsic that builds an array from 64-bit slots: its address, then its shape."""
 
     @intrinsic
     def make(typing: Any, slots: Any, first: Any) -> Any:

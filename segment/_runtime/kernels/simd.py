@@ -1,7 +1,7 @@
-"""Several floats as one SIMD value, for kernels.
+"""SIMD vector operations for kernels, defined here in NumPy and compiled by `intrinsics`.
 
 Numba vectorises a loop over a long axis, but keeps a short running sum in memory. Kernels hold
-such sums in registers through these functions. This is what they mean; `intrinsics` compiles them.
+such sums in registers through these functions.
 """
 
 import math
@@ -14,7 +14,7 @@ MANY_REGISTERS = False  # in a compiled kernel, whether the processor has 32 of 
 
 
 def aligned(*shape: int, dtype: Any) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no load straddles two."""
+    """Allocate an empty array that starts on a cache line, so that no load straddles two."""
     size = math.prod(shape)
     buffer = np.empty(size + 16, dtype)
     offset = -buffer.ctypes.data % 64 // buffer.itemsize
@@ -34,7 +34,7 @@ def zeros(array: np.ndarray) -> Any:
 
 
 def like(array: np.ndarray, lanes: Any) -> Any:
-    """In the array's type, which is at least as precise."""
+    """Widen a vector to the array's type."""
     return lanes.astype(array.dtype)
 
 
@@ -47,5 +47,5 @@ def larger(left: Any, right: Any) -> Any:
 
 
 def add_product(total: Any, factor: Any, lanes: Any) -> Any:
-    """The factor is a number or lanes."""
+    """Return total + factor × lanes, where the factor is a number or a vector."""
     return total + factor * lanes
