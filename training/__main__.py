@@ -69,7 +69,7 @@ def _objects(sets: list[Pairs], options: argparse.Namespace) -> None:
             raise InputError(
                 f"{path} is {size_text(image.shape)}, but its labels are {size_text(labels.shape)}"
             )
-        is_mask = labels.max() == 1  # whose separate pieces are the objects
+        is_mask = labels.max() == 1  # whose separate components are the objects
         return np.nan_to_num(image.pixels), ndimage.label(labels)[0] if is_mask else labels
 
     photos = (

@@ -9,7 +9,7 @@ from skimage.measure import label
 Array = np.ndarray
 
 SAME_MASK = 0.75  # IoU
-LEAST_PIECE = 0.001
+LEAST_COMPONENT = 0.001
 
 
 @dataclass(frozen=True)
@@ -62,20 +62,22 @@ def label_map(masks: Array, quality: Array, stability: Array, style: Style) -> A
         _chosen(masks, quality, stability, style) if len(masks) else (), 2
     ):
         painted[masks[index]] = number
-    pieces = label(painted, connectivity=1)
-    is_inner = ndimage.minimum_filter(pieces, 5) == ndimage.maximum_filter(pieces, 5)
-    areas = np.bincount(pieces.ravel())
-    inner = np.bincount(pieces[is_inner], minlength=len(areas))
+    components = label(painted, connectivity=1)
+    is_inner = ndimage.minimum_filter(components, 5) == ndimage.maximum_filter(components, 5)
+    areas = np.bincount(components.ravel())
+    inner = np.bincount(components[is_inner], minlength=len(areas))
     is_gap = np.zeros(len(areas), bool)
-    is_gap[pieces[painted == 1]] = True
-    is_kept = (areas > LEAST_PIECE * pieces.size) & (inner > np.where(is_gap, 0.4, 0.2) * areas)
+    is_gap[components[painted == 1]] = True
+    is_kept = (areas > LEAST_COMPONENT * components.size) & (
+        inner > np.where(is_gap, 0.4, 0.2) * areas
+    )
     # What no mask took runs on in thin seams between the masks, which are no region.
     is_seam = (painted == 1) & ~ndimage.maximum_filter(is_inner & (painted == 1), 5)
-    doubtful = ~is_kept[pieces] | is_seam
+    doubtful = ~is_kept[components] | is_seam
     if doubtful.all():
-        return np.ones(pieces.shape, np.int32)
+        return np.ones(components.shape, np.int32)
     nearest = ndimage.distance_transform_edt(doubtful, None, False, True)
     regions = np.where(
         painted == 1, -label(np.where(doubtful, 0, painted == 1), connectivity=1), painted
     )
-    return np.unique(regions[tuple(nearest)], return_inverse=True)[1].reshape(pieces.shape) + 1
+    return np.unique(regions[tuple(nearest)], return_inverse=True)[1].reshape(components.shape) + 1

@@ -95,7 +95,7 @@ class CoarseGraph:
         tree, count = self._tree, len(self)
         starts = np.full(count, tree.n_leaves)
         np.minimum.at(starts, self.of, tree.spans[0, : tree.n_leaves])
-        # In the leaves' order, two groups join at the last merge of any neighbours between them.
+        # In the leaves' order, two nodes join at the last merge of any neighbours between them.
         order = np.argsort(starts)
         gaps = np.full(tree.n_leaves + 1, len(tree.altitudes))
         gaps[tree.spans[0, tree.children].max(axis=0)] = np.arange(len(tree.altitudes))

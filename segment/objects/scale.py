@@ -211,6 +211,7 @@ def _estimate_at(
     found = u_net(network_input(windows), weights, edge=False, finest=2)
     eighth, coarsest = (level.values for level in found[2:])
     rows, columns = (-(-side // 8) for side in windows.shape[1:3])
+    # The layer "survey" gives each cell's foreground log odds, and its objects' log size.
     cells = dense(eighth[:, :rows, :columns], weights, "survey").reshape(-1, 2).astype(float)
     inside, sizes = sigmoid(cells[:, 0]), cells[:, 1].clip(-3, 3)
     votes = inside**2 * np.exp(-2 * sizes) + 1e-12  # one for each object, whatever its area

@@ -58,8 +58,8 @@ def plot_eigenvectors(source: Any, count: int = 6) -> Figure:
         A panel for each eigenvector, titled with its eigenvalue.
     """
     spectrum = _spectrum(source)
-    pieces, known = len(spectrum.parts), len(spectrum.values)
-    first = pieces if count < pieces < known else 1  # past a crowd's zeros, to the cuts within it
+    components, known = len(spectrum.parts), len(spectrum.values)
+    first = components if count < components < known else 1  # skip many zero eigenvalues
     shown = range(first, min(first + count, known)) or range(1)
     pictures = [_picture(source, spectrum.vectors[:, index]) for index in shown]
     columns = min(len(shown), 3)

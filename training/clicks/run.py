@@ -1,4 +1,4 @@
-"""Trains both models of clicks: for plain looks, and for those of `deep`."""
+"""Trains both models of clicks: for plain descriptors, and for those of `deep`."""
 
 from collections.abc import Sequence
 

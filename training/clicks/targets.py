@@ -31,9 +31,9 @@ def _snapped(shape: Array, truth: Array, rng: Rng) -> Array:
 
 
 def _one_piece(shape: Array, rng: Rng) -> Array:
-    pieces = ndimage.label(shape, np.ones((3, 3)))[0]
-    odds = np.square(np.bincount(pieces[shape], minlength=1), dtype=float) + 1e-9
-    return (pieces == rng.choice(len(odds), p=odds / odds.sum())) & shape
+    components = ndimage.label(shape, np.ones((3, 3)))[0]
+    odds = np.square(np.bincount(components[shape], minlength=1), dtype=float) + 1e-9
+    return (components == rng.choice(len(odds), p=odds / odds.sum())) & shape
 
 
 def _holed(shape: Array, rng: Rng) -> Array:
@@ -49,11 +49,11 @@ def targets(example: Example, seen: NestedPartition, rng: Rng) -> list[tuple[Arr
     Labels give the outlines, but do not say which regions make up a thing. For that there are
     guesses at the subject under random tunings, and the long-lived regions of the hierarchy.
     """
-    groups, tree = CoarseGraph(seen), seen.hierarchy
+    coarse, tree = CoarseGraph(seen), seen.hierarchy
     nodes = seen.image_graph.graph.nodes[::STRIDE, ::STRIDE]
     truths = example.truths[:, ::STRIDE, ::STRIDE]
     heights = np.r_[np.zeros(tree.n_leaves), tree.altitudes]
-    areas = tree.totals(groups.area)
+    areas = tree.totals(coarse.area)
     lives = (heights[tree.parents] - heights + 1e-6) * np.sqrt(areas) * (areas < SIZES[1]) + 1e-12
     found = []
     for turn in range(SUBJECTS + THINGS):
@@ -61,8 +61,8 @@ def targets(example: Example, seen: NestedPartition, rng: Rng) -> list[tuple[Arr
         if turn < SUBJECTS:
             ground, bottom = np.array([0.3, 0.04]) * 3 ** rng.normal(size=2)
             tuning = Tuning(rng.uniform(6, 12), ground, bottom, rng.uniform(2, 10))
-            field = guess(groups, np.ones(len(groups)), tuning)
-            shape = _snapped(field[groups.of][nodes] > rng.normal(0, 0.3), truth, rng)
+            field = guess(coarse, np.ones(len(coarse)), tuning)
+            shape = _snapped(field[coarse.of][nodes] > rng.normal(0, 0.3), truth, rng)
             shape = _one_piece(shape, rng) if rng.random() < 0.6 else shape
         elif rng.random() < 0.5:
             item = rng.choice(len(lives), p=lives / lives.sum())

@@ -32,7 +32,7 @@ class Picture:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`cells` holds the group under each pixel of the `target`."""
+    """`cells` holds the coarse node under each pixel of the `target`."""
 
     segmenter: SubjectSegmenter
     cells: Array
@@ -56,7 +56,7 @@ def _box(task: Task, rng: Rng) -> Array:
 
 
 def _mark(task: Task, mask: Array, rng: Rng) -> tuple[int, Array]:
-    """0 for inside or 1 for outside, and the groups that a click or a stroke marks."""
+    """0 for inside or 1 for outside, and the nodes that a click or a stroke marks."""
     errors = np.pad([task.target & ~mask, mask & ~task.target], ((0, 0), (1, 1), (1, 1)))
     depths = np.array([ndimage.distance_transform_edt(each)[1:-1, 1:-1] for each in errors])
     if rng.random() < CARELESS:
@@ -73,7 +73,7 @@ def _mark(task: Task, mask: Array, rng: Rng) -> tuple[int, Array]:
 
 
 def attempts(task: Task, choose: Callable[[Array], Array], rng: Rng) -> Iterator[Array]:
-    """The features after each hint. `choose` turns features into the groups of a cut-out."""
+    """The features after each hint. `choose` turns features into the nodes of a cut-out."""
     segmenter, marked = task.segmenter, [np.empty(0, int), np.empty(0, int)]
     boxed, first, mask = (
         np.ones(len(segmenter.coarse_graph)),
