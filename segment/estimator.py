@@ -81,11 +81,8 @@ class NormalizedCut(ClusterMixin, BaseEstimator):
         return tags
 
     def _graph(self) -> Any:
-        given = {
-            name: value
-            for name in ("n_neighbors", "sigma")
-            if (value := getattr(self, name)) is not None
-        }
+        settings = {"n_neighbors": self.n_neighbors, "sigma": self.sigma}
+        given = {name: value for name, value in settings.items() if value is not None}
         graph = self.graph if self.graph == "precomputed" else as_similarity(self.graph)
         if unused := [name for name in given if not hasattr(graph, name)]:
             raise InputError(f"the graph {self.graph!r} has no {unused[0]}")

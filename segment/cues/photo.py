@@ -57,14 +57,12 @@ def with_mixtures(rag: RAG, weights: Weights) -> RAG:
     Their mean over a larger region is a smooth histogram of its parts, so two regions made of
     the same things come out alike.
     """
-    return rag.adding(
-        {
-            f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
-            for cue, means in rag.node_features.items()
-            if f"mix.{cue}.weight" in weights
-        },
-        {},
-    )
+    mixtures = {
+        f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
+        for cue, means in rag.node_features.items()
+        if f"mix.{cue}.weight" in weights
+    }
+    return rag.adding(mixtures, {})
 
 
 @dataclass(frozen=True)

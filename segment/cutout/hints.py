@@ -104,12 +104,8 @@ def _beyond(graph: Graph, chosen: Array, box: tuple[int, ...]) -> Array:
     """Return the pixels of the chosen superpixels that lie outside the box."""
     top, left, bottom, right = box
     is_chosen, found = np.append(chosen, False), []
-    for rows, columns in (
-        np.s_[0:top, 0:],
-        np.s_[bottom:, 0:],
-        np.s_[top:bottom, 0:left],
-        np.s_[top:bottom, right:],
-    ):
+    above_below = np.s_[0:top, 0:], np.s_[bottom:, 0:]
+    for rows, columns in (*above_below, np.s_[top:bottom, 0:left], np.s_[top:bottom, right:]):
         y, x = np.nonzero(is_chosen.take(graph.nodes[rows, columns], mode="wrap"))
         found.append((y + rows.start) * graph.nodes.shape[1] + x + columns.start)
     return np.concatenate(found)

@@ -95,9 +95,8 @@ def as_labels(pixels: Array, alpha: Array | None) -> Array:
     keys = colours.view(f"V{colours.itemsize * colours.shape[-1]}")[..., 0]
     labels = np.unique(keys, return_inverse=True)[1].reshape(keys.shape) + 1
     labels *= colours.any(axis=-1) if shown is None else shown
-    return np.unique(np.append(_unblended(labels), 0), return_inverse=True)[1][:-1].reshape(
-        keys.shape
-    )
+    numbers = np.unique(np.append(_unblended(labels), 0), return_inverse=True)[1]
+    return numbers[:-1].reshape(keys.shape)
 
 
 def _unblended(labels: Array) -> Array:

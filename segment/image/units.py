@@ -36,25 +36,9 @@ ALIASES = {alias: unit for unit, aliases in SPELLINGS.items() for alias in alias
 LONG_NAMES = {"µm": "micrometer"} | {
     unit: names.split()[0] for unit, names in SPELLINGS.items() if unit != "µm"
 }
-SECONDS: dict[str, float] = {
-    "s": 1,
-    "sec": 1,
-    "second": 1,
-    "min": 60,
-    "minute": 60,
-    "h": 3600,
-    "hr": 3600,
-    "hour": 3600,
-}
-SECONDS |= {
-    "ms": 1e-3,
-    "msec": 1e-3,
-    "millisecond": 1e-3,
-    "µs": 1e-6,
-    "microsecond": 1e-6,
-    "d": 86400,
-    "day": 86400,
-}
+DURATIONS = {1e-6: "µs microsecond", 1e-3: "ms msec millisecond", 1: "s sec second"}
+DURATIONS |= {60: "min minute", 3600: "h hr hour", 86400: "d day"}
+SECONDS = {name: factor for factor, names in DURATIONS.items() for name in names.split()}
 NO_UNITS = ("", "pixel", "pixels", "reference frame")
 
 
@@ -63,9 +47,7 @@ def symbol(unit: str) -> str:
     return unit if unit in METRES else ALIASES.get(unit.lower().removesuffix("s"), unit)
 
 
-def in_one_unit(
-    sizes: Mapping[str, tuple[float, str]],
-) -> tuple[dict[str, float], str | None]:
+def in_one_unit(sizes: Mapping[str, tuple[float, str]]) -> tuple[dict[str, float], str | None]:
     """Convert each axis's (size, unit) to the unit of X, leaving out those that cannot be."""
     usable = {axis: pair for axis, pair in sizes.items() if 0 < pair[0] < math.inf}
     if not usable:

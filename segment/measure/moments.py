@@ -67,15 +67,10 @@ class Moments:
             for first in range(0, len(index), CHUNK):
                 inside = first + np.flatnonzero(index[first : first + CHUNK])
                 own = index[inside].astype(np.intp) - 1
-                values = np.vstack(
-                    [
-                        *np.unravel_index(inside, image.shape),
-                        np.nan_to_num(pixels[inside].T.astype(float), posinf=0, neginf=0),
-                    ]
-                )
-                total += np.array(
-                    [np.bincount(own, term, count) for term in terms(own, values)], float
-                )
+                colours = np.nan_to_num(pixels[inside].T.astype(float), posinf=0, neginf=0)
+                values = np.vstack([*np.unravel_index(inside, image.shape), colours])
+                partial = [np.bincount(own, term, count) for term in terms(own, values)]
+                total += np.array(partial, float)
             return np.transpose(total)
 
         area, *totals = sums(lambda _, values: [None, *values]).T
@@ -142,12 +137,8 @@ def _outlines(labels: Array, core: Window, segments: Segments, spacing: Array) -
 def _perimeters(labels: Array, core: Window, names: Array) -> Array:
     padded = np.pad(labels, 1)
     inner = padded[1:-1, 1:-1]
-    differs = (
-        (inner != padded[:-2, 1:-1])
-        | (inner != padded[2:, 1:-1])
-        | (inner != padded[1:-1, :-2])
-        | (inner != padded[1:-1, 2:])
-    )
+    differs = (inner != padded[:-2, 1:-1]) | (inner != padded[2:, 1:-1])
+    differs |= (inner != padded[1:-1, :-2]) | (inner != padded[1:-1, 2:])
     inner *= differs
     y, x = np.array(np.nonzero(inner[core])) + corners(core)[0][:, None] + 1
     own, codes = padded[y, x], np.zeros(len(y), int)

@@ -135,18 +135,8 @@ def _direct(
     for line in range(start, stop):
         first = ((line // rows * high + line % rows * stride + inset) * wide + inset) * depth
         target = (line + 2 * (line // rows) + 1) * (columns + 2) + 1
-        _output_row(
-            flat,
-            first,
-            wide * depth,
-            stride * depth,
-            taps,
-            ends,
-            out,
-            target,
-            columns,
-            size * depth,
-        )
+        down, step = wide * depth, stride * depth
+        _output_row(flat, first, down, step, taps, ends, out, target, columns, size * depth)
 
 
 @kernel

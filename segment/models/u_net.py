@@ -24,12 +24,8 @@ def u_net(
     source.values[:, :rows, :columns] = values
     source.values[:, :rows, columns:] = values[:, :, -1:]
     source.values[:, rows:] = source.values[:, rows - 1 : rows]
-    sizes = [
-        PaddedTensor.size(
-            planes, high >> depth, wide >> depth, len(weights[f"encode.{depth - 1}.bias"])
-        )
-        for depth in range(1, DEPTH + 1)
-    ]
+    widths = [len(weights[f"encode.{level}.bias"]) for level in range(DEPTH)]
+    sizes = [PaddedTensor.size(planes, high >> i, wide >> i, n) for i, n in enumerate(widths, 1)]
     # Two buffers for each level, in one block, which the allocator will keep for the next picture.
     memory = np.split(aligned(2 * sum(sizes), dtype=np.float32), np.repeat(sizes, 2).cumsum()[:-1])
     run = partial(layer, weights=weights, edge=edge)

@@ -55,10 +55,9 @@ class Normalization:
         sample = flat.take(patches, axis=0).astype(np.result_type(flat, np.float32))
         noise = np.median(farthest(sample[0], sample[1]))
         low, high = np.minimum(sample[0], sample[3]), np.maximum(sample[0], sample[3])
-        sample = (
-            np.maximum(low, np.minimum(sample[1], sample[2]))
-            + np.minimum(high, np.maximum(sample[1], sample[2]))
-        ) / 2
+        lower = np.maximum(low, np.minimum(sample[1], sample[2]))
+        upper = np.minimum(high, np.maximum(sample[1], sample[2]))
+        sample = (lower + upper) / 2  # the median of each patch
         apart = farthest(sample, channel_medians(sample))
         usual = np.percentile(apart, 98)
         if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
@@ -219,10 +218,7 @@ def _estimate_at(
     field = float(dense(coarsest, weights, "field").mean())
     diameter = DIAMETER * math.exp(size) * scale
     count = inside.mean() * math.prod(image.shape[-2:]) / (math.pi / 4 * diameter**2)
-    trust = (
-        FIELD_WEIGHT * field
-        - (size / SEEN_WITHIN) ** 2 / 2
-        + 0.5 * math.log(min(count / MANY, 1) + 1e-3)
-    )
+    trust = FIELD_WEIGHT * field - (size / SEEN_WITHIN) ** 2 / 2
+    trust += 0.5 * math.log(min(count / MANY, 1) + 1e-3)
     trust -= 2 * max(math.log(diameter / WIDEST), 0) + 4 * (inside.max() < 0.3)
     return ScaleEstimate(normalization, diameter, field, float(count), float(trust))

@@ -41,13 +41,9 @@ def connect(image_graph: ImageGraph, labels: Array, count: int, seed: int) -> Ar
         labels = fragments
         for fresh in range(fragments.max() + 1, count):
             splittable = np.bincount(labels, graph.sizes) * (np.bincount(labels) > 1)
-            split = Recursive().bisect(
-                graph,
-                np.flatnonzero(labels == splittable.argmax()),
-                "random_walk",
-                seed,
-                least=max(speck, splittable.max() / 20),
-            )
+            largest = np.flatnonzero(labels == splittable.argmax())
+            least = max(speck, splittable.max() / 20)
+            split = Recursive().bisect(graph, largest, "random_walk", seed, least)
             labels[split.nodes[split.side]] = fresh
     groups = join_greedily(contract(graph.weights, fragments).tocsr(), pairs, count)
     return share_labels(image_graph, groups[fragments], count, seed)

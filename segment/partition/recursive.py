@@ -110,24 +110,15 @@ class Recursive:
             return Bisection(False, 0.0, nodes, component == np.bincount(component).argmax())
         # The symmetric Laplacian's vector is the random walk's times √degree, which orders worse.
         kind = "random_walk" if laplacian == "symmetric" else laplacian
-        vector = embed(
-            Graph(weights, np.arange(len(nodes))),
-            2,
-            laplacian=kind,
-            tolerance=LARGE_TOLERANCE,
-            rng=seed,
-        ).vectors[:, 1]
+        part = Graph(weights, np.arange(len(nodes)))
+        vector = embed(part, 2, laplacian=kind, tolerance=LARGE_TOLERANCE, rng=seed).vectors[:, 1]
         order = np.argsort(vector, kind="stable")
         ncuts = _sweep(weights, order)
         sizes = graph.sizes[nodes][order].cumsum()
         best = int(np.argmin(ncuts + 2 * (np.minimum(sizes, sizes[-1] - sizes)[:-1] < least)))
         histogram = np.histogram(vector, HISTOGRAM_BINS)[0]
-        return Bisection(
-            bool(histogram.min() > self.stability * histogram.max()),
-            float(ncuts[best]),
-            nodes,
-            np.argsort(order) <= best,
-        )
+        unstable = bool(histogram.min() > self.stability * histogram.max())
+        return Bisection(unstable, float(ncuts[best]), nodes, np.argsort(order) <= best)
 
 
 def swept_cuts(weights: sparse.csr_array, order: Array) -> Array:

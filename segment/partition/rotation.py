@@ -89,11 +89,8 @@ def _alternate(rows: Array, sizes: Array, rotation: Array) -> Alignment:
     history: list[float] = []
     for _ in range(MAX_ROUNDS):
         labels = _assign(rows @ rotation)
-        u, omega, vt = linalg.svd(
-            cluster_sums(rows, labels, sizes, rows.shape[1]),
-            lapack_driver="gesvd",
-            check_finite=False,
-        )
+        sums = cluster_sums(rows, labels, sizes, rows.shape[1])
+        u, omega, vt = linalg.svd(sums, lapack_driver="gesvd", check_finite=False)
         history.append(2 * (sizes.sum() - omega.sum()))
         if len(history) > 1 and history[-2] - history[-1] <= 1e-5 * len(rows):
             break
@@ -139,13 +136,9 @@ def axis_align(
     check_count(rows.shape[1], "the number of vectors", len(rows), "rows")
     rows = unit_rows(rows)
     few = rows[sample]
-    best = min(
-        (
-            _alternate(few, sizes[sample], _farthest_rows(few, first).T)
-            for first in generator.integers(len(few), size=starts)
-        ),
-        key=lambda run: run.history[-1],
-    )
+    firsts = generator.integers(len(few), size=starts)
+    runs = (_alternate(few, sizes[sample], _farthest_rows(few, first).T) for first in firsts)
+    best = min(runs, key=lambda run: run.history[-1])
     return best if len(few) == len(rows) else _alternate(rows, sizes, best.rotation)
 
 
@@ -223,9 +216,8 @@ def kmeans(
             gaps = np.minimum(gaps, np.square(few - centres[index]).sum(axis=1))
         for _ in range(MAX_ROUNDS):
             labels, previous = nearest(few, centres), centres
-            centres = (
-                cluster_sums(few, labels, weights, count) / np.bincount(labels, weights)[:, None]
-            )
+            sums = cluster_sums(few, labels, weights, count)
+            centres = sums / np.bincount(labels, weights)[:, None]
             if np.array_equal(centres, previous):
                 break
         return weights @ np.square(few - centres[labels]).sum(axis=1), centres

@@ -34,11 +34,8 @@ def _by_rows(
 ) -> None:
     """Run a kernel that takes a matrix, a block, the `rest`, and a span of the matrix's rows."""
     arrays = matrix.indptr, matrix.indices, matrix.data, block
-    map_rows(
-        partial(function, *arrays, *rest, width=lanes_for(block)),
-        matrix.shape[0],
-        chunk_rows(matrix),
-    )
+    run = partial(function, *arrays, *rest, width=lanes_for(block))
+    map_rows(run, matrix.shape[0], chunk_rows(matrix))
 
 
 @kernel
@@ -173,15 +170,8 @@ def sweep_backward(weights: sparse.csr_array, steps: Array, rhs: Array, pair: Ar
 
 def relax(weights: sparse.csr_array, steps: Array, mass: Array, values: Array, pair: Array) -> None:
     """Relax L x = M x diag(values) in reverse order, from the second block into the first."""
-    _by_rows(
-        _sweep_backward,
-        weights,
-        pair[1],
-        steps,
-        mass,
-        values.astype(pair.dtype)[None],
-        _joined(pair),
-    )
+    row = values.astype(pair.dtype)[None]
+    _by_rows(_sweep_backward, weights, pair[1], steps, mass, row, _joined(pair))
 
 
 def _joined(pair: Array) -> Array:

@@ -118,17 +118,8 @@ def recombine(basis: Array, coefficients: Array, first_target: int = 0) -> None:
 
     def fill(start: int, stop: int) -> None:
         mixed = aligned(8, factors.shape[1], dtype=basis.dtype)
-        _recombine(
-            rows,
-            rows.reshape(-1),
-            n,
-            factors,
-            first_target,
-            mixed,
-            start,
-            stop,
-            width=lanes_for(basis),
-        )
+        arguments = rows, rows.reshape(-1), n, factors, first_target, mixed
+        _recombine(*arguments, start, stop, width=lanes_for(basis))
 
     map_rows(fill, n, DENSE_CHUNK // width**2)
 

@@ -140,13 +140,11 @@ def _attempt(
     mass_unit = pencil.mass.max()
     value_unit = (pencil.degrees / pencil.mass).max()
     data = np.empty(pencil.weights.nnz, config.dtype)
-    map_rows(
-        lambda start, stop: np.divide(
-            pencil.weights.data[start:stop], mass_unit * value_unit, out=data[start:stop]
-        ),
-        len(data),
-        1 << 17,
-    )
+
+    def convert(start: int, stop: int) -> None:
+        np.divide(pencil.weights.data[start:stop], mass_unit * value_unit, out=data[start:stop])
+
+    map_rows(convert, len(data), 1 << 17)
     weights = sparse.csr_array(
         (data, pencil.weights.indices, pencil.weights.indptr), pencil.weights.shape
     )

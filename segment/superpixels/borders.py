@@ -41,16 +41,12 @@ def border_means(labels: Array, face_areas: Array, maps: Means) -> tuple[Array, 
     """Return the adjacent pairs of labels, their borders' lengths, and each map's mean on them."""
     pixels, axes = faces(labels)
     pairs, which = unique_pairs(*labels.take(pixels))
-    cells = {
-        grid: cells_under(pixels, labels.shape, grid)
-        for grid in {m.shape[:-1] for m in maps.values()}
-    }
-    samples = {
-        name: values.reshape(-1, values.shape[-1])
-        .take(cells[values.shape[:-1]], axis=0)
-        .max(axis=0)
-        for name, values in maps.items()
-    }
+    grids = {values.shape[:-1] for values in maps.values()}
+    cells = {grid: cells_under(pixels, labels.shape, grid) for grid in grids}
+    samples = {}
+    for name, values in maps.items():
+        flat = values.reshape(-1, values.shape[-1])
+        samples[name] = flat.take(cells[values.shape[:-1]], axis=0).max(axis=0)
     if not maps:
         return pairs, np.bincount(which, face_areas[axes]), {}
     length, across = averaging(which, face_areas[axes])

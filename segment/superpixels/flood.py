@@ -189,11 +189,8 @@ def _flood(
                 change = features[other, channel] - features[seed, channel]
                 contrast += change * change
             # Squared, so that colour settles a clean edge exactly but does not fray in texture.
-            total = (
-                elevation[other]
-                + (contrast / (contrast + colour_scale)) ** 2
-                + np.sqrt(abs(distance))
-            )
+            colour = (contrast / (contrast + colour_scale)) ** 2
+            total = elevation[other] + colour + np.sqrt(abs(distance))
             cost = int(total * COST_UNIT) if total * COST_UNIT < BUCKETS else BUCKETS - 1
             if cost < costs[other]:
                 after[before[other]], before[after[other]] = after[other], before[other]

@@ -61,11 +61,8 @@ def _vote(
                         change = float(full[y, x, channel]) - float(small[i, j, channel])
                         contrast += change * change
                     voter = np.uint32(voters[tap])
-                    votes[voter] += (
-                        row_weights[y, tap // TAPS]
-                        * column_weights[x, tap % TAPS]
-                        / (contrast * contrast)
-                    )
+                    nearness = row_weights[y, tap // TAPS] * column_weights[x, tap % TAPS]
+                    votes[voter] += nearness / (contrast * contrast)
                     if voter and votes[voter] > most:
                         best, most = voters[tap], votes[voter]
                 for tap in range(TAPS * TAPS):
@@ -78,22 +75,12 @@ def _voted(labels: Array, small: Array, full: Array, mask: Array | None) -> Runs
     grain = 4 * np.percentile(neighbour_differences(full, mask), 80) + TOP_LEVEL / 100
     taps = (*_taps(full.shape[0], small.shape[0]), *_taps(full.shape[1], small.shape[1]))
     voted = np.empty(full.shape[:2], np.int32)
-    map_rows(
-        lambda start, stop: _vote(
-            full,
-            small,
-            labels,
-            *taps,
-            float(grain) ** 2,
-            np.empty(TAPS * TAPS, np.int32),
-            np.zeros(labels.max() + 2),
-            voted,
-            start,
-            stop,
-        ),
-        len(full),
-        16,
-    )
+
+    def fill(start: int, stop: int) -> None:
+        scratch = np.empty(TAPS * TAPS, np.int32), np.zeros(labels.max() + 2)
+        _vote(full, small, labels, *taps, float(grain) ** 2, *scratch, voted, start, stop)
+
+    map_rows(fill, len(full), 16)
     if mask is not None:
         voted *= mask
 
