@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -17,6 +18,7 @@ import segment
 from segment._runtime import memory
 from segment._runtime.blas import serial_blas
 from segment._runtime.kernels import kernel
+from segment._runtime.threads import in_background
 from tests.pictures import ROOT, sample
 
 needs_deep = pytest.mark.skipif(not find_spec("transformers"), reason='needs the extra "deep"')
@@ -212,3 +214,15 @@ def _doubled(values, out):
     for y in range(values.shape[0]):
         for x in range(values.shape[1]):
             out[y, x] = 2 * values[y, x]
+
+
+def test_every_task_is_done_once_and_none_after_an_error():
+    done = []
+    with in_background(partial(done.append, number) for number in range(500)):
+        pass
+    assert sorted(done) == list(range(500))
+    with pytest.raises(KeyError), in_background([partial(time.sleep, 0.01), done.clear] * 500):
+        raise KeyError
+    done.append("kept")
+    time.sleep(0.05)
+    assert done[-1] == "kept"

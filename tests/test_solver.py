@@ -244,7 +244,8 @@ def test_a_graph_with_64_bit_indices_has_the_paths_spectrum():
         assert np.allclose(values, 1 - np.cos(np.pi * np.arange(3) / (n - 1)), 1e-4, 1e-14)
 
 
-def test_a_spectrum_keeps_its_own_copy_of_the_matrix():
+def test_a_spectrum_keeps_its_own_copy_of_the_matrix(monkeypatch):
+    monkeypatch.setattr("segment.graph.graph.COPIED", 50)
     path = sparse.diags_array([np.arange(1.0, 400)] * 2, offsets=(1, -1), format="csr")
     before, spectrum = path.toarray(), segment.embed(path, 3)
     path.data[:] = path.indices[:] = 0

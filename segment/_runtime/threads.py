@@ -108,6 +108,29 @@ def together(*tasks: Callable[[], Any]) -> list[Any]:
     return map_threads(lambda task: task(), tasks)
 
 
+@contextmanager
+def in_background(tasks: Iterable[Callable[[], object]]) -> Iterator[None]:
+    """Run short tasks on an idle worker during the block, and finish the rest on leaving it."""
+    waiting = iter(list(tasks))
+    busy = threading.Lock()
+
+    def do_one() -> None:
+        with busy:
+            if task := next(waiting, None):
+                task()
+                _helpers()[0].put(do_one)  # behind any work that the body has asked for
+
+    if not getattr(_this_thread, "is_helper", False) and _helpers()[1]:
+        _helpers()[0].put(do_one)
+    try:
+        yield
+    finally:
+        left = list(waiting)
+        with busy:
+            pass
+    together(*left)
+
+
 def map_rows(function: Callable[[int, int], Result], rows: int, least: int) -> list[Result]:
     """Call `function(start, stop)` in parallel on chunks of at least `least` rows."""
     chunks = min(MAX_CHUNKS, 1 << (max(1, rows // max(1, least)).bit_length() - 1))

@@ -1,6 +1,8 @@
 """The weighted graph that every kind of input becomes, and basic operations on it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from segment._runtime.arrays import as_numbers, count_labels, paint
 from segment._runtime.threads import together
 from segment.errors import InputError
+
+COPIED = 1 << 18  # values in one task of `later_copy`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,8 +86,11 @@ def components(weights: sparse.csr_array) -> np.ndarray:
     return connected_components(weights, connection="strong")[1]  # "strong" spares a transpose
 
 
-def as_graph(affinity: Any) -> Graph:
-    """Check and copy a sparse or dense affinity matrix into a Graph. A Graph passes through."""
+def as_graph(affinity: Any, borrow: bool = False) -> Graph:
+    """Check and copy a sparse or dense affinity matrix into a Graph. A Graph passes through.
+
+    `borrow` skips the copy, for a caller that keeps only a `later_copy`.
+    """
     if isinstance(affinity, Graph):
         return affinity
     matrix = affinity if sparse.issparse(affinity) else as_numbers(affinity, "the affinity")
@@ -91,7 +98,7 @@ def as_graph(affinity: Any) -> Graph:
         raise InputError(f"the affinity must be a square matrix, not shape {matrix.shape}")
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"the affinity must hold real numbers, not {matrix.dtype}")
-    weights = sparse.csr_array(matrix, dtype=float, copy=True)
+    weights = sparse.csr_array(matrix, dtype=float, copy=not borrow)
     # Rows and columns must agree on a random vector, which is far cheaper than a transpose.
     probe = np.random.default_rng(0).uniform(1, 2, weights.shape[0])
     rows, columns, least, tidy = together(
@@ -114,6 +121,20 @@ def as_graph(affinity: Any) -> Graph:
         weights.sum_duplicates()
         weights.eliminate_zeros()
     return Graph(weights, np.arange(weights.shape[0]))
+
+
+def later_copy(graph: Graph) -> tuple[Graph, list[Callable[[], None]]]:
+    """Allocate a copy of a graph, and return it with the tasks that fill in its weights."""
+    given = graph.weights
+    weights = sparse.csr_array(
+        (np.empty_like(given.data), np.empty_like(given.indices), given.indptr.copy()), given.shape
+    )
+    tasks: list[Callable[[], None]] = [
+        partial(np.copyto, ours[start : start + COPIED], theirs[start : start + COPIED])
+        for ours, theirs in ((weights.data, given.data), (weights.indices, given.indices))
+        for start in range(0, given.nnz, COPIED)
+    ]
+    return replace(graph, weights=weights), tasks
 
 
 def contract(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:

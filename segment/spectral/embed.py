@@ -9,10 +9,10 @@ from scipy import sparse
 from segment._runtime.blas import serial_blas
 from segment._runtime.memory import check_fits
 from segment._runtime.seeds import Seed, as_seed
-from segment._runtime.threads import together
+from segment._runtime.threads import in_background, together
 from segment.choices import LAPLACIANS
 from segment.errors import InputError, check_choice, check_count, check_positive
-from segment.graph.graph import as_graph, components
+from segment.graph.graph import Graph, as_graph, components, later_copy
 from segment.spectral.multigrid import Pencil
 from segment.spectral.solver import Solution, lowest_eigenpairs
 from segment.spectral.spectrum import Part, Report, Spectrum
@@ -76,7 +76,8 @@ def embed(
     started = time.perf_counter()
     check_choice(laplacian, LAPLACIANS, "laplacian")
     check_positive(tolerance, "tolerance")
-    graph = as_graph(graph)
+    is_borrowed = not isinstance(graph, Graph)
+    graph = as_graph(graph, borrow=True)
     seed = as_seed(rng)
     count = check_count(n_vectors, "n_vectors", graph.n_nodes, "nodes")
     tolerance = tolerance or (SMALL_TOLERANCE if graph.n_nodes <= SMALL_GRAPH else LARGE_TOLERANCE)
@@ -96,7 +97,8 @@ def embed(
     if start is not None and (np.ndim(start) != 2 or len(start) != graph.n_nodes):
         raise InputError(f"start has a row for each node, so not shape {np.shape(start)}")
     starts = [None if start is None else np.asarray(start)[nodes] for nodes in members]
-    with serial_blas():
+    graph, copying = later_copy(graph) if is_borrowed else (graph, [])
+    with serial_blas(), in_background(copying):
         solutions = _solve_components(pencils, starts, count, tolerance, seed)
 
     values = np.concatenate([solution.values for solution in solutions])

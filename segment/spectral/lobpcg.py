@@ -1,6 +1,7 @@
 """Block LOBPCG (Knyazev, 2001) for the lowest eigenpairs of a connected graph."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -16,6 +17,7 @@ Preconditioner = Callable[[Array, float, Array], object]
 LEAST_GAP = 0.02
 LEAST_SPREAD = 1e-3
 MOST_CLEANINGS = 2
+PAGE_BYTES, PAGES = 4096, 512
 SHIFT_SHARE = 0.03  # of the block's highest value
 
 
@@ -28,10 +30,15 @@ class Lobpcg:
 
     def __init__(self, pencil: Pencil, width: int) -> None:
         self.pencil, self.width = pencil, width
-        memory = aligned(5, len(pencil), width, dtype=pencil.weights.dtype)
-        self._image, self._basis = memory[0], memory[1:]
+        self._memory = aligned(5, len(pencil), width, dtype=pencil.weights.dtype)
+        self._image, self._basis = self._memory[0], self._memory[1:]
         self._grams = np.zeros((2, 0, 0))
         self.values = np.zeros(width)
+
+    def first_touches(self) -> list[Callable[[], None]]:
+        """Return tasks that fault in the blocks' pages, which costs more than a sweep over them."""
+        pages = self._memory.reshape(-1)[:: PAGE_BYTES // self._memory.itemsize]
+        return [partial(pages[at : at + PAGES].fill, 0) for at in range(0, len(pages), PAGES)]
 
     @property
     def vacancy(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from segment._runtime.kernels.simd import WIDTH
-from segment._runtime.threads import map_rows
+from segment._runtime.threads import in_background, map_rows
 from segment.errors import ConvergenceError
 from segment.spectral.blocks import Array
 from segment.spectral.direct import factorize
@@ -224,26 +224,27 @@ def _coarse_start(
             state.vacancy[0, :, known:] = rng.standard_normal((len(state.pencil), width - known))
         state.extend()
 
-    multigrid = Multigrid(pencil, width)
-    known = min(len(multigrid.levels[-1]), width)
-    values = np.empty(0)
-    vectors: Array = np.zeros((len(multigrid.levels[-1]), width), config.dtype)
-    vectors[:, :known] = multigrid.coarsest_vectors[:, :known]
-    for depth in reversed(range(1, len(multigrid.prolong))):
-        state = Lobpcg(multigrid.levels[depth], width)
-        if len(state.pencil) < 4 * width:
-            multigrid.interpolate(vectors, values, state.vacancy, depth)
-        else:
-            begin(state, depth)
-            _mark_loose_nodes(state.pencil, state.vacancy[0])
-            state.extend()
-            state.rayleigh_ritz(keep_step=False)
-            cycle = partial(multigrid.cycle, depth=depth)
-            steps = range(COARSE_ITERATIONS + 1)
-            _iterate(state, cycle, count, COARSE_TOLERANCE, config, steps)
-            values = state.values
-        vectors = state.vectors
     finest = Lobpcg(pencil, width)
+    with in_background(finest.first_touches()):
+        multigrid = Multigrid(pencil, width)
+        known = min(len(multigrid.levels[-1]), width)
+        values = np.empty(0)
+        vectors: Array = np.zeros((len(multigrid.levels[-1]), width), config.dtype)
+        vectors[:, :known] = multigrid.coarsest_vectors[:, :known]
+        for depth in reversed(range(1, len(multigrid.prolong))):
+            state = Lobpcg(multigrid.levels[depth], width)
+            if len(state.pencil) < 4 * width:
+                multigrid.interpolate(vectors, values, state.vacancy, depth)
+            else:
+                begin(state, depth)
+                _mark_loose_nodes(state.pencil, state.vacancy[0])
+                state.extend()
+                state.rayleigh_ritz(keep_step=False)
+                cycle = partial(multigrid.cycle, depth=depth)
+                steps = range(COARSE_ITERATIONS + 1)
+                _iterate(state, cycle, count, COARSE_TOLERANCE, config, steps)
+                values = state.values
+            vectors = state.vectors
     begin(finest, 0)
     finest.rayleigh_ritz(keep_step=False)
     return finest, multigrid
