@@ -45,10 +45,10 @@ def otsu_watershed(image: Image, peak_spacing: int) -> Array:
 
 def seeded_watersheds(image: Image) -> Iterator[Array]:
     """On the network's own maps, with the same rules for specks and doubtful objects."""
-    sight = segment.Objects().sight(image)
-    maps, zooms = segment.Objects().maps(image, sight)
+    scale = segment.Objects().object_scale(image)
+    maps, zooms = segment.Objects().maps(image, scale)
     height, axes = heights(maps), len(zooms)
-    width = sight.width(image.steps)
+    width = scale.width(image.steps)
     usual_area = (width / 2) ** axes * np.pi * (2 * axes - 2) / axes
     for level in SEED_HEIGHTS:
         seeds = ndimage.label(height > level)[0]

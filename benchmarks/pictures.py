@@ -23,7 +23,7 @@ SAMPLES = ("coffee", "chelsea", "astronaut", "coins")
 
 def draw(photo: np.ndarray, labels: np.ndarray) -> np.ndarray:
     segments = Segments.of(Runs.of(labels))
-    colours = apart(segments, by_number(segments.names), np.zeros(len(segments.names)))
+    colours = apart(segments, by_number(segments.ids), np.zeros(len(segments.ids)))
     return overlay(segment.read_image(photo), segments.index, colours)
 
 

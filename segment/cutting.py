@@ -113,7 +113,7 @@ def recut(
     """Cut a result's source as its first cut would have for another request, reusing its solve."""
     earlier = state.selection.request
     if scribbles is None and isinstance(earlier, Scribbles):
-        if level is not None or count not in (None, len(earlier.strokes.names())):
+        if level is not None or count not in (None, len(earlier.strokes.ids())):
             raise InputError(
                 "this result follows scribbles, which fix its labels; "
                 "pass scribbles=False to cut without them"

@@ -102,7 +102,7 @@ class Repaint(Edit):
         return labels.repainted(self.labels)
 
     def update(self, classes: Classes, edited: set[int]) -> None:
-        painted = self.labels.names().tolist()
+        painted = self.labels.ids().tolist()
         if self.parent:
             classes.update(dict.fromkeys(painted, classes.get(self.parent, "")))
         edited.update(painted, [self.parent])
@@ -159,7 +159,7 @@ class Correct(GraphEdit):
         return correct(partition, labels, self.strokes)
 
     def update(self, classes: Classes, edited: set[int]) -> None:
-        edited.update(self.strokes.names().tolist())
+        edited.update(self.strokes.ids().tolist())
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,13 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 import segment
 from segment._runtime import memory
 from segment._runtime.blas import serial_blas
 from segment._runtime.kernels import kernel
+from segment._runtime.threads import in_background
 from tests.pictures import ROOT, sample
 
 needs_deep = pytest.mark.skipif(not find_spec("transformers"), reason='needs the extra "deep"')
@@ -39,20 +40,33 @@ def blas_threads():
     return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
 
-def test_threaded_calls_give_the_blas_threads_back():
-    segment.ncut(sample("coins", 4))
-    before = blas_threads()
+@pytest.fixture
+def three_blas_threads():
+    """Set as a host program would, so that the tests can fail on a machine with one core."""
+    segment.ncut(sample("coins", 4))  # loads every BLAS
+    with threadpool_limits(3, "blas"):
+        OpenBLASController.clear_controlling_thread()  # or other threads could not change it
+        if set(blas_threads()) != {3}:
+            pytest.skip("this BLAS has no thread setting")
+        yield
+
+
+def test_threaded_calls_give_the_blas_threads_back(three_blas_threads):
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(segment.ncut, [sample("coins", 2), sample("coffee")]))
-    assert blas_threads() == before
+    assert set(blas_threads()) == {3}
 
 
-def test_a_setting_that_the_host_makes_meanwhile_stands():
-    with threadpool_limits(2, "blas"):
-        with serial_blas():
-            threadpool_limits(3, "blas")
-            chosen = blas_threads()
-        assert blas_threads() == chosen
+def test_blas_stays_serial_until_the_last_thread_leaves(three_blas_threads):
+    first, second = serial_blas(), serial_blas()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        during = other.submit(blas_threads).result()
+        other.submit(second.__exit__, None, None, None).result()
+    assert set(during) == {1}
+    assert set(blas_threads()) == {3}
 
 
 def test_a_batch_leaves_the_hosts_children_alone(command, picture_file):
@@ -97,6 +111,43 @@ print(os.wait()[1])
     assert python(code) == ["0"]
 
 
+ZOOM = (
+    "from segment.image.zoom import zoomed; import numpy;"
+    "print(zoomed(numpy.array([0, 2, 2, 8]), [0.25]).item());"
+)
+
+
+def test_kernels_compile_under_numba_disable_jit_and_leave_it_set(tmp_path):
+    code = (
+        "import numpy, segment, numba; print(segment.ncut(numpy.eye(40), 2).n_segments);"
+        "print(numba.njit(print_ := lambda: 0) is print_)"
+    )
+    assert python(code, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path)) == ["2", "True"]
+
+
+def test_a_kernel_runs_where_its_cache_folder_cannot_be_made(tmp_path):
+    (tmp_path / "file").touch()  # unlike permissions, this stops root too
+    assert python(ZOOM, NUMBA_CACHE_DIR=str(tmp_path / "file")) == python(ZOOM)
+
+
+@pytest.mark.skipif(not find_spec("resource"), reason="needs a limit on the size of files")
+def test_a_kernel_runs_where_its_cache_is_full_and_is_cached_once_there_is_room(tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    expected = python(ZOOM)
+    assert python(full + ZOOM, **cache) == expected
+    (entry,) = (tmp_path / "segment").iterdir()
+    assert entry.stat().st_size == 100
+    assert python(ZOOM, **cache) == expected
+    assert entry.stat().st_size > 100
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG is Linux's convention")
+def test_kernels_are_cached_in_the_users_cache_folder(tmp_path):
+    python(ZOOM, NUMBA_CACHE_DIR="", XDG_CACHE_HOME=str(tmp_path))
+    assert len(list((tmp_path / "segment").iterdir())) == 1
+
+
 def test_a_damaged_kernel_cache_is_rebuilt(tmp_path):
     code = "import numpy, segment; print(segment.ncut(numpy.eye(9), 2).n_segments)"
     assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == ["2"]
@@ -123,8 +174,8 @@ def test_the_memory_check_reads_the_processs_own_cgroup(
     (tmp_path / folder / "step" / limit).write_text("max\n")
     (tmp_path / folder / limit).write_text(f"{10**12 + 1000}\n")
     (tmp_path / folder / "memory.stat").write_text(f"file 77\n{held} {10**12}\n")
-    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
     assert memory.available_bytes() == 1000
 
 
@@ -165,14 +216,12 @@ def _doubled(values, out):
             out[y, x] = 2 * values[y, x]
 
 
-def test_every_chore_is_done_once_and_none_after_an_error():
-    from segment._runtime.threads import meanwhile
-
+def test_every_task_is_done_once_and_none_after_an_error():
     done = []
-    with meanwhile(partial(done.append, number) for number in range(500)):
+    with in_background(partial(done.append, number) for number in range(500)):
         pass
     assert sorted(done) == list(range(500))
-    with pytest.raises(KeyError), meanwhile([partial(time.sleep, 0.01), done.clear] * 500):
+    with pytest.raises(KeyError), in_background([partial(time.sleep, 0.01), done.clear] * 500):
         raise KeyError
     done.append("kept")
     time.sleep(0.05)

@@ -6,20 +6,22 @@ from pathlib import Path
 
 from segment.errors import InputError
 
-OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 VERSION_1, VERSION_2 = ("memory.limit_in_bytes", "total_rss"), ("memory.max", "anon")
 ALWAYS_FITS = 50e6
 
 
-def _room_in_groups(own: int) -> Iterator[int]:
-    """What is left under the limit of this process's cgroup, and of each one above it."""
+def _room_in_cgroups(own: int) -> Iterator[int]:
+    """Yield the bytes left under the limit of this process's cgroup, and of each ancestor."""
     lines = []
     with suppress(OSError):
-        lines = OWN_GROUPS.read_text().splitlines()
+        lines = OWN_CGROUPS.read_text().splitlines()
     for _, controllers, group in (line.split(":", 2) for line in lines):
         if controllers and "memory" not in controllers.split(","):
             continue
-        root, limit, held = (GROUPS / "memory", *VERSION_1) if controllers else (GROUPS, *VERSION_2)
+        root, limit, held = (
+            (CGROUPS / "memory", *VERSION_1) if controllers else (CGROUPS, *VERSION_2)
+        )
         for folder in (root / str(each).lstrip("/") for each in (group, *Path(group).parents)):
             taken = own
             with suppress(OSError, KeyError, ValueError):  # by the whole job, less the page cache
@@ -30,7 +32,7 @@ def _room_in_groups(own: int) -> Iterator[int]:
 
 
 def available_bytes() -> int:
-    """What this process can still allocate, given the machine, `ulimit` and its cgroups."""
+    """Return the bytes that this process can allocate, given the machine, `ulimit` and cgroups."""
     import psutil
 
     process = psutil.Process()
@@ -41,10 +43,11 @@ def available_bytes() -> int:
             limit = process.rlimit(kind)[0]
             if limit != psutil.RLIM_INFINITY:
                 room.append(limit - taken)
-    return max(0, min(room + list(_room_in_groups(used.rss))))
+    return max(0, min(room + list(_room_in_cgroups(used.rss))))
 
 
 def check_fits(needed: float, what: str, advice: str) -> None:
+    """Raise an InputError that ends in `advice` if `needed` bytes are not available."""
     if needed > ALWAYS_FITS and needed > (room := available_bytes()):
         raise InputError(
             f"{what} needs about {needed / 1e9:.1f} GB of memory, and "

@@ -1,4 +1,4 @@
-"""Contour, texture, colour and shape, weighed by a small learned model."""
+"""The cues of the `photo` recipe: contour, texture, colour and shape, with learned weights."""
 
 import os
 from collections.abc import Mapping
@@ -9,12 +9,12 @@ from typing import ClassVar
 import numpy as np
 
 from segment.cues.base import Cues, Maps
-from segment.cues.edge_features import evidence
+from segment.cues.edge_features import cut_features, edge_features
 from segment.cues.intensity import (
     LAB_WEIGHTS,
     Intensity,
     colour_and_grain,
-    contrast_of,
+    contrast,
     gradient,
     roughness,
 )
@@ -31,19 +31,18 @@ STEEPNESS = 10.0  # affinity = exp(−STEEPNESS × the chance of a border)
 
 
 def with_square(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
-    """A cue and its squared length, whose means give a region's variance."""
+    """Pair a cue with its squared length, so that their means give a region's variance."""
     return {name: values, f"{name}²": np.einsum("...c,...c->...", values, values)[..., None]}
 
 
 def boundary_probability(
     found: Mapping[str, np.ndarray], weights: Weights, name: str, without: tuple[str, ...] = ()
 ) -> np.ndarray:
-    """The chance that each border is drawn, by the perceptron `name`, from `evidence`.
+    """Predict each edge's boundary probability from its features, by the perceptron `name`.
 
     A cue that is absent adds nothing to the first layer, as in the training's cue dropout.
     """
-    cues = [cue for cue in found if f"{name}.{cue}.weight" in weights]
-    cues = [cue for cue in cues if cue.split()[0] not in without]
+    cues = [cue for cue in found if f"{name}.{cue}.weight" in weights and cue not in without]
     measures = np.concatenate([found[cue] for cue in cues])
     values = measures.T @ np.concatenate([weights[f"{name}.{cue}.weight"] for cue in cues])
     values += sum((weights[f"{name}.{cue}.bias"] for cue in cues), weights[f"{name}.bias"])
@@ -58,22 +57,29 @@ def with_mixtures(rag: RAG, weights: Weights) -> RAG:
     Their mean over a larger region is a smooth histogram of its parts, so two regions made of
     the same things come out alike.
     """
-    return rag.adding(
-        {
-            f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
-            for cue, means in rag.inside.items()
-            if f"mix.{cue}.weight" in weights
-        },
-        {},
-    )
+    mixtures = {
+        f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
+        for cue, means in rag.node_features.items()
+        if f"mix.{cue}.weight" in weights
+    }
+    return rag.adding(mixtures, {})
 
 
 @dataclass(frozen=True)
 class Photo:
-    """The learned cues for 2-D grey and colour pictures.
+    """Learned cues for 2-D grey and colour photos.
 
-    `folder` holds other weights from `python -m training`. `without` names cues for the
-    model to ignore: "contour", "texture", "colour", "shape" or "spectrum".
+    A small U-Net predicts contours and texture. Two perceptrons then classify each border: one
+    for the graph's affinities, and one for the order of merging.
+
+    Parameters
+    ----------
+    folder : path, optional
+        A folder of other weights, from `python -m training`.
+    without : tuple of str
+        Cues to ignore, among "contour", "texture", "colour", "shape" and "spectrum".
+    level : float
+        The boundary strength, 0..1, that divides the main regions when no count is given.
     """
 
     folder: Path | None = None
@@ -95,14 +101,35 @@ class Photo:
 
     @property
     def weights(self) -> Weights:
+        """The weights of the boundary classifiers, by name."""
         return load_weights("photo", self.folder)
 
     def main_level(self, altitudes: np.ndarray) -> float:
-        """Lower in a picture whose borders are all faint, as people still divide that."""
+        """Choose the threshold of the main regions: near `level`, and lower if borders are faint.
+
+        Parameters
+        ----------
+        altitudes : array
+            The hierarchy's merge altitudes, ascending.
+
+        Returns
+        -------
+        float
+        """
         strong = float(altitudes[-RANK]) if len(altitudes) >= RANK else 0
         return self.level + self.GIVE * (strong - 0.5)
 
     def suited_to(self, image: Image) -> Cues:
+        """Check that an image is a 2-D picture, and use `Intensity` instead for a tiny one.
+
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        Cues
+        """
         if not image.is_picture:
             raise InputError(
                 'the "photo" and "deep" recipes take 2-D grey or colour images; '
@@ -111,13 +138,24 @@ class Photo:
         return self if min(image.shape) >= LEAST_SIDE else Intensity()
 
     def measure(self, view: View) -> Maps:
+        """Compute the contour, texture, colour and gradient maps.
+
+        Parameters
+        ----------
+        view : View
+            The image at working size.
+
+        Returns
+        -------
+        Maps
+        """
         lab = np.zeros((*view.shape, 3), np.float32)
         lab[..., : view.features.shape[-1]] = view.filled(view.features)
         contour, texture = contours(lab, load_weights("contour", self.folder))
         frame = np.ones((*view.shape, 1), np.float32)
         frame[1:-1, 1:-1] = 0
         slope = gradient(view, 0)[..., None]
-        inside = {
+        nodes = {
             **with_square("colour", lab),
             **with_square("texture", texture),
             "contour": contour[..., None],
@@ -125,21 +163,86 @@ class Photo:
             "slope": slope,
             "rough": roughness(slope[..., 0]),
         }
-        along = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
-        return Maps(contour, inside, along)
+        edges = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
+        return Maps(contour, nodes, edges)
+
+    def edge_features(self, rag: RAG) -> dict[str, np.ndarray]:
+        """Compute the boundary classifiers' input, grouped by cue.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        dict of str to (features, edges) array
+        """
+        return edge_features(rag)
 
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
+        """Compute each edge's affinity from its predicted boundary probability.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        affinity : (edges,) array
+        rag : RAG
+            With the features that `strength` needs.
+        """
         rag = with_mixtures(rag, self.weights)
-        chance = boundary_probability(evidence(rag), self.weights, "affinity", self.without)
-        along = {"chance": np.column_stack([chance, np.sqrt(chance)])}
-        return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, along)
+        chance = boundary_probability(
+            self.edge_features(rag), self.weights, "affinity", self.without
+        )
+        edges = {"chance": np.column_stack([chance, np.sqrt(chance)])}
+        return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, edges)
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
-        return boundary_probability(evidence(rag, kway), self.weights, "strength", self.without)
+        """Predict each edge's boundary probability, given the k-way cut.
 
-    def contrast_of(self, rag: RAG) -> np.ndarray:
-        return contrast_of(rag)
+        Parameters
+        ----------
+        rag : RAG
+            As `weigh` returned it, or merged from that.
+        kway : KWay
+            The k-way cut on the same regions.
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
+        found = self.edge_features(rag) | cut_features(rag, kway)
+        return boundary_probability(found, self.weights, "strength", self.without)
+
+    def contrast(self, rag: RAG) -> np.ndarray:
+        """Measure how far each edge's smaller region stands out in colour, whatever its size.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
+        return contrast(rag)
 
     def appearance(self, rag: RAG) -> np.ndarray:
+        """Describe each region by its mean colour and roughness.
+
+        Parameters
+        ----------
+        rag : RAG
+
+        Returns
+        -------
+        (regions, channels) array
+        """
         # Not the texture vectors: they tell neighbours apart, but depend on their surroundings.
-        return colour_and_grain(rag.inside["colour"] * LAB_WEIGHTS, rag.inside["rough"])
+        return colour_and_grain(
+            rag.node_features["colour"] * LAB_WEIGHTS, rag.node_features["rough"]
+        )

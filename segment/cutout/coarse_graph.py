@@ -1,48 +1,48 @@
-"""One fine level of the hierarchy, as a graph small enough for dense algebra."""
+"""A fine level of the region hierarchy, as a graph small enough for dense algebra."""
 
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from segment.graph.graph import between, symmetric
+from segment.graph.graph import contract, symmetric
 from segment.partition.nested import NestedPartition
 
 Array = np.ndarray
 
-GROUPS = 350
-RICH_LOOKS = 16  # channels; such looks tell kinds of things apart, and not just colours
-LIKENESS_WIDTH = 0.3  # as a share of the looks' variance
+COARSE_NODES = 350
+RICH_CHANNELS = 16  # channels; such descriptors tell kinds of things apart, and not just colours
+SIMILARITY_WIDTH = 0.3  # as a share of the descriptors' variance
 
 
 class CoarseGraph:
-    """Lengths and areas are shares of the picture's.
+    """A graph of at most `COARSE_NODES` regions, with lengths and areas relative to the image's.
 
     Attributes
     ----------
     of, area : (superpixels,) arrays
+        Each superpixel's coarse node, and its area.
     pairs, length, altitude : arrays over the superpixels' borders
-    mass, place, looks : arrays over the groups
-    frame : (4, groups) array
-        Each one's length along the top, left, right and bottom of the picture.
+    mass, position, descriptors : arrays over the coarse nodes
+    frame : (4, nodes) array
+        Each node's length along the top, left, right and bottom of the picture.
     """
 
     def __init__(self, nested: NestedPartition) -> None:
-        rag, graph, self._tree = nested.image_graph.rag, nested.image_graph.graph, nested.hierarchy
+        rag, graph = nested.image_graph.rag, nested.image_graph.graph
+        self._tree = nested.hierarchy
         side = np.sqrt(rag.area.sum())
-        self.of, self.area = self._tree.cut(min(GROUPS, len(rag))), rag.area / side**2
+        self.of = self._tree.cut(min(COARSE_NODES, len(rag)))
+        self.area = rag.area / side**2
         self.pairs, self.length = rag.pairs, rag.length / side
         self.altitude = self._tree.joining_altitude(rag.pairs)
         self.mass = np.bincount(self.of, self.area)
-        self.place, descriptors = (
-            self.means(rag.position / side),
-            self.means(nested.image_graph.descriptors),
-        )
+        self.position = self.means(rag.position / side)
+        descriptors = self.means(nested.image_graph.descriptors)
         descriptors -= self.mass @ descriptors
-        self.descriptors = descriptors / (
-            np.sqrt(self.mass @ np.square(descriptors).sum(axis=1)) or 1
-        )
-        self.is_rich = descriptors.shape[1] > RICH_LOOKS
+        spread = np.sqrt(self.mass @ np.square(descriptors).sum(axis=1))
+        self.descriptors = descriptors / (spread or 1)
+        self.is_rich = descriptors.shape[1] > RICH_CHANNELS
         nodes, shown = graph.nodes, graph.nodes >= 0
         rows, columns = (np.flatnonzero(shown.any(axis=axis))[[0, -1]] for axis in (1, 0))
         edges = (nodes[rows[0]], nodes[:, columns[0]], nodes[:, columns[1]], nodes[rows[1]])
@@ -53,25 +53,28 @@ class CoarseGraph:
         return len(self.mass)
 
     def means(self, values: Array) -> Array:
-        """Of (superpixels, channels) values."""
+        """Average (superpixels, channels) values over each coarse node."""
         members = sparse.csr_array((self.area, (self.of, np.arange(len(self.of)))))
         return members @ values / self.mass[:, None]
 
     def borders(self, weights: Array) -> Array:
-        """Between each two groups, the sum of `weights` over their superpixels' borders."""
-        summed = between(symmetric(self.pairs, weights, len(self.of)), self.of).toarray()
+        """Sum the `weights` of superpixel borders into a dense matrix over the coarse nodes."""
+        summed = contract(symmetric(self.pairs, weights, len(self.of)), self.of).toarray()
         np.fill_diagonal(summed, 0)
         return summed
 
     def laplacian(self, steepness: float, far: float) -> Array:
-        """Borders weaken by `steepness` × altitude. All the links by likeness sum to `far`."""
+        """Build a Laplacian of borders, weighted exp(−steepness × altitude), and similarity links.
+
+        The links, which join all pairs of nodes, sum to `far`.
+        """
         weights = self.borders(self.length * np.exp(-steepness * self.altitude))
         weights += far * self._links
         return np.diag(weights.sum(axis=1)) - weights
 
     @cached_property
-    def unlikeness(self) -> Array:
-        """The squared distance between each two groups' looks."""
+    def dissimilarity(self) -> Array:
+        """The squared distance between each two nodes' descriptors."""
         descriptors = self.descriptors
         if self.is_rich:
             descriptors = descriptors / (
@@ -82,17 +85,17 @@ class CoarseGraph:
 
     @cached_property
     def _links(self) -> Array:
-        kernel = np.exp(-self.unlikeness / LIKENESS_WIDTH)
+        kernel = np.exp(-self.dissimilarity / SIMILARITY_WIDTH)
         scale = self.mass / np.sqrt(kernel @ self.mass)
         kernel *= np.outer(scale, scale)
         return kernel / kernel.sum()
 
-    def joinings(self) -> tuple[Array, Array]:
-        """For each two groups, the altitude and the area of the first region that holds both."""
+    def merge_levels(self) -> tuple[Array, Array]:
+        """Return the altitude and the area of the smallest region that holds each two nodes."""
         tree, count = self._tree, len(self)
         starts = np.full(count, tree.n_leaves)
         np.minimum.at(starts, self.of, tree.spans[0, : tree.n_leaves])
-        # In the leaves' order, two groups join at the last merge of any neighbours between them.
+        # In the leaves' order, two nodes join at the last merge of any neighbours between them.
         order = np.argsort(starts)
         gaps = np.full(tree.n_leaves + 1, len(tree.altitudes))
         gaps[tree.spans[0, tree.children].max(axis=0)] = np.arange(len(tree.altitudes))

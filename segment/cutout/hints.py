@@ -1,11 +1,11 @@
-"""What a user says of the subject, checked, and laid on the superpixels."""
+"""Checks a cut-out's clicks, box and strokes, and applies them to the superpixels."""
 
 from typing import Any
 
 import numpy as np
 
 from segment._runtime.arrays import as_numbers, count_labels, size_text
-from segment.cutout.subject import Marks, SubjectSegmenter
+from segment.cutout.subject import NodeHints, SubjectSegmenter
 from segment.errors import InputError
 from segment.graph.graph import Graph
 from segment.image.runs import Runs
@@ -20,13 +20,14 @@ INSIDE, OUTSIDE = 1, 2
 
 
 def as_hints(image: Image, inside: Any, outside: Any, box: Any, strokes: Any) -> Hints:
+    """Check the clicks, box and strokes of a cut-out, and collect them."""
     clicks = [_points(image, *each) for each in ((inside, "inside"), (outside, "outside"))]
     if both := set(clicks[0]) & set(clicks[1]):
         raise InputError("row {}, column {} is marked both inside and outside".format(*both.pop()))
     if image.mask is not None and not all(image.mask[point] for point in clicks[0]):
         raise InputError("a point inside lies on a pixel that is masked out or transparent")
     marks = None if strokes is None else Runs.of(read_strokes(strokes, image, least=1))
-    if marks and marks.names()[-1] > OUTSIDE:
+    if marks and marks.ids()[-1] > OUTSIDE:
         raise InputError("a cut-out's strokes have two labels: 1 inside, and 2 outside")
     return Hints(clicks[0], clicks[1], None if box is None else _box(image, box), marks)
 
@@ -55,7 +56,7 @@ def _box(image: Image, given: Any) -> tuple[int, ...]:
 
 
 def marked_pixels(hints: Hints, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The flat indices of the clicks and strokes, and whether each is inside. Clicks win."""
+    """Return the flat indices of clicks and strokes, and whether each is inside. Clicks win."""
     points = np.array([*hints.inside, *hints.outside], int).reshape(-1, 2) @ (shape[1], 1)
     pixels, labels = hints.strokes.marked() if hints.strokes else (points[:0], points[:0])
     is_inside = np.r_[np.arange(len(points)) < len(hints.inside), labels == INSIDE]
@@ -64,7 +65,7 @@ def marked_pixels(hints: Hints, shape: tuple[int, ...]) -> tuple[Array, Array]:
 
 
 def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeLabels:
-    """1 for the subject and 0 for the rest, with every mark obeyed."""
+    """Label the subject 1 and the rest 0, obeying every hint."""
     nodes, n = graph.nodes, graph.n_nodes
     pixels, is_inside = marked_pixels(hints, nodes.shape)
     hosts = nodes.take(pixels)
@@ -78,7 +79,7 @@ def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeL
         within[-(-top // step) : -(-bottom // step), -(-left // step) : -(-right // step)] = True
         held = count_labels(np.where(within, nodes[::step, ::step], -1), n)
         boxed = held / np.maximum(count_labels(nodes[::step, ::step], n), 1)
-    chosen = segmenter.inside(Marks(np.sign(ins - outs), boxed))
+    chosen = segmenter.inside(NodeHints(np.sign(ins - outs), boxed))
     labelling = NodeLabels(graph, chosen.astype(np.int32))
     for node in np.flatnonzero(ins * outs).tolist():
         labelling = labelling.with_pixels(
@@ -91,7 +92,7 @@ def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeL
 
 
 def _divided(graph: Graph, node: int, pixels: Array, is_inside: Array) -> tuple[Array, Array]:
-    """The pixels of a superpixel that is marked both ways, and the side of the nearest mark."""
+    """Split a superpixel marked both ways: return its pixels, and the side of the nearest mark."""
     from scipy.spatial import KDTree
 
     own = np.flatnonzero(graph.nodes == node)
@@ -100,15 +101,11 @@ def _divided(graph: Graph, node: int, pixels: Array, is_inside: Array) -> tuple[
 
 
 def _beyond(graph: Graph, chosen: Array, box: tuple[int, ...]) -> Array:
-    """The pixels of the chosen superpixels that stick out of the box."""
+    """Return the pixels of the chosen superpixels that lie outside the box."""
     top, left, bottom, right = box
     is_chosen, found = np.append(chosen, False), []
-    for rows, columns in (
-        np.s_[0:top, 0:],
-        np.s_[bottom:, 0:],
-        np.s_[top:bottom, 0:left],
-        np.s_[top:bottom, right:],
-    ):
+    above_below = np.s_[0:top, 0:], np.s_[bottom:, 0:]
+    for rows, columns in (*above_below, np.s_[top:bottom, 0:left], np.s_[top:bottom, right:]):
         y, x = np.nonzero(is_chosen.take(graph.nodes[rows, columns], mode="wrap"))
         found.append((y + rows.start) * graph.nodes.shape[1] + x + columns.start)
     return np.concatenate(found)

@@ -140,7 +140,7 @@ def as_one_ring(rings: list[Array]) -> Array:
 def each_region(segments: Segments) -> Iterator[tuple[int, Array, Array]]:
     """Each label, its pixels within its box, and where that box starts, as x, y (and z)."""
     for number, (name, box) in enumerate(
-        zip(segments.names.tolist(), segments.boxes, strict=True), 1
+        zip(segments.ids.tolist(), segments.boxes, strict=True), 1
     ):
         yield name, segments.index[box] == number, np.array([span.start for span in box[::-1]])
 

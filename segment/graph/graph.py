@@ -1,4 +1,4 @@
-"""The graph that every kind of input becomes."""
+"""The weighted graph that every kind of input becomes, and basic operations on it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,18 +13,19 @@ from segment._runtime.arrays import as_numbers, count_labels, paint
 from segment._runtime.threads import together
 from segment.errors import InputError
 
-COPIED = 1 << 18  # values in one chore
+COPIED = 1 << 18  # values in one task of `later_copy`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    """Symmetric affinities between nodes, and the node of each pixel, voxel or point.
+    """An affinity graph, with the node of each pixel, voxel or point.
 
     Attributes
     ----------
     weights : (n_nodes, n_nodes) CSR array
+        The symmetric, non-negative affinities.
     nodes : int array in the input's shape
-        −1 where masked out.
+        The node of each pixel or point, and −1 where it is masked out.
     sizes : (n_nodes,) array
         How many pixels or points each node stands for. By default they are counted in `nodes`.
     """
@@ -42,10 +43,24 @@ class Graph:
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes."""
         return int(self.weights.shape[0])
 
     def paint(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
-        """One value or row per node, laid out in the input's shape."""
+        """Lay out values of the nodes in the input's shape.
+
+        Parameters
+        ----------
+        values : (n_nodes, ...) array
+            A value or a row for each node.
+        outside : float
+            The value of masked-out pixels.
+
+        Returns
+        -------
+        (*nodes.shape, ...) array
+            The value of each pixel's or point's node.
+        """
         return paint(self.nodes, values, outside)
 
     def __repr__(self) -> str:
@@ -55,7 +70,7 @@ class Graph:
 def symmetric(
     pairs: np.ndarray, weights: np.ndarray, n: int, loops: np.ndarray | None = None
 ) -> sparse.csr_array:
-    """The matrix with each of the (2, edges) `pairs` entered both ways, and `loops` once."""
+    """Build a sparse matrix with each of the (2, edges) `pairs` both ways, and `loops` once."""
     ends, values = [pairs, pairs[::-1]], [weights, weights]
     if loops is not None:
         ends, values = [*ends, np.tile(np.arange(n), (2, 1))], [*values, loops]
@@ -64,7 +79,7 @@ def symmetric(
 
 
 def components(weights: sparse.csr_array) -> np.ndarray:
-    """The component of each node. `weights` is symmetric and stores no zeros."""
+    """Label each node's connected component. `weights` is symmetric and stores no zeros."""
     n, firsts = weights.shape[0], weights.indptr[1:-1]
     if np.diff(weights.indptr).all() and np.all(weights.indices[firsts] < np.arange(1, n)):
         return np.zeros(n, np.int32)  # as on a grid, each node is joined to an earlier one
@@ -72,9 +87,9 @@ def components(weights: sparse.csr_array) -> np.ndarray:
 
 
 def as_graph(affinity: Any, borrow: bool = False) -> Graph:
-    """A Graph as it is, or a checked one from a sparse or dense matrix of affinities.
+    """Check and copy a sparse or dense affinity matrix into a Graph. A Graph passes through.
 
-    The caller may reuse their matrix, so whoever will `borrow` it keeps only a `later_copy`.
+    `borrow` skips the copy, for a caller that keeps only a `later_copy`.
     """
     if isinstance(affinity, Graph):
         return affinity
@@ -109,21 +124,21 @@ def as_graph(affinity: Any, borrow: bool = False) -> Graph:
 
 
 def later_copy(graph: Graph) -> tuple[Graph, list[Callable[[], None]]]:
-    """A copy, and the chores that fill in its weights."""
+    """Allocate a copy of a graph, and return it with the tasks that fill in its weights."""
     given = graph.weights
     weights = sparse.csr_array(
         (np.empty_like(given.data), np.empty_like(given.indices), given.indptr.copy()), given.shape
     )
-    chores: list[Callable[[], None]] = [
+    tasks: list[Callable[[], None]] = [
         partial(np.copyto, ours[start : start + COPIED], theirs[start : start + COPIED])
         for ours, theirs in ((weights.data, given.data), (weights.indices, given.indices))
         for start in range(0, given.nnz, COPIED)
     ]
-    return replace(graph, weights=weights), chores
+    return replace(graph, weights=weights), tasks
 
 
-def between(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:
-    """The total weight between each two clusters, numbered from 0."""
+def contract(weights: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:
+    """Contract each cluster, numbered from 0, to one node, and return the summed weights."""
     n = len(labels)
     members = sparse.csr_array(
         (np.ones(n), labels.astype(np.int32), np.arange(n + 1, dtype=np.int32))

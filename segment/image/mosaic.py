@@ -1,6 +1,6 @@
-"""A large image's busy parts, put together. What is fitted on them serves for all of it.
+"""A sample mosaic of a large image's busy cells, on which its parameters are fitted.
 
-The same parts are chosen whether the image is in memory or is read by window.
+The same cells are chosen whether the image is in memory or is read by window.
 """
 
 import math
@@ -15,24 +15,23 @@ from segment.image.windows import BLOCKS, Window, between, shrunk, tiling, whole
 
 Array = np.ndarray
 
-SMALL = 1 << 24  # pixels; such an image is its own specimen
+SMALL = 1 << 24  # pixels; such an image is its own sample
 CELL, CELLS_ACROSS = 512, 4
 BUSY = 0.3  # of the way from the calmest cell to the busiest
 ACTIVITY, PEAK, NOISE = range(3)
 
 
 def cell_shape(axes: int) -> tuple[int, ...]:
+    """Return the shape of one cell, which lies in a single plane."""
     return (*[1] * (axes - 2), CELL, CELL)
 
 
 def halved(values: Array, axes: Sequence[int]) -> Array:
-    """The float32 means of pairs along these axes. An odd last entry stays as it is."""
+    """Downsample by two along each of `axes`, to float32 means. An odd last entry is kept."""
     for axis in axes:
         lead = (slice(None),) * axis
-        means, odd = (
-            values[(*lead, slice(0, None, 2))].astype(np.float32),
-            values[(*lead, slice(1, None, 2))],
-        )
+        means = values[(*lead, slice(0, None, 2))].astype(np.float32)
+        odd = values[(*lead, slice(1, None, 2))]
         paired = means[(*lead, slice(0, odd.shape[axis]))]
         paired += odd
         paired *= 0.5
@@ -41,7 +40,7 @@ def halved(values: Array, axes: Sequence[int]) -> Array:
 
 
 def cell_measures(image: Image) -> Array:
-    """(*cells, 3, channels): how much each cell varies, its farthest value, and its noise."""
+    """Return each cell's activity, peak deviation and noise, as (*cells, 3, channels)."""
     cell = cell_shape(len(image.shape))
     grid = [-(-side // step) for side, step in zip(image.shape, cell, strict=True)]
     found = np.zeros((math.prod(grid), 3, image.pixels.shape[-1]), np.float32)
@@ -58,17 +57,17 @@ def cell_measures(image: Image) -> Array:
                 for here, there in map(axis_slices, (1, 2))
             )
             row[ACTIVITY] = sum(steps) / means[0].size
-            row[PEAK] = np.abs(means - np.median(means[:, ::4, ::4], (1, 2), keepdims=True)).max(
-                (1, 2)
-            )
+            median = np.median(means[:, ::4, ::4], (1, 2), keepdims=True)
+            row[PEAK] = np.abs(means - median).max((1, 2))
             sample = pixels[::32].astype(np.float32)
             row[NOISE] = np.median(np.abs(sample - np.roll(sample, 1, axis=1)), axis=(0, 1))
     return found.reshape(*grid, *found.shape[1:])
 
 
 def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -> Array:
-    """The whole image's cells, from the `measures` of each numbered block."""
-    cell, found = cell_shape(len(shape)), None
+    """Assemble the whole image's cell measures from the `measures` of each numbered block."""
+    cell = cell_shape(len(shape))
+    found = None
     for index, block in enumerate(tiling(shape, BLOCKS[len(shape)])):
         own = measures(index, block)
         if found is None:
@@ -79,8 +78,8 @@ def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -
     return found
 
 
-def specimen(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Image]) -> Image:
-    """Busy cells from all over, side by side; in a volume, one above another."""
+def mosaic(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Image]) -> Image:
+    """Join busy cells from all over an image: side by side, or stacked for a volume."""
     activity = cells[..., ACTIVITY, :].reshape(-1, cells.shape[-1])
     activity = (activity / (activity.max(axis=0) + 1e-30)).sum(axis=1)
     busy = np.flatnonzero(activity >= activity.min() + BUSY * np.ptp(activity))
@@ -104,8 +103,9 @@ def specimen(shape: tuple[int, ...], cells: Array, read: Callable[[Window], Imag
 
 
 def sample_mosaic(image: Image) -> Image:
+    """Return a large image's sample mosaic, or a small image itself."""
     if math.prod(image.shape) <= SMALL:
         return image
     cells = gathered(image.shape, lambda _, block: cell_measures(image.read(block)))
-    found = specimen(image.shape, cells, image.read)
+    found = mosaic(image.shape, cells, image.read)
     return found if found.n_pixels else image

@@ -91,7 +91,7 @@ class Runs:
         lengths = self.lengths[kept]
         return _ranges(self.starts[kept], lengths), self.values[kept].repeat(lengths)
 
-    def names(self) -> Array:
+    def ids(self) -> Array:
         """The values above zero that occur, in order."""
         return np.unique(self.values[self.values > 0])
 

@@ -19,14 +19,14 @@ Array = np.ndarray
 class Segments:
     """The labels that occur in a map, ascending, and an `index` that renumbers them from 1."""
 
-    names: Array
+    ids: Array
     index: Array
 
     @classmethod
     def of(cls, labels: Runs) -> "Segments":
-        names = labels.names()
-        numbers = replace(labels, values=np.searchsorted(names, labels.values, "right"))
-        return cls(names, numbers.array(np.min_scalar_type(len(names))))
+        ids = labels.ids()
+        numbers = replace(labels, values=np.searchsorted(ids, labels.values, "right"))
+        return cls(ids, numbers.array(np.min_scalar_type(len(ids))))
 
     @cached_property
     def boxes(self) -> list[tuple[slice, ...]]:
@@ -34,9 +34,9 @@ class Segments:
 
     def labels(self) -> Array:
         """The map with its own labels, in the fewest bits that hold them."""
-        if not len(self.names) or self.names[-1] == len(self.names):
+        if not len(self.ids) or self.ids[-1] == len(self.ids):
             return self.index
-        return np.append(0, self.names).astype(np.min_scalar_type(self.names[-1]))[self.index]
+        return np.append(0, self.ids).astype(np.min_scalar_type(self.ids[-1]))[self.index]
 
 
 class LabelMap(ABC):
@@ -90,7 +90,7 @@ class ArrayLabels(LabelMap):
 
     @cached_property
     def ids(self) -> Array:
-        return self.runs.names()
+        return self.runs.ids()
 
     def read(self, window: Window = ()) -> Array:
         return self.runs.array()[window]

@@ -17,7 +17,7 @@ Array = np.ndarray
 def put_chunk(cache: ArrayCache, index: int, labels: Runs) -> Array:
     """Store the labels of the chunk at this place in raster order. Returns those that occur."""
     cache.put(f"chunk-{index}", lengths=labels.lengths.astype(np.uint32), values=labels.values)
-    return labels.names()
+    return labels.ids()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class ChunkedLabels(LabelMap):
         return labels
 
     def ids_near(self, window: Window) -> Array:
-        return np.unique(np.concatenate([runs.names() for _, runs in self.chunks(window)]))
+        return np.unique(np.concatenate([runs.ids() for _, runs in self.chunks(window)]))
 
     def merged(self, labels: tuple[int, ...], into: int) -> "ChunkedLabels":
         stored = np.union1d(self.renames[0], labels).astype(np.int32)
@@ -81,7 +81,7 @@ class ChunkedLabels(LabelMap):
         for chunk in touched + chunks:
             if not len(unseen := np.setdiff1d(unseen, painted.ids_near(chunk))):
                 break
-        return replace(painted, ids=np.setdiff1d(np.union1d(self.ids, patch.names()), unseen))
+        return replace(painted, ids=np.setdiff1d(np.union1d(self.ids, patch.ids()), unseen))
 
     def _renamed(self, values: Array) -> Array:
         stored, renamed = self.renames

@@ -1,4 +1,4 @@
-"""Convolutional layers."""
+"""Convolutional layers for inference on the CPU, as SIMD kernels."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -32,9 +32,9 @@ BAND_TAPS = np.float32(1 / 24) * np.array(
 
 @dataclass(frozen=True, eq=False)
 class PaddedTensor:
-    """(planes, rows, columns, channels) values within a frame of one pixel.
+    """A (planes, rows, columns, channels) tensor with one pixel of padding.
 
-    One layer writes into the frame that the next one reads, so nothing is copied between them.
+    One layer writes into the buffer that the next one reads, so nothing is copied between them.
     """
 
     flat: Array
@@ -42,39 +42,38 @@ class PaddedTensor:
 
     @staticmethod
     def size(planes: int, rows: int, columns: int, channels: int) -> int:
+        """Return the floats that a tensor of this shape occupies."""
         floats = (planes * (rows + 2) * (columns + 2) + SPARE) * channels
         return floats + -floats % LINE
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], memory: Array | None = None) -> "PaddedTensor":
         planes, rows, columns, channels = shape
-        flat = (
-            aligned(cls.size(*shape), dtype=np.float32)
-            if memory is None
-            else memory[: cls.size(*shape)]
-        )
+        size = cls.size(*shape)
+        flat = aligned(size, dtype=np.float32) if memory is None else memory[:size]
         used = planes * (rows + 2) * (columns + 2) * channels
         flat[used:] = 0
         return cls(flat, flat[:used].reshape(planes, rows + 2, columns + 2, channels))
 
     @classmethod
     def of(cls, values: Array) -> "PaddedTensor":
-        framed = cls.empty(values.shape)
-        framed.values[:] = values
-        return framed
+        tensor = cls.empty(values.shape)
+        tensor.values[:] = values
+        return tensor
 
     @property
     def values(self) -> Array:
         return self.padded[:, 1:-1, 1:-1]
 
-    def fill_frame(self, edge: bool) -> None:
+    def fill_padding(self, edge: bool) -> None:
+        """Fill the padding with the edge pixels, or with zeros."""
         padded = self.padded
         padded[:, :, 0], padded[:, :, -1] = (padded[:, :, 1], padded[:, :, -2]) if edge else (0, 0)
         padded[:, 0], padded[:, -1] = (padded[:, 1], padded[:, -2]) if edge else (0, 0)
 
 
 @kernel
-def _line(
+def _output_row(
     flat: Array,
     first: int,
     down_step: int,
@@ -86,7 +85,7 @@ def _line(
     columns: int,
     span: int,
 ) -> None:
-    """One row of outputs: twelve or six pixels of WIDTH channels at a time, held in registers.
+    """Convolve one output row, holding 12 or 6 pixels of WIDTH channels in registers.
 
     Each reads runs of `span` values, `down_step` apart. `ends` holds the bias and the floor.
     """
@@ -119,7 +118,7 @@ def _line(
 
 
 @kernel
-def _directly(
+def _direct(
     padded: Array,
     flat: Array,
     taps: Array,
@@ -130,23 +129,14 @@ def _directly(
     start: int,
     stop: int,
 ) -> None:
+    """Convolve the output rows from `start` to `stop` directly."""
     _, high, wide, depth = padded.shape
     rows, columns, inset = (high - 2) // stride, (wide - 2) // stride, int(size == 1)
     for line in range(start, stop):
         first = ((line // rows * high + line % rows * stride + inset) * wide + inset) * depth
         target = (line + 2 * (line // rows) + 1) * (columns + 2) + 1
-        _line(
-            flat,
-            first,
-            wide * depth,
-            stride * depth,
-            taps,
-            ends,
-            out,
-            target,
-            columns,
-            size * depth,
-        )
+        down, step = wide * depth, stride * depth
+        _output_row(flat, first, down, step, taps, ends, out, target, columns, size * depth)
 
 
 @kernel
@@ -162,7 +152,7 @@ def _winograd_f43(
     start: int,
     stop: int,
 ) -> None:
-    """Four rows of a 3×3 layer from six of 1×3, for half the products (Lavin and Gray, 2016).
+    """Convolve four rows at once by Winograd's F(4, 3) (Lavin and Gray, 2016), halving products.
 
     `pixels` and `flat` are other views of `padded` and of the scratch `spread`.
     """
@@ -175,10 +165,8 @@ def _winograd_f43(
         for x in range(wide):
             for lane in range(0, depth, WIDTH):
                 a, b = load(pixels, top * wide + x, lane), load(pixels, (top + 1) * wide + x, lane)
-                c, d = (
-                    load(pixels, (top + 2) * wide + x, lane),
-                    load(pixels, fourth * wide + x, lane),
-                )
+                c = load(pixels, (top + 2) * wide + x, lane)
+                d = load(pixels, fourth * wide + x, lane)
                 e, f = load(pixels, fifth * wide + x, lane), load(pixels, sixth * wide + x, lane)
                 even, odd = add_product(e, -4, c), add_product(d, -4, b)
                 near, far = subtract(e, c), subtract(d, b)
@@ -190,7 +178,9 @@ def _winograd_f43(
                 store(spread, 5 * wide + x, lane, add_product(subtract(f, d), -4, far))
         for part in range(6):
             first, target = part * wide * depth, part * columns
-            _line(flat, first, 0, depth, taps[part], ends[2:], products, target, columns, 3 * depth)
+            _output_row(
+                flat, first, 0, depth, taps[part], ends[2:], products, target, columns, 3 * depth
+            )
         for x in range(columns):
             for lane in range(0, out.shape[1], WIDTH):
                 b, c = load(products, columns + x, lane), load(products, 2 * columns + x, lane)
@@ -241,17 +231,20 @@ def layer(
     edge: bool = True,
     memory: Array | None = None,
 ) -> PaddedTensor:
-    """A convolution, padded by the source's `edge` or by zeros, perhaps into given `memory`.
+    """Apply the convolution `name`, and a ReLU if `rectify`, writing into `memory` if given.
 
-    Blank channels round their number up to a multiple of `WIDE`.
+    The input is padded by its `edge` pixels or by zeros. Blank output channels round their number
+    up to a multiple of `WIDE`.
     """
     taps, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
-    size, taps, width = len(taps), taps.reshape(-1, len(bias)), -(-len(bias) // WIDE) * WIDE
+    size = len(taps)
+    taps = taps.reshape(-1, len(bias))
+    width = -(-len(bias) // WIDE) * WIDE
     if width > len(bias):
         taps = np.hstack([taps, np.zeros((len(taps), width - len(bias)), np.float32)])
     ends = np.zeros((4, width), np.float32)  # the layer's bias and floor, and then none of either
     ends[0, : len(bias)], ends[1], ends[3] = bias, 0 if rectify else -np.inf, -np.inf
-    source.fill_frame(edge)
+    source.fill_padding(edge)
     planes, rows, columns, depth = source.values.shape
     found = PaddedTensor.empty((planes, rows // stride, columns // stride, width), memory)
     out = found.padded.reshape(-1, width)
@@ -260,7 +253,7 @@ def layer(
     else:
         arrays = source.padded, source.flat, taps, ends, out
         map_rows(
-            partial(_directly, *arrays, size, stride, width=_lanes(width)),
+            partial(_direct, *arrays, size, stride, width=_lanes(width)),
             planes * (rows // stride),
             CHUNK_PRODUCTS // (columns // stride * taps.size),
         )
@@ -268,6 +261,6 @@ def layer(
 
 
 def convolve(values: Array, weights: Weights, name: str, rectify: bool = True) -> Array:
-    """One `layer` on a (rows, columns, channels) array."""
+    """Apply one convolutional layer to a (rows, columns, channels) array."""
     found = layer(PaddedTensor.of(values[None]), weights, name, rectify=rectify)
     return found.values[0, ..., : len(weights[f"{name}.bias"])]

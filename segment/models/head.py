@@ -3,7 +3,6 @@
 import numpy as np
 import PIL.Image
 
-from segment.cues.base import Maps
 from segment.image.view import resize
 from segment.models.convolution import convolve
 from segment.models.network import Weights, dense, sigmoid, unfold
@@ -17,13 +16,13 @@ BLOCKS = 2
 
 
 def _folded(values: Array, factor: int) -> Array:
-    """A (rows, columns) plane as factor² channels on a coarser grid."""
+    """Turn a (rows, columns) plane into factor² channels on a coarser grid (space to depth)."""
     blocks = values.reshape(len(values) // factor, factor, -1, factor).swapaxes(1, 2)
     return blocks.reshape(*blocks.shape[:2], -1)
 
 
 def differences(tokens: Array) -> Array:
-    """How far each patch's unit vectors lie from those around it, and from the picture's mean."""
+    """Return each patch's feature distance from its neighbours, and from the picture's mean."""
     (rows, columns), most = tokens.shape[:2], max(REACHES)
     padded = np.pad(tokens, [(most, most)] * 2 + [(0, 0)] * 2, mode="edge")
     others = [
@@ -37,23 +36,23 @@ def differences(tokens: Array) -> Array:
     return np.sqrt(np.maximum(1 - np.dstack(cosines), 0))
 
 
-def guide(maps: Maps, grid: tuple[int, ...]) -> Array:
-    """The photo cues' contours and texture, at `GUIDE_FINENESS` times the patches' grid."""
-    contour, texture = (
-        resize(values, (grid[0] * min_nodes, grid[1] * min_nodes), PIL.Image.Resampling.BILINEAR)
-        for values, min_nodes in (
-            (np.sqrt(maps.elevation)[..., None], CONTOUR_FINENESS),
-            (maps.inside["texture"], GUIDE_FINENESS),
-        )
-    )
-    return np.dstack([_folded(contour[..., 0], CONTOUR_FINENESS // GUIDE_FINENESS), texture])
+def guide(contour: Array, texture: Array, grid: tuple[int, ...]) -> Array:
+    """Resample the contour network's maps to `GUIDE_FINENESS` times the patch grid."""
+
+    def resized(values: Array, factor: int) -> Array:
+        return resize(values, (grid[0] * factor, grid[1] * factor), PIL.Image.Resampling.BILINEAR)
+
+    fine = resized(np.sqrt(contour)[..., None], CONTOUR_FINENESS)[..., 0]
+    folded = _folded(fine, CONTOUR_FINENESS // GUIDE_FINENESS)
+    return np.dstack([folded, resized(texture, GUIDE_FINENESS)])
 
 
 def head(tokens: Array, guides: Array, weights: Weights) -> dict[str, Array]:
-    """Learned maps from (rows, columns, 3, channels) DINOv2 features, and their `guide`.
+    """Predict boundary and embedding maps from DINOv2's features and the `guide` maps.
 
-    "outline" is the chance of a border from the features alone, and "contour" a sharp one from
-    both. "objects" lie close within one thing, and "tokens" are the principal components.
+    "outline" is the probability of a boundary from the features alone, and "contour" a sharp one
+    from both. "objects" is an embedding that is close within one object, and "tokens" holds the
+    features' principal components.
     """
 
     def deepened(values: Array, name: str) -> Array:

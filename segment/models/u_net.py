@@ -14,7 +14,7 @@ DEPTH = 4
 def u_net(
     values: np.ndarray, weights: Weights, edge: bool = True, finest: int = 0
 ) -> list[PaddedTensor]:
-    """Features of (planes, rows, columns, channels) at a half, a quarter, and so on to a sixteenth.
+    """Return the U-Net's features of (planes, rows, columns, channels), at scales ½ to 1/16.
 
     The input is padded to a multiple of the coarsest. Levels under `finest` are not decoded.
     """
@@ -24,15 +24,12 @@ def u_net(
     source.values[:, :rows, :columns] = values
     source.values[:, :rows, columns:] = values[:, :, -1:]
     source.values[:, rows:] = source.values[:, rows - 1 : rows]
-    sizes = [
-        PaddedTensor.size(
-            planes, high >> depth, wide >> depth, len(weights[f"encode.{depth - 1}.bias"])
-        )
-        for depth in range(1, DEPTH + 1)
-    ]
-    # Two buffers for each level, in one piece, which the allocator will keep for the next picture.
+    widths = [len(weights[f"encode.{level}.bias"]) for level in range(DEPTH)]
+    sizes = [PaddedTensor.size(planes, high >> i, wide >> i, n) for i, n in enumerate(widths, 1)]
+    # Two buffers for each level, in one block, which the allocator will keep for the next picture.
     memory = np.split(aligned(2 * sum(sizes), dtype=np.float32), np.repeat(sizes, 2).cumsum()[:-1])
-    run, levels = partial(layer, weights=weights, edge=edge), []
+    run = partial(layer, weights=weights, edge=edge)
+    levels = []
     for level in range(DEPTH):
         shrunk = run(source, name=f"shrink.{level}", stride=2, memory=memory[2 * level])
         levels.append(source := run(shrunk, name=f"encode.{level}", memory=memory[2 * level + 1]))

@@ -22,7 +22,7 @@ from segment.models.network import Weights, load_weights
 from segment.objects.basins import object_graph
 from segment.objects.counting import CountingCut
 from segment.objects.maps import ObjectMaps, object_maps
-from segment.objects.scale import Normalization, ScaleEstimate, survey
+from segment.objects.scale import Normalization, ScaleEstimate, estimate_scale
 
 Array = np.ndarray
 
@@ -36,7 +36,7 @@ LEAST_FIELD_SIDE = 32
 class ObjectScale:
     """How the network is shown an image. It is fitted once, and serves all parts of the image."""
 
-    levels: Normalization
+    normalization: Normalization
     diameter: float  # in pixels of the finest axis
 
     def zooms(self, steps: Array) -> Array:
@@ -79,7 +79,7 @@ class Objects(GraphBuilder):
         return max(n_segments, 1)  # any count may need finer basins than the last
 
     def fitted_to(self, image: Image) -> "FittedObjects":
-        return FittedObjects(self.diameter, self.folder, self.sight(image))
+        return FittedObjects(self.diameter, self.folder, self.object_scale(image))
 
     def if_field(self, image: Image) -> "Objects | None":
         """With the diameter found, if the image is a field of many like objects."""
@@ -90,56 +90,56 @@ class Objects(GraphBuilder):
         ):  # a scan, whose vessels and ribs look like cells in section
             return None
         image = sample_mosaic(_in_context(image))
-        found = self._survey(image, Normalization.options(image))
+        found = self._estimate(image, Normalization.options(image))
         return (
             replace(self, diameter=found.diameter)
             if found.is_many_like_objects(image.shape)
             else None
         )
 
-    def sight(self, image: Image) -> ObjectScale:
+    def object_scale(self, image: Image) -> ObjectScale:
         image = sample_mosaic(image)
         options = Normalization.options(image)
         if self.diameter and len(options) == 1:
             return ObjectScale(options[0], self.diameter)
-        found = self._survey(image, options)
-        return ObjectScale(found.levels, self.diameter or found.diameter)
+        found = self._estimate(image, options)
+        return ObjectScale(found.normalization, self.diameter or found.diameter)
 
-    def _survey(self, image: Image, options: list[Normalization]) -> ScaleEstimate:
+    def _estimate(self, image: Image, options: list[Normalization]) -> ScaleEstimate:
         with serial_blas():
-            found = survey(image, options, self.weights)
+            found = estimate_scale(image, options, self.weights)
         diameter = found.diameter * math.sqrt(image.steps[-2:].prod())
         return replace(found, diameter=round(diameter, 1))
 
-    def maps(self, image: Image, sight: ObjectScale) -> tuple[ObjectMaps, Array]:
+    def maps(self, image: Image, scale: ObjectScale) -> tuple[ObjectMaps, Array]:
         """The network's maps, and the zoom of their grid along each axis."""
-        zooms = sight.zooms(image.steps)
+        zooms = scale.zooms(image.steps)
         pixels = math.prod(image.shape) * zooms.prod()
         check_fits(
             BYTES_PER_PIXEL * pixels,
             "finding objects this small",
             f"crop it, or use {option('tile')}",
         )
-        values = sight.levels.values(image.pixels, image.mask, image.colour)
+        values = scale.normalization.values(image.pixels, image.mask, image.colour)
         return object_maps(zoomed(values, zooms.tolist()), self.weights), zooms
 
     def build(self, image: Image, n_segments: int = 1) -> ObjectGraph:
         image, mask = _in_context(image), image.mask
-        sight = self.sight(image)
-        maps, zooms = self.maps(image, sight)
+        scale = self.object_scale(image)
+        maps, zooms = self.maps(image, scale)
         return object_graph(
-            replace(image, mask=mask), maps, zooms, sight.width(image.steps), n_segments
+            replace(image, mask=mask), maps, zooms, scale.width(image.steps), n_segments
         )
 
 
 @dataclass(frozen=True)
 class FittedObjects(Objects):
-    """With one sight for all the frames of a time-lapse."""
+    """With one scale for all the frames of a time-lapse."""
 
     given: ObjectScale | None = None
 
-    def sight(self, image: Image) -> ObjectScale:
-        return self.given or super().sight(image)
+    def object_scale(self, image: Image) -> ObjectScale:
+        return self.given or super().object_scale(image)
 
 
 def _in_context(image: Image) -> Image:

@@ -1,4 +1,4 @@
-"""A first look at an image: whether it is a field of like objects, and how large they are."""
+"""Estimates whether an image is a field of similar objects, and how large they are."""
 
 import itertools
 import math
@@ -13,7 +13,13 @@ from segment.image.values import even_sample
 from segment.image.zoom import zoomed
 from segment.models.network import Weights, dense, sigmoid
 from segment.models.u_net import u_net
-from segment.objects.maps import DIAMETER, farthest, levelled, middle_of, network_input
+from segment.objects.maps import (
+    DIAMETER,
+    centre_and_reach,
+    channel_medians,
+    farthest,
+    network_input,
+)
 
 Array = np.ndarray
 
@@ -30,16 +36,16 @@ FIELD_WEIGHT, MANY, WIDEST = 0.2, 60, 220
 
 @dataclass(frozen=True)
 class Normalization:
-    """What takes an image's values to the network's: it is fitted once, for all its parts."""
+    """The map from an image's values to the network's, (value − middle) / reach by channel."""
 
     middle: tuple[float, ...]
     reach: tuple[float, ...]
 
     @classmethod
     def options(cls, image: Image) -> list["Normalization"]:
-        """For the whole range; and without a few far-off values, where they flatten some structure.
+        """Fit candidate normalisations: to the whole range, and without outliers that flatten it.
 
-        They are taken from 2×2 patches, so that noise and hot pixels count for less.
+        Values are taken from 2×2 patches, so that noise and hot pixels count for less.
         """
         flat, width = image.pixels.reshape(-1, image.pixels.shape[-1]), image.shape[-1]
         picks = even_sample(image.shape, image.mask, SAMPLE)
@@ -49,11 +55,10 @@ class Normalization:
         sample = flat.take(patches, axis=0).astype(np.result_type(flat, np.float32))
         noise = np.median(farthest(sample[0], sample[1]))
         low, high = np.minimum(sample[0], sample[3]), np.maximum(sample[0], sample[3])
-        sample = (
-            np.maximum(low, np.minimum(sample[1], sample[2]))
-            + np.minimum(high, np.maximum(sample[1], sample[2]))
-        ) / 2
-        apart = farthest(sample, middle_of(sample))
+        lower = np.maximum(low, np.minimum(sample[1], sample[2]))
+        upper = np.minimum(high, np.maximum(sample[1], sample[2]))
+        sample = (lower + upper) / 2  # the median of each patch
+        apart = farthest(sample, channel_medians(sample))
         usual = np.percentile(apart, 98)
         if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
             return [
@@ -63,15 +68,16 @@ class Normalization:
 
     @classmethod
     def fit(cls, sample: Array, colour: bool) -> "Normalization":
+        """Fit to a (pixels, channels) sample: colour as a whole, and other channels one by one."""
         groups = [sample] if colour else np.split(sample, sample.shape[1], axis=1)
-        fits = [levelled(group) for group in groups]
+        fits = [centre_and_reach(group) for group in groups]
         return cls(
             tuple(value for middle, _ in fits for value in middle.tolist()),
             tuple(reach for middle, reach in fits for _ in middle),
         )
 
     def values(self, pixels: Array, mask: Array | None, colour: bool) -> Array:
-        """As float32, in three channels for colour and else in one. Masked-out pixels are 0."""
+        """Normalise pixels to float32, in three channels for colour or else one; 0 off the mask."""
         kind = np.result_type(pixels, np.float32)
         # Repeated along a row, as NumPy is slow over a short last axis.
         middle, reach = (
@@ -90,49 +96,53 @@ class Normalization:
 
 @dataclass(frozen=True)
 class ScaleEstimate:
-    """What the network makes of an image at one size.
+    """The object network's estimate of an image's objects, at one scale.
 
     Attributes
     ----------
-    levels : Levels
+    normalization : Normalization
+        The normalisation under which it was made.
     diameter : float
-        Of the objects, in the image's own pixels.
+        The objects' usual width, in the image's own pixels.
     field : float
-        The log odds that it is a field of objects.
+        The log odds that the image is a field of objects.
     count : float
-        About how many a plane holds.
+        About how many objects a plane holds.
     trust : float
-        How well that size shows them.
+        A score of how well this scale shows them.
     """
 
-    levels: Normalization
+    normalization: Normalization
     diameter: float
     field: float
     count: float
     trust: float
 
     def is_many_like_objects(self, shape: tuple[int, ...]) -> bool:
+        """Tell whether an image of this shape has enough small objects to be counted."""
         share = self.diameter / math.sqrt(math.prod(shape[-2:]))
         small = 0.15 if self.field > SURE_FIELD else 0.1
         least = 1.5 if share < small else FEW  # of small objects, a sparse field will do
         return self.field > FIELD and share < WIDEST_SHARE and self.count > least
 
 
-def survey(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
-    """The most trusted of the looks at sizes that halve, under each of the levels."""
+def estimate_scale(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
+    """Return the most trusted estimate over an image pyramid and the candidate normalisations."""
     planes = _busiest_planes(image)
     sizes = range(min(max(int(math.log2(min(image.shape[-2:]) / LEAST_SIDE)), 0), 5) + 1)
 
-    def best(levels: Normalization) -> ScaleEstimate:
-        found = map_threads(lambda size: _look(image, levels, planes, 2**size, weights), sizes)
+    def best(normalization: Normalization) -> ScaleEstimate:
+        found = map_threads(
+            lambda size: _estimate_at(image, normalization, planes, 2**size, weights), sizes
+        )
         if max(each.trust for each in found) < DOUBT:
-            found.append(_look(image, levels, planes, 1, weights, enlarged=True))
+            found.append(_estimate_at(image, normalization, planes, 1, weights, enlarged=True))
         return max(found, key=lambda each: each.trust)
 
     whole, *narrower = map(best, options)
     for each in narrower:
         # Objects that show under two such unlike ranges are not the far-off values themselves.
-        is_glare = max(whole.levels.reach) > GLARE * max(each.levels.reach)
+        is_glare = max(whole.normalization.reach) > GLARE * max(each.normalization.reach)
         is_glare &= abs(math.log(each.diameter / whole.diameter)) < 0.2
         if each.trust > whole.trust + (-0.5 if is_glare else 1):
             return each
@@ -149,9 +159,9 @@ def _busiest_planes(image: Image) -> list[tuple[int, ...]]:
 
 
 def _windows(
-    image: Image, levels: Normalization, planes: list[tuple[int, ...]], shrink: int
+    image: Image, normalization: Normalization, planes: list[tuple[int, ...]], shrink: int
 ) -> Array:
-    """The planes at a smaller size: whole if they are small, or else some of the busier parts."""
+    """Shrink the planes by `shrink`: whole if they are small, or else their busier windows."""
     shape = np.array(image.shape[-2:]) // shrink
     is_small = len(planes) * shape.prod() <= 1.4 * WINDOWS * WINDOW**2
     sides = shape if is_small else np.minimum(shape, WINDOW)
@@ -168,7 +178,7 @@ def _windows(
         )
         window = (*place[0], *spans)
         mask = None if image.mask is None else image.mask[window]
-        return levels.values(image.pixels[window], mask, image.colour)
+        return normalization.values(image.pixels[window], mask, image.colour)
 
     if not is_small:
         step = min(6, sides.min()) * shrink
@@ -183,15 +193,16 @@ def _windows(
     return windows
 
 
-def _look(
+def _estimate_at(
     image: Image,
-    levels: Normalization,
+    normalization: Normalization,
     planes: list[tuple[int, ...]],
     shrink: int,
     weights: Weights,
     enlarged: bool = False,
 ) -> ScaleEstimate:
-    windows, scale = _windows(image, levels, planes, shrink), float(shrink)
+    """Estimate the objects' size and count from the image shrunk by `shrink`."""
+    windows, scale = _windows(image, normalization, planes, shrink), float(shrink)
     if enlarged:
         top, left = (max(side - WINDOW // 2, 0) // 2 for side in windows.shape[1:3])
         middles = windows[: WINDOWS // 2, top : top + WINDOW // 2, left : left + WINDOW // 2]
@@ -199,16 +210,15 @@ def _look(
     found = u_net(network_input(windows), weights, edge=False, finest=2)
     eighth, coarsest = (level.values for level in found[2:])
     rows, columns = (-(-side // 8) for side in windows.shape[1:3])
+    # The layer "survey" gives each cell's foreground log odds, and its objects' log size.
     cells = dense(eighth[:, :rows, :columns], weights, "survey").reshape(-1, 2).astype(float)
     inside, sizes = sigmoid(cells[:, 0]), cells[:, 1].clip(-3, 3)
     votes = inside**2 * np.exp(-2 * sizes) + 1e-12  # one for each object, whatever its area
-    size, field = np.average(sizes, weights=votes), float(dense(coarsest, weights, "field").mean())
+    size = np.average(sizes, weights=votes)
+    field = float(dense(coarsest, weights, "field").mean())
     diameter = DIAMETER * math.exp(size) * scale
     count = inside.mean() * math.prod(image.shape[-2:]) / (math.pi / 4 * diameter**2)
-    trust = (
-        FIELD_WEIGHT * field
-        - (size / SEEN_WITHIN) ** 2 / 2
-        + 0.5 * math.log(min(count / MANY, 1) + 1e-3)
-    )
+    trust = FIELD_WEIGHT * field - (size / SEEN_WITHIN) ** 2 / 2
+    trust += 0.5 * math.log(min(count / MANY, 1) + 1e-3)
     trust -= 2 * max(math.log(diameter / WIDEST), 0) + 4 * (inside.max() < 0.3)
-    return ScaleEstimate(levels, diameter, field, float(count), float(trust))
+    return ScaleEstimate(normalization, diameter, field, float(count), float(trust))

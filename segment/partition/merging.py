@@ -13,14 +13,22 @@ from segment.superpixels.rag import RAG, KWay
 
 SMALL_REGION = 0.002  # the share of the image at which a region's borders count half
 HOLD = 0.1  # what a border gains by lying on the k-way cut
-STARK_LEVEL = 0.25  # up to which a plainly different thing holds out, however small
+CONTRAST_LEVEL = 0.25  # up to which a plainly different thing holds out, however small
 SPOT_AREA = 2.0  # in working pixels, the size at which it holds half as long
 PACE = 0.35  # the share of regions that merge before strengths are taken again
 
 
 @dataclass(frozen=True)
 class Merging:
-    """Cut into `pieces`, whatever count is asked for, and then merge."""
+    """The partition stage that oversegments by a k-way cut, and then merges into a hierarchy.
+
+    Every number of regions is then a level of that one hierarchy.
+
+    Parameters
+    ----------
+    pieces : int
+        The k of the k-way cut, whatever number of regions is asked for.
+    """
 
     pieces: int = 24
 
@@ -42,11 +50,11 @@ def merge(
     rag: RAG,
     kway: KWay,
     strength: Callable[[RAG, KWay], np.ndarray],
-    contrast_of: Callable[[RAG], np.ndarray],
+    contrast: Callable[[RAG], np.ndarray],
 ) -> Hierarchy:
-    """Merge in rounds, asking `strength` again about the larger regions after each.
+    """Build a hierarchy by merging regions in rounds, recomputing `strength` after each.
 
-    Borders of the k-way cut hold until the weak ones within its pieces are gone. A region joins
+    Borders of the k-way cut hold until the weak ones within its clusters are gone. A region joins
     at most one larger neighbour in a round, so that it cannot bridge two.
     """
     n_leaves, small = len(rag), SMALL_REGION * rag.area.sum()
@@ -57,8 +65,8 @@ def merge(
         cost = np.maximum(strength(rag, kway), 1e-3)
         cost = np.maximum(cost, HOLD * kway.taken * (1 + cost))
         area = rag.area[smaller]
-        stark = STARK_LEVEL * contrast_of(rag) * area**2 / (area**2 + SPOT_AREA**2)
-        cost = np.maximum(cost * area / (area + small), stark * (0.8 + 0.2 * cost))
+        floor = CONTRAST_LEVEL * contrast(rag) * area**2 / (area**2 + SPOT_AREA**2)
+        cost = np.maximum(cost * area / (area + small), floor * (0.8 + 0.2 * cost))
 
         order = np.argsort(cost, kind="stable")
         rank = np.full(len(rag), len(order))
@@ -84,5 +92,5 @@ def merge(
 
 
 def _round_size(count: int) -> int:
-    """Fewer at a time near the top, where each merge matters most."""
+    """Return how many regions merge in a round: fewer near the top, where each matters most."""
     return math.ceil(count * PACE * min(1.0, (count / 400) ** 0.25))

@@ -11,7 +11,7 @@ from segment.graph.image_graph import SuperpixelGraph
 from segment.graph.neighbours import Neighbours
 from segment.partition.connect import share_labels
 from segment.partition.hierarchy import Hierarchy
-from segment.partition.patch import Patch, within
+from segment.partition.patch import Patch, subgraph
 
 Array = np.ndarray
 
@@ -65,9 +65,9 @@ class NestedPartition:
     def patch(self, members: Array) -> Patch:
         rag = self.image_graph.rag
         lengths = symmetric(rag.pairs, rag.length, len(rag))
-        weights = within(self.border_weights, members)
+        weights = subgraph(self.border_weights, members)
         graph = Graph(weights, np.arange(len(members)), self.image_graph.graph.sizes[members])
-        return Patch(graph, within(lengths, members))
+        return Patch(graph, subgraph(lengths, members))
 
     def can_halve(self, members: Array) -> bool:
         return int(members.sum()) > 1

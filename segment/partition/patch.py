@@ -1,11 +1,11 @@
-"""The part of a graph that one region covers, small enough for an edit to solve at once."""
+"""The subgraph of one region, coarsened so that an edit can solve it directly."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from segment.graph.graph import Graph, between
+from segment.graph.graph import Graph, contract
 from segment.spectral.coarsening import aggregates
 
 Array = np.ndarray
@@ -15,7 +15,7 @@ MOST_CELLS = 3000
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A graph of cells, whose `nodes` maps each of the region's own nodes to its cell.
+    """One region as a graph of cells, whose `nodes` maps each of the region's nodes to its cell.
 
     `lengths` holds the length of the border between each two cells.
     """
@@ -24,8 +24,8 @@ class Patch:
     lengths: sparse.csr_array
 
 
-def within(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
-    """The weights among `members`, without loops."""
+def subgraph(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
+    """Return the weights among the nodes `members`, without loops."""
     number = np.full(weights.shape[0], -1, np.int32)
     number[members] = np.arange(len(members))
     rows = weights[members]
@@ -38,11 +38,11 @@ def within(weights: sparse.csr_array, members: Array) -> sparse.csr_array:
 
 
 def coarse_patch(graph: Graph, members: Array) -> Patch:
-    """The nodes, gathered along their strong edges until they are few."""
-    weights, cells = within(graph.weights, members), np.arange(len(members))
+    """Aggregate the nodes `members` along their strong edges into at most `MOST_CELLS` cells."""
+    weights, cells = subgraph(graph.weights, members), np.arange(len(members))
     while weights.shape[0] > MOST_CELLS and weights.nnz:
         groups = aggregates(weights)
-        weights = within(between(weights, groups).tocsr(), np.arange(groups.max() + 1))
+        weights = subgraph(contract(weights, groups).tocsr(), np.arange(groups.max() + 1))
         cells = groups[cells]
     sizes, edges = np.bincount(cells, graph.sizes[members]), weights.tocoo()
     lengths = np.minimum(sizes[edges.row], sizes[edges.col]) ** (1 - 1 / graph.nodes.ndim)

@@ -19,9 +19,15 @@ ALIGN_STARTS, KMEANS_STARTS = 3, 5
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Clusters that are the argmax of (normalised rows) @ `rotation`, empty ones repaired.
+    """A discretisation of eigenvectors, as `axis_align` and `quick_kway` return it.
 
-    `history` is the objective 2 (N − Σ cosines) after each round.
+    Attributes
+    ----------
+    labels : (nodes,) int array
+        The argmax of (normalised rows) @ `rotation`, with empty clusters repaired.
+    rotation : (k, k) array
+    history : array
+        The objective 2 (N − Σ cosines) after each round.
     """
 
     labels: Array
@@ -30,18 +36,19 @@ class Alignment:
 
 
 def unit_rows(vectors: Array) -> Array:
+    """Scale each non-zero row to unit length."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def cluster_sums(rows: Array, labels: Array, sizes: Array, count: int) -> Array:
-    """The size-weighted sum of each cluster's rows."""
+    """Return the size-weighted sum of each cluster's rows."""
     members = sparse.csc_array((sizes, labels, np.arange(len(rows) + 1)), (count, len(rows)))
     return members @ rows
 
 
 def _assign(scores: Array) -> Array:
-    """The best column of each row. A column left empty takes the row that loses least by moving."""
+    """Pick each row's best column. A column left empty takes the row that loses least by moving."""
     labels = scores.argmax(axis=1)
     counts = np.bincount(labels, minlength=scores.shape[1])
     for empty in np.flatnonzero(counts == 0):
@@ -53,7 +60,7 @@ def _assign(scores: Array) -> Array:
 
 
 def _farthest_rows(rows: Array, first: int) -> Array:
-    """As many unit rows as there are columns, each the most nearly orthogonal to those before."""
+    """Pick a unit row for each column, each the most nearly orthogonal to those before."""
     chosen, overlap = [first], np.zeros(len(rows))
     for _ in range(rows.shape[1] - 1):
         overlap += np.abs(rows @ rows[chosen[-1]])
@@ -65,7 +72,7 @@ def _farthest_rows(rows: Array, first: int) -> Array:
 def _prepare(
     vectors: Array, sizes: Array | None, rng: Seed
 ) -> tuple[Array, Array, Array, np.random.Generator]:
-    """The rows, their sizes scaled to a mean of one, a sample of them, and a generator."""
+    """Return the checked rows, their sizes scaled to a mean of one, a sample, and a generator."""
     generator = np.random.default_rng(as_seed(rng))
     vectors = as_points(vectors, name="the vectors")
     n = len(vectors)
@@ -82,11 +89,8 @@ def _alternate(rows: Array, sizes: Array, rotation: Array) -> Alignment:
     history: list[float] = []
     for _ in range(MAX_ROUNDS):
         labels = _assign(rows @ rotation)
-        u, omega, vt = linalg.svd(
-            cluster_sums(rows, labels, sizes, rows.shape[1]),
-            lapack_driver="gesvd",
-            check_finite=False,
-        )
+        sums = cluster_sums(rows, labels, sizes, rows.shape[1])
+        u, omega, vt = linalg.svd(sums, lapack_driver="gesvd", check_finite=False)
         history.append(2 * (sizes.sum() - omega.sum()))
         if len(history) > 1 and history[-2] - history[-1] <= 1e-5 * len(rows):
             break
@@ -97,29 +101,77 @@ def _alternate(rows: Array, sizes: Array, rotation: Array) -> Alignment:
 def axis_align(
     vectors: Array, sizes: Array | None = None, *, starts: int = ALIGN_STARTS, rng: Seed = 0
 ) -> Alignment:
-    """Yu and Shi's (2003) rotation of (nodes, k) eigenvectors onto the k axes.
+    """Discretise k eigenvectors by Yu and Shi's rotation onto the k axes.
 
     It alternates X = one-hot argmax(X̃R) and R = VUᵀ from the SVD UΩVᵀ of XᵀX̃, until 2 (N − tr Ω)
-    stops falling, and keeps the best of `starts` runs. Nodes weigh as their `sizes`.
+    stops falling.
+
+    Parameters
+    ----------
+    vectors : (nodes, k) array
+        The lowest k eigenvectors, as columns.
+    sizes : (nodes,) array, optional
+        Each node's weight, such as its number of pixels. By default all weigh the same.
+    starts : int
+        The number of runs, of which the best is kept.
+    rng : int, Generator or None
+        The seed of the random starts.
+
+    Returns
+    -------
+    Alignment
+        The `labels` from 0 to k − 1, the `rotation` R, and the objective's `history`.
+
+    References
+    ----------
+    Yu and Shi, "Multiclass spectral clustering", ICCV, 2003.
+
+    Examples
+    --------
+    >>> labels = axis_align(np.array([[1, 1], [1, 0.9], [1, -1], [1, -0.9]])).labels
+    >>> labels == labels[0]
+    array([ True,  True, False, False])
     """
     rows, sizes, sample, generator = _prepare(vectors, sizes, rng)
     check_count(rows.shape[1], "the number of vectors", len(rows), "rows")
     rows = unit_rows(rows)
     few = rows[sample]
-    best = min(
-        (
-            _alternate(few, sizes[sample], _farthest_rows(few, first).T)
-            for first in generator.integers(len(few), size=starts)
-        ),
-        key=lambda run: run.history[-1],
-    )
+    firsts = generator.integers(len(few), size=starts)
+    runs = (_alternate(few, sizes[sample], _farthest_rows(few, first).T) for first in firsts)
+    best = min(runs, key=lambda run: run.history[-1])
     return best if len(few) == len(rows) else _alternate(rows, sizes, best.rotation)
 
 
 def quick_kway(
     vectors: Array, sizes: Array | None = None, *, rounds: int = 10, rng: Seed = 0
 ) -> Alignment:
-    """Spherical k-means on the normalised rows, from farthest-point rows. The rotation is Cᵀ."""
+    """Discretise k eigenvectors by spherical k-means on their normalised rows.
+
+    The centres start at farthest-point rows.
+
+    Parameters
+    ----------
+    vectors : (nodes, k) array
+        The lowest k eigenvectors, as columns.
+    sizes : (nodes,) array, optional
+        Each node's weight, such as its number of pixels. By default all weigh the same.
+    rounds : int
+        The number of k-means iterations.
+    rng : int, Generator or None
+        The seed of the random starts.
+
+    Returns
+    -------
+    Alignment
+        The `labels` from 0 to k − 1, the centres as the columns of `rotation`, and the
+        objective's `history`.
+
+    Examples
+    --------
+    >>> labels = quick_kway(np.array([[1, 1], [1, 0.9], [1, -1], [1, -0.9]])).labels
+    >>> labels == labels[0]
+    array([ True,  True, False, False])
+    """
     rows, sizes, sample, generator = _prepare(vectors, sizes, rng)
     check_count(rows.shape[1], "the number of vectors", len(rows), "rows")
     rows = unit_rows(rows)
@@ -134,8 +186,8 @@ def quick_kway(
 
 
 def pivoted_qr(vectors: Array) -> Array:
-    """Damle, Minden and Ying's (2019) labels, by the rotation onto the rows that QR picks."""
-    pivots = linalg.lapack.dgeqp3(vectors.T)[1][: vectors.shape[1]] - 1
+    """Discretise by rotating onto the rows that pivoted QR picks (Damle, Minden and Ying, 2019)."""
+    pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
     u, _, vt = np.linalg.svd(vectors[pivots].T)
     return _assign(vectors @ (u @ vt))
 
@@ -148,7 +200,7 @@ def kmeans(
     starts: int = KMEANS_STARTS,
     rng: Seed = 0,
 ) -> Array:
-    """Exactly `count` labels by Lloyd's algorithm with k-means++ starts. Rows weigh as `sizes`."""
+    """Find exactly `count` clusters by Lloyd's algorithm from k-means++, weighted by `sizes`."""
     points, sizes, sample, generator = _prepare(points, sizes, rng)
     points = points - points.mean(axis=0)
     few, weights = points[sample], sizes[sample]
@@ -164,9 +216,8 @@ def kmeans(
             gaps = np.minimum(gaps, np.square(few - centres[index]).sum(axis=1))
         for _ in range(MAX_ROUNDS):
             labels, previous = nearest(few, centres), centres
-            centres = (
-                cluster_sums(few, labels, weights, count) / np.bincount(labels, weights)[:, None]
-            )
+            sums = cluster_sums(few, labels, weights, count)
+            centres = sums / np.bincount(labels, weights)[:, None]
             if np.array_equal(centres, previous):
                 break
         return weights @ np.square(few - centres[labels]).sum(axis=1), centres

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from segment.graph.builder import GraphBuilder
-from segment.graph.graph import between
+from segment.graph.graph import contract
 from segment.graph.image_graph import ImageGraph, SpatialGraph
 from segment.partition.connect import connect, join_greedily
 from segment.partition.count import region_count
@@ -67,7 +67,7 @@ class PartitionStage:
             clusters = connect(image_graph, clusters, count, self.seed)
         elif count and clusters.max() >= count:
             clusters, pairs = image_graph.fragments(clusters)
-            totals = between(image_graph.graph.weights, clusters).tocsr()
+            totals = contract(image_graph.graph.weights, clusters).tocsr()
             clusters = join_greedily(totals, pairs, count)[clusters]
         return FlatPartition(image_graph.bare(), clusters)
 
@@ -89,5 +89,5 @@ class NestedCut(PartitionStage):
 
     def merge(self, image_graph: Any, spectrum: Spectrum, clusters: Array, count: int) -> Partition:
         rag, cues = image_graph.rag, self.builder.superpixels.cues
-        hierarchy = merge(rag, k_way(rag, spectrum, clusters), cues.strength, cues.contrast_of)
+        hierarchy = merge(rag, k_way(rag, spectrum, clusters), cues.strength, cues.contrast)
         return NestedPartition(image_graph.bare(), hierarchy, cues.main_level(hierarchy.altitudes))

@@ -46,11 +46,11 @@ def _palette_distances() -> Array:
     return np.minimum(np.linalg.norm(lab[:, None] - lab, axis=-1), FAR_ENOUGH)
 
 
-def by_number(names: Array) -> Array:
+def by_number(ids: Array) -> Array:
     """Colours that follow from the labels alone, to match across images."""
-    colours = PALETTE[(names - 1) % len(PALETTE)]
-    for row in np.flatnonzero(names > len(PALETTE)):
-        name = int(names[row])
+    colours = PALETTE[(ids - 1) % len(PALETTE)]
+    for row in np.flatnonzero(ids > len(PALETTE)):
+        name = int(ids[row])
         shade = (1 - 0.25 * (name % 3), 1 - 0.3 * (name // 3 % 2))
         colours[row] = np.multiply(colorsys.hsv_to_rgb(name * GOLDEN % 1, *shade), 255)
     return colours

@@ -79,22 +79,22 @@ def overview_of(state: ResultState, executor: Executor | None = None) -> Overvie
 
 def region_colours(state: ResultState, segments: Segments) -> Array:
     """A colour for each of a result's segments, which changes as little as it can with edits."""
-    names, selection = segments.names, state.selection
+    ids, selection = segments.ids, state.selection
     if selection.is_shared or state.source.is_timed:  # to match across images
-        return colours.by_number(names)
+        return colours.by_number(ids)
     inherited = _inherited_colours(state)
     # Objects that lie near each other should differ, touching or not.
     keeps_numbers = state.recipe.kind == "objects" or isinstance(selection.request, Scribbles)
     if len(inherited) or keeps_numbers or state.source.kind == "tiles":
-        wishes = colours.by_number(names)
+        wishes = colours.by_number(ids)
     else:
         wishes = colours.by_place(segments)
-    is_old = names <= len(inherited)
-    wishes[is_old] = inherited[names[is_old] - 1]
+    is_old = ids <= len(inherited)
+    wishes[is_old] = inherited[ids[is_old] - 1]
     if len(inherited) and not selection.edits:
         return wishes
     grown = [edit.into for edit in selection.edits if isinstance(edit, Merge)]
-    return colours.apart(segments, wishes, np.isin(names, grown))
+    return colours.apart(segments, wishes, np.isin(ids, grown))
 
 
 def _inherited_colours(state: ResultState) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.executor import Executor
-from segment.image.mosaic import SMALL, cell_measures, gathered, halved, specimen
+from segment.image.mosaic import SMALL, cell_measures, gathered, halved, mosaic
 from segment.image.source import Image, Source
 from segment.image.windows import BLOCKS, Window, shape_of, shrunk, tiling, whole
 
@@ -122,4 +122,4 @@ class Overview:
     def sample_mosaic(self) -> Image:
         if math.prod(self.source.shape) <= SMALL:
             return self.source.read()
-        return specimen(self.source.shape, self.cells(), self.source.read)
+        return mosaic(self.source.shape, self.cells(), self.source.read)

@@ -83,7 +83,9 @@ class ObjectTiles:
         return ChunkedLabels(self.cache, self.source.shape, self.tile, self.source.block, ids)
 
     def note_blanks(self, cells: Array) -> None:
-        levels = np.maximum(FAINT * np.array(self.scale.levels.reach), NOISY * cells[..., NOISE, :])
+        levels = np.maximum(
+            FAINT * np.array(self.scale.normalization.reach), NOISY * cells[..., NOISE, :]
+        )
         self.cache.put("blank", cells=(cells[..., PEAK, :] <= levels).all(axis=-1))
 
     def _cut_tile(self, numbered: tuple[int, Window]) -> None:
@@ -116,7 +118,7 @@ class ObjectTiles:
             between(start / zooms, np.ceil(stop / zooms)), np.ceil(1 / zooms + 1).astype(int), shape
         )
         image = self.source.read(read)
-        values = self.scale.levels.values(image.pixels, image.mask, image.colour)
+        values = self.scale.normalization.values(image.pixels, image.mask, image.colour)
         values = zoomed(
             values,
             zooms.tolist(),

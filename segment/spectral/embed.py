@@ -1,4 +1,4 @@
-"""From any graph to its spectrum: the choice of Laplacian, and one solve per component."""
+"""The spectral embedding of a graph, solved for each connected component in turn."""
 
 import time
 from typing import Any
@@ -9,12 +9,12 @@ from scipy import sparse
 from segment._runtime.blas import serial_blas
 from segment._runtime.memory import check_fits
 from segment._runtime.seeds import Seed, as_seed
-from segment._runtime.threads import meanwhile, together
+from segment._runtime.threads import in_background, together
 from segment.choices import LAPLACIANS
 from segment.errors import InputError, check_choice, check_count, check_positive
 from segment.graph.graph import Graph, as_graph, components, later_copy
 from segment.spectral.multigrid import Pencil
-from segment.spectral.solver import Solution, solve
+from segment.spectral.solver import Solution, lowest_eigenpairs
 from segment.spectral.spectrum import Part, Report, Spectrum
 
 SMALL_GRAPH = 10_000
@@ -30,12 +30,15 @@ def embed(
     start: np.ndarray | None = None,
     rng: Seed = 0,
 ) -> Spectrum:
-    """The `n_vectors` lowest eigenpairs of a graph's Laplacian.
+    """Compute the lowest eigenpairs of a graph's Laplacian.
 
     Parameters
     ----------
-    graph : Graph, or a symmetric non-negative (n, n) sparse or dense matrix
-    laplacian : str
+    graph : Graph or (n, n) sparse or dense matrix
+        Symmetric, non-negative affinities W.
+    n_vectors : int
+        How many eigenpairs to find, the trivial ones included.
+    laplacian : {"random_walk", "symmetric", "unnormalized"}
         "random_walk" solves (D − W) u = λ D u, "symmetric" takes I − D^-½ W D^-½, and
         "unnormalized" takes D − W. Each component, even an isolated node, has one zero
         eigenvalue; those of larger components come first.
@@ -43,12 +46,26 @@ def embed(
         The relative error allowed in each eigenvalue: by default 1e-10 up to 10,000 nodes, and
         3e-4 above.
     start : (n, any) array, optional
-        A guess at the eigenvectors, such as those of a like graph.
+        A guess at the eigenvectors, such as those of a similar graph.
+    rng : int, Generator or None
+        The seed of the solver's random starting vectors.
+
+    Returns
+    -------
+    Spectrum
+        The eigenvalues in ascending order, their vectors, and the solver's report.
 
     Raises
     ------
     ConvergenceError
         If no method reaches the tolerance.
+
+    References
+    ----------
+    Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI, 2000.
+
+    Knyazev, "Toward the optimal preconditioned eigensolver: locally optimal block preconditioned
+    conjugate gradient method", SIAM Journal on Scientific Computing, 2001.
 
     Examples
     --------
@@ -59,7 +76,9 @@ def embed(
     started = time.perf_counter()
     check_choice(laplacian, LAPLACIANS, "laplacian")
     check_positive(tolerance, "tolerance")
-    is_ours, graph, seed = isinstance(graph, Graph), as_graph(graph, borrow=True), as_seed(rng)
+    is_borrowed = not isinstance(graph, Graph)
+    graph = as_graph(graph, borrow=True)
+    seed = as_seed(rng)
     count = check_count(n_vectors, "n_vectors", graph.n_nodes, "nodes")
     tolerance = tolerance or (SMALL_TOLERANCE if graph.n_nodes <= SMALL_GRAPH else LARGE_TOLERANCE)
 
@@ -78,8 +97,8 @@ def embed(
     if start is not None and (np.ndim(start) != 2 or len(start) != graph.n_nodes):
         raise InputError(f"start has a row for each node, so not shape {np.shape(start)}")
     starts = [None if start is None else np.asarray(start)[nodes] for nodes in members]
-    graph, copying = (graph, []) if is_ours else later_copy(graph)
-    with serial_blas(), meanwhile(copying):
+    graph, copying = later_copy(graph) if is_borrowed else (graph, [])
+    with serial_blas(), in_background(copying):
         solutions = _solve_components(pencils, starts, count, tolerance, seed)
 
     values = np.concatenate([solution.values for solution in solutions])
@@ -127,7 +146,7 @@ def _restricted(whole: Pencil, nodes: np.ndarray) -> Pencil:
 def _solve_components(
     pencils: list[Pencil], starts: list[np.ndarray | None], count: int, tolerance: float, seed: int
 ) -> list[Solution]:
-    """Enough eigenpairs of each component to be sure of the `count` lowest overall."""
+    """Find enough eigenpairs of each component to be sure of the `count` lowest overall."""
     sizes = np.array([len(pencil) for pencil in pencils])
     spare = count - len(pencils)
     most = np.minimum(sizes, spare + 1)
@@ -141,7 +160,7 @@ def _solve_components(
             "ask for fewer, or use a graph with fewer nodes",
         )
         for index in pending.tolist():
-            solutions[index] = solve(
+            solutions[index] = lowest_eigenpairs(
                 pencils[index], int(wanted[index]), tolerance, seed, starts[index]
             )
         values = np.sort(np.concatenate([solution.values for solution in solutions.values()]))

@@ -1,4 +1,4 @@
-"""Solves one connected graph: the coarse start, the stopping test, and what to try on failure."""
+"""The eigensolver for a connected graph: its coarse start, stopping test and fallbacks."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from segment._runtime.kernels.simd import WIDTH
-from segment._runtime.threads import map_rows, meanwhile
+from segment._runtime.threads import in_background, map_rows
 from segment.errors import ConvergenceError
 from segment.spectral.blocks import Array
 from segment.spectral.direct import factorize
@@ -33,7 +33,7 @@ MOST_DENSE = 6000
 
 @dataclass(frozen=True)
 class SolverConfig:
-    """One way to run LOBPCG. `shift` keeps the preconditioner finite on a near-split graph."""
+    """Settings for a LOBPCG run. `shift` keeps the preconditioner finite on a near-split graph."""
 
     name: str
     dtype: type
@@ -52,7 +52,7 @@ SOLVER_CONFIGS = (
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Eigenpairs with M-orthonormal vectors, and the evidence that they have converged."""
+    """Eigenpairs with M-orthonormal vectors, their residuals and their estimated errors."""
 
     values: Array
     vectors: Array
@@ -62,10 +62,10 @@ class Solution:
     iterations: int = 0
 
 
-def solve(
+def lowest_eigenpairs(
     pencil: Pencil, count: int, tolerance: float, seed: int, guess: Array | None = None
 ) -> Solution:
-    """The `count` lowest eigenpairs, each value within the relative `tolerance`.
+    """Find a connected graph's `count` lowest eigenpairs, to the relative `tolerance`.
 
     It iterates until that has cost more than a dense solve would, and then goes dense.
     """
@@ -75,7 +75,8 @@ def solve(
         return Solution(np.zeros(1), constant, np.zeros(1), np.zeros(1), "exact")
     if n <= max(COARSEST, 5 * _width(count, SOLVER_CONFIGS[0])):
         return _dense(pencil, count, 0)
-    worst, iterations, budget = np.inf, 0, dense_cost(n)
+    worst, iterations = np.inf, 0
+    budget = dense_cost(n)
     for config in SOLVER_CONFIGS:
         if config.dtype is np.float32 and (
             tolerance < 100 * np.finfo(np.float32).eps
@@ -121,7 +122,7 @@ def _dense(pencil: Pencil, count: int, spent: int) -> Solution:
 
 
 def _width(count: int, config: SolverConfig) -> int:
-    """Guard vectors above the wanted ones speed up the last of them, and catch a late arrival."""
+    """Return the block's width. Guard vectors speed convergence, and catch missed eigenvalues."""
     return -(-(count + max(config.guards, count // 6)) // WIDTH) * WIDTH
 
 
@@ -134,17 +135,16 @@ def _attempt(
     spent: int,
     guess: Array | None,
 ) -> Solution:
+    """Run LOBPCG with one configuration, and check its answer in float64."""
     # Scaled so that the eigenvalues lie in 0..2, whatever the units of the weights.
     mass_unit = pencil.mass.max()
     value_unit = (pencil.degrees / pencil.mass).max()
     data = np.empty(pencil.weights.nnz, config.dtype)
-    map_rows(
-        lambda start, stop: np.divide(
-            pencil.weights.data[start:stop], mass_unit * value_unit, out=data[start:stop]
-        ),
-        len(data),
-        1 << 17,
-    )
+
+    def convert(start: int, stop: int) -> None:
+        np.divide(pencil.weights.data[start:stop], mass_unit * value_unit, out=data[start:stop])
+
+    map_rows(convert, len(data), 1 << 17)
     weights = sparse.csr_array(
         (data, pencil.weights.indices, pencil.weights.indptr), pencil.weights.shape
     )
@@ -187,7 +187,7 @@ def _iterate(
     config: SolverConfig,
     steps: range,
 ) -> tuple[Array, int]:
-    """The estimated relative errors, and how many steps were taken: a number in `steps`."""
+    """Run LOBPCG for a number of steps in `steps`, and return the errors and that number."""
     previous, is_calm = 0.0, not steps.start
     for taken in range(steps.stop):
         estimates = state.search(precondition, config.shift)
@@ -215,7 +215,8 @@ def _coarse_start(
     pencil: Pencil, count: int, config: SolverConfig, seed: int
 ) -> tuple[Lobpcg, Multigrid]:
     """Solve the coarsest level exactly, then interpolate up, improving at each level."""
-    rng, width = np.random.default_rng(seed), _width(count, config)
+    rng = np.random.default_rng(seed)
+    width = _width(count, config)
 
     def begin(state: Lobpcg, depth: int) -> None:
         multigrid.interpolate(vectors, values, state.vacancy, depth)
@@ -224,9 +225,10 @@ def _coarse_start(
         state.extend()
 
     finest = Lobpcg(pencil, width)
-    with meanwhile(finest.first_touches()):
+    with in_background(finest.first_touches()):
         multigrid = Multigrid(pencil, width)
-        known, values = min(len(multigrid.levels[-1]), width), np.empty(0)
+        known = min(len(multigrid.levels[-1]), width)
+        values = np.empty(0)
         vectors: Array = np.zeros((len(multigrid.levels[-1]), width), config.dtype)
         vectors[:, :known] = multigrid.coarsest_vectors[:, :known]
         for depth in reversed(range(1, len(multigrid.prolong))):
@@ -238,7 +240,8 @@ def _coarse_start(
                 _mark_loose_nodes(state.pencil, state.vacancy[0])
                 state.extend()
                 state.rayleigh_ritz(keep_step=False)
-                cycle, steps = partial(multigrid.cycle, depth=depth), range(COARSE_ITERATIONS + 1)
+                cycle = partial(multigrid.cycle, depth=depth)
+                steps = range(COARSE_ITERATIONS + 1)
                 _iterate(state, cycle, count, COARSE_TOLERANCE, config, steps)
                 values = state.values
             vectors = state.vectors
@@ -248,13 +251,14 @@ def _coarse_start(
 
 
 def _mark_loose_nodes(level: Pencil, block: Array) -> None:
-    """Indicators of the most weakly held nodes: eigenvectors that the next level cannot see."""
-    block[:], width = 0, block.shape[1]
+    """Fill a block with indicators of the most weakly joined nodes, which coarser levels miss."""
+    width = block.shape[1]
+    block[:] = 0
     block[np.argpartition(level.degrees / level.mass, width)[:width], np.arange(width)] = 1
 
 
 def _factorized(pencil: Pencil) -> Preconditioner:
-    """The exact inverse, for graphs on which multigrid stalls."""
+    """Return the exact inverse as a preconditioner, for graphs on which multigrid stalls."""
 
     @lru_cache(maxsize=1)
     def factors(shift: float) -> Any:
@@ -268,19 +272,19 @@ def _factorized(pencil: Pencil) -> Preconditioner:
 
 
 def _signs(vectors: Array, mix: Array | None = None) -> Array:
-    """What makes each one's largest entry positive, so that pictures do not flip between runs."""
+    """Return signs that make each vector's largest entry positive, so that plots do not flip."""
     sample = vectors[:: 1 + len(vectors) // 4096]
     sample = sample if mix is None else sample[:, : len(mix)] @ mix
     return np.where(sample.max(axis=0) >= -sample.min(axis=0), 1, -1)
 
 
 def _misfit(mass: Array, vectors: Array, image: Array, values: Array) -> Array:
-    """The squared M⁻¹-norm of each L u − λ M u."""
+    """Return the squared M⁻¹-norm of each residual L u − λ M u."""
     return mass @ np.square(image / mass[:, None] - vectors * values)
 
 
 def _verify(state: Lobpcg, count: int, mass: Array, unit: float) -> tuple[Array, Array, Array]:
-    """Values, vectors and squared residuals, taken afresh in float64.
+    """Recompute the eigenvalues, eigenvectors and squared residuals in float64.
 
     The vectors are orthonormal under `unit` × `mass`.
     """

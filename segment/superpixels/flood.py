@@ -1,6 +1,6 @@
 """Superpixels in any number of dimensions, by a compact watershed that also looks at colour.
 
-Unlike SLIC it follows any relief, costs no more under a mask, and gives connected regions, at
+Unlike SLIC it follows any elevation, costs no more under a mask, and gives connected regions, at
 least as many as asked for.
 """
 
@@ -13,19 +13,19 @@ from segment.image.values import neighbour_differences
 from segment.image.view import View
 
 BUCKETS = 2048
-COST_UNIT = 800  # buckets per unit of relief
+COST_UNIT = 800  # buckets per unit of elevation
 COMPACTNESS = 0.03  # the cost of lying one cell from the seed
 COLOUR_NOISE = 14.0  # colour counts once it differs by this many times the image's grain
 MOST_PITS = 0.5  # extra seeds for each regular one
 BLOCK, MOST_SPOTS = 8, 250
-SPOT_CONTRAST, SPOT_UNREST = 25.0, 12.0  # in Lab, summed over its channels
+SPOT_CONTRAST, SPOT_VARIATION = 25.0, 12.0  # in Lab, summed over its channels
 UNCLAIMED, WALL = -1, -2
 
 Array = np.ndarray
 
 
 def superpixels(view: View, elevation: Array, count: int) -> Array:
-    """Labels from 0, and −1 outside the mask."""
+    """Divide a view into at least `count` superpixels, from 0, with −1 outside the mask."""
     inside = np.ones(view.shape, bool) if view.mask is None else view.mask
     cell = _cell_shape(view, np.count_nonzero(inside) / count)
     margins = [(1, 1)] * inside.ndim
@@ -55,7 +55,7 @@ def superpixels(view: View, elevation: Array, count: int) -> Array:
 
 
 def _cell_shape(view: View, volume: float) -> Array:
-    """The most nearly cubic box of at most `volume` pixels."""
+    """Return the most nearly cubic box of at most `volume` pixels."""
     cell = np.ones(len(view.shape), int)
     while True:
         can_grow = (cell < view.shape) & (cell.prod() // cell * (cell + 1) <= volume)
@@ -66,7 +66,7 @@ def _cell_shape(view: View, volume: float) -> Array:
 
 
 def _lowest_in_cells(score: Array, cell: Array, pull: float) -> Array:
-    """The coordinates of each cell's lowest finite score, drawn by `pull` towards its centre."""
+    """Locate each grid cell's lowest finite score, biased by `pull` towards the cell's centre."""
     padded = np.pad(
         score, [(0, short) for short in -np.array(score.shape) % cell], constant_values=np.inf
     )
@@ -81,7 +81,7 @@ def _lowest_in_cells(score: Array, cell: Array, pull: float) -> Array:
 
 
 def _seeds(elevation: Array, inside: Array, cell: Array) -> Array:
-    """The lowest point of every cell, and the deepest other pits, which mark small objects."""
+    """Seed the watershed at each cell's lowest point, and at the minima of small objects."""
     height = np.where(inside, elevation, np.float32(np.inf))
     regular = _lowest_in_cells(height, cell, pull=0.02)
     half = np.maximum(cell // 2, 1)
@@ -96,7 +96,7 @@ def _seeds(elevation: Array, inside: Array, cell: Array) -> Array:
 
 
 def _spots(features: Array, inside: Array) -> Array:
-    """The most striking pixels of things too small for a cell, where all around them is plain."""
+    """Find extra seeds in high-contrast spots smaller than a cell, on a plain background."""
     if inside.ndim != 2 or min(inside.shape) < 3 * BLOCK:
         return np.empty((0, inside.ndim), int)
     grid = np.array(inside.shape) // BLOCK + 1
@@ -105,10 +105,10 @@ def _spots(features: Array, inside: Array) -> Array:
         [corners[y : y + grid[0], x : x + grid[1]] for y in range(3) for x in range(3)]
     )
     ground = np.sort(around, axis=0)[4]
-    unrest = np.sort(np.abs(around - ground).sum(axis=-1), axis=0)[6]
+    variation = np.sort(np.abs(around - ground).sum(axis=-1), axis=0)[6]
     contrast, places = np.zeros(grid, np.float32), np.zeros((*grid, 2), int)
     _farthest_in_blocks(features, inside, ground, contrast, places)
-    is_spot = contrast > SPOT_CONTRAST + SPOT_UNREST * unrest
+    is_spot = contrast > SPOT_CONTRAST + SPOT_VARIATION * variation
     if is_spot.mean() > 0.25:  # salt, or a pattern
         return np.empty((0, 2), int)
     is_spot &= contrast == ndimage.maximum_filter(contrast, 3)  # and not a larger thing's fringe
@@ -129,7 +129,7 @@ def _farthest_in_blocks(
 
 
 def _empty_queue(size: int) -> tuple[Array, Array]:
-    """Circular lists of pixels, one per cost, whose heads follow the pixels."""
+    """Make a bucket queue: a circular list of pixels for each cost, with the heads at the end."""
     return np.arange(size + BUCKETS, dtype=np.int32), np.arange(size + BUCKETS, dtype=np.int32)
 
 
@@ -148,6 +148,7 @@ def _flood(
     origins: Array,
     offset: Array,
 ) -> None:
+    """Grow the seeds over the image in order of cost."""
     size, axes = len(labels), len(strides)
     count, bucket, scan = 0, BUCKETS, 0
     while True:
@@ -156,7 +157,7 @@ def _flood(
         if count < len(seeds) or bucket == BUCKETS:
             if count < len(seeds):
                 pixel = seeds[count]
-            else:  # a piece of the mask that no seed reached
+            else:  # a component of the mask that no seed reached
                 while scan < size and labels[scan] != UNCLAIMED:
                     scan += 1
                 if scan == size:
@@ -188,11 +189,8 @@ def _flood(
                 change = features[other, channel] - features[seed, channel]
                 contrast += change * change
             # Squared, so that colour settles a clean edge exactly but does not fray in texture.
-            total = (
-                elevation[other]
-                + (contrast / (contrast + colour_scale)) ** 2
-                + np.sqrt(abs(distance))
-            )
+            colour = (contrast / (contrast + colour_scale)) ** 2
+            total = elevation[other] + colour + np.sqrt(abs(distance))
             cost = int(total * COST_UNIT) if total * COST_UNIT < BUCKETS else BUCKETS - 1
             if cost < costs[other]:
                 after[before[other]], before[after[other]] = after[other], before[other]

@@ -1,6 +1,7 @@
 """Turns a kernel into machine code that needs nothing of Numba to run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from types import FunctionType
 from typing import Any
 
@@ -15,7 +16,7 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
 def _jitted(function: Any, width: int) -> Any:
-    """With its lanes as instructions, and the kernels that it calls as inline code."""
+    """Wrap a kernel for Numba, with its `simd` calls as intrinsics and other kernels inlined."""
     names = {"MANY_REGISTERS": has_wide_registers(), "WIDTH": width}
     for name in function.__code__.co_names:
         value = function.__globals__.get(name)
@@ -29,15 +30,31 @@ def _jitted(function: Any, width: int) -> Any:
     )
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Override `NUMBA_DISABLE_JIT` for one compilation, as kernels are too slow as Python."""
+    config: Any = numba.config
+    config.reload_config()  # or Numba could read the environment again midway
+    was_disabled = config.DISABLE_JIT
+    config.DISABLE_JIT = False
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = was_disabled
+
+
+@_jit_enabled()
 def compile_kernel(
     function: Any, kinds: Sequence[Any], width: int, machine: Any, entry_name: str
 ) -> bytes:
-    """An object file with one function, which takes the arguments packed in 64-bit slots.
+    """Compile a kernel to an object file whose entry takes arguments packed in 64-bit slots.
 
     A kind is a number's type, or an array's type and its number of axes. An array takes one slot
     for its address, and one for each side.
     """
-    names, arguments, slot = {"inner": _jitted(function, width)}, [], 0
+    names = {"inner": _jitted(function, width)}
+    arguments = []
+    slot = 0
     for kind in kinds:
         if isinstance(kind, tuple):
             array = types.Array(numba.from_dtype(kind[0]), kind[1], "C")
@@ -66,7 +83,7 @@ def compile_kernel(
 
 
 def _stand_ins(module: Any) -> str:
-    """Definitions that stop the program, for what Numba would call on to report an exception."""
+    """Return LLVM definitions that trap, in place of Numba's routines for exceptions."""
 
     def wanted(values: Any) -> list[str]:
         names = (each.name for each in values if each.is_declaration)
