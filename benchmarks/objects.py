@@ -45,8 +45,8 @@ def otsu_watershed(image: Image, peak_spacing: int) -> Array:
 
 def seeded_watersheds(image: Image) -> Iterator[Array]:
     """On the network's own maps, with the same rules for specks and doubtful objects."""
-    scale = segment.Objects().object_scale(image)
-    maps, zooms = segment.Objects().maps(image, scale)
+    scale = segment.Objects().fitted_to(image).scale
+    maps, zooms = scale.maps(image, segment.Objects().weights)
     height, axes = heights(maps), len(zooms)
     width = scale.width(image.steps)
     usual_area = (width / 2) ** axes * np.pi * (2 * axes - 2) / axes

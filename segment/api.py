@@ -219,13 +219,8 @@ def cluster(
         check_count(n_clusters, "n_clusters", len(built.nodes), "points")
         check_count(n_clusters, "n_clusters", built.n_nodes, "distinct points or landmarks")
         built = join_nearest(built, anchors, n_clusters) if extension else built
-    spectrum = embed(
-        built,
-        n_clusters or eigengap_reach(built),
-        laplacian=laplacian,
-        tolerance=LARGE_TOLERANCE,
-        rng=seed,
-    )
+    count = n_clusters or eigengap_reach(built)
+    spectrum = embed(built, count, laplacian=laplacian, tolerance=LARGE_TOLERANCE, rng=seed)
     labels = discretize(spectrum, n_clusters, method=method, rng=seed)
     is_sampled = extension is not None and isinstance(similarity, Nystrom)
     of_points = (

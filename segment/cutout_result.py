@@ -9,6 +9,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageColor
 
+from segment._runtime.arrays import Array
 from segment._runtime.blas import serial_blas
 from segment.cutout.hints import as_hints, marked_pixels, subject_of
 from segment.cutout.layer import layer_of
@@ -24,8 +25,6 @@ from segment.store.describe import source_of
 from segment.store.naming import names_for
 from segment.store.sealed_png import write_sealed
 from segment.support import require
-
-Array = np.ndarray
 
 SQUARES = 48  # of the chequerboard, along a preview's longer side
 

@@ -33,8 +33,6 @@ from segment.state import ResultState
 from segment.support import require
 from segment.tags import to_plain
 
-Array = np.ndarray
-
 HIGHEST_LABEL = 2**31 - 1
 LONGEST_CLASS = 200
 HISTORY = 16  # label maps that are kept for undoing; earlier ones are made again

@@ -11,6 +11,7 @@ import numpy as np
 
 from segment import cutting, editing
 from segment._runtime.array_cache import ArrayCache
+from segment._runtime.arrays import Array
 from segment.cutout_result import Cutout, cutout_of
 from segment.errors import needs
 from segment.graph.graph import Graph
@@ -23,8 +24,6 @@ from segment.spectral.spectrum import Spectrum
 from segment.state import ResultState
 from segment.store import describe, save
 from segment.support import require
-
-Array = np.ndarray
 
 
 @final

@@ -11,6 +11,7 @@ import numpy as np
 
 from segment import pipeline
 from segment._runtime.array_cache import ArrayCache
+from segment._runtime.arrays import Array
 from segment.image.source import Source
 from segment.labels.base import LabelMap
 from segment.labels.nodes import NodeLabels
@@ -21,8 +22,6 @@ from segment.solved import Solved, solver_report
 from segment.spectral.spectrum import Spectrum
 from segment.superpixels.borders import faces
 from segment.support import require
-
-Array = np.ndarray
 
 
 @dataclass(frozen=True)

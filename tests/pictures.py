@@ -8,6 +8,9 @@ from scipy import ndimage
 from skimage.draw import disk
 from skimage.measure import label
 
+from segment.measure.moments import Moments
+from segment.measure.table import columns_from
+
 ROOT = Path(__file__).parents[1]
 RECIPES = ["photo", "intensity", "shi-malik"]
 
@@ -103,3 +106,8 @@ def photographed(labels, blur=1.0, seed=0):
     light = np.append(20, rng.uniform(130, 210, labels.max()))[labels]
     noisy = ndimage.gaussian_filter(light, blur) + rng.normal(0, 4, labels.shape)
     return noisy.clip(0, 255).astype(np.uint8)
+
+
+def measure_regions(labels, image):
+    """The table of regions, in one pass over all of an image."""
+    return columns_from(Moments.of(labels, image), image)

@@ -74,13 +74,16 @@ def test_changed_settings_or_mask_redo_the_work(command, picture_file):
     picture_file("a.png")
     picture_file("mask.png", quadrants() > 0)
 
-    def stamp(*arguments):
-        assert command("a.png", "--mask", "mask.png", *arguments)[0] == 0
-        return Path("segmented/a.json").read_text()
+    def is_cut(*arguments):
+        status, _, printed = command("a.png", "--mask", "mask.png", *arguments)
+        assert status == 0
+        return "up to date" not in printed
 
-    assert stamp("-k", 2) == stamp("-k", 2) != (before := stamp("-k", 3))
+    assert is_cut("-k", 2) and not is_cut("-k", 2)
+    assert is_cut("-k", 3) and not is_cut("-k", 3)
     picture_file("mask.png", quadrants() > 1)
-    assert before != stamp("-k", 3) != stamp("-k", 3, "--force")
+    assert is_cut("-k", 3) and not is_cut("-k", 3)
+    assert is_cut("-k", 3, "--force")
 
 
 def test_equal_names_never_share_outputs(command, picture_file):

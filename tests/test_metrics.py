@@ -10,9 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import mutual_info_score, rand_score
 
 from segment import metrics, read_image
-from segment.measure.table import measure_regions
 from segment.metrics.matching import matched_pixels
-from tests.pictures import bands, quadrants
+from tests.pictures import bands, measure_regions, quadrants
 
 
 def test_region_scores_by_hand():

@@ -19,6 +19,7 @@ from playwright.sync_api import expect
 from scipy import ndimage
 
 import segment
+from segment.render.preview import region_colours
 from tests.browser import User, chromium, exploring
 from tests.pictures import (
     DISC,
@@ -123,7 +124,8 @@ def test_the_slider_asks_nothing_until_it_is_let_go_and_keeps_edits(visit, coffe
     depth = ndimage.distance_transform_edt(~border_of(labels))
     points = ndimage.maximum_position(depth, labels, range(1, 9))
     previewed = [user.overlay_at(point) for point in points]
-    colours = coffee.recut(12).colours(coffee.recut(12).segments())[:8]
+    twelve = coffee.recut(12)._state
+    colours = region_colours(twelve, twelve.labels.segments())[:8]
     assert np.abs(np.array(previewed)[:, :3] - colours).max() < 4
     assert len(user.sent) == asked
     with user.editing():

@@ -26,11 +26,10 @@ import segment
 from segment.image import mosaic as specimen
 from segment.image import windows
 from segment.io.windowed import Opener
-from segment.measure.table import measure_regions
 from segment.metrics import object_accuracy
 from segment.metrics.objects import object_accuracies
 from segment.scale import overview, tiled_objects
-from tests.pictures import discs, field, photographed, same_regions, sample
+from tests.pictures import discs, field, measure_regions, photographed, same_regions, sample
 
 NUCLEI = sample("nuclei")
 

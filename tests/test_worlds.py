@@ -83,8 +83,9 @@ def test_nifti_keeps_its_affine_and_nothing_else(name, command):
     assert command(name)[0] == 1
 
 
-def test_a_nifti_with_time_needs_a_time_point():
+def test_a_nifti_with_time_is_a_time_lapse_unless_a_time_point_is_chosen():
     nibabel.save(nibabel.Nifti1Image(np.stack([BOX.T * 0, BOX.T], -1), TILTED), "a.nii")
+    assert segment.ncut("a.nii", 2).labels.shape == (2, *BOX.shape)
     labels = nibabel.load(segment.ncut("a.nii", 2, time=1).save()[0])
     np.testing.assert_allclose(labels.affine, TILTED, atol=1e-5)
     assert np.array_equal(labels.get_fdata(), BOX.T + 1)

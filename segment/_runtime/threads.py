@@ -58,16 +58,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.cache_clear)  # threads do not survive a fork
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Run the calling thread's work serially, for a worker that shares the machine."""
-    was_helper, _this_thread.is_helper = getattr(_this_thread, "is_helper", False), True
-    try:
-        yield
-    finally:
-        _this_thread.is_helper = was_helper
-
-
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map `function` over `items` in parallel and in order. The calling thread works too."""
     jobs = list(items)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -75,6 +75,3 @@ class Outcome:
     detail: str = ""
     written: Path = Path()
     notes: tuple[str, ...] = ()
-
-
-Task = Callable[[Job], list[Outcome]]

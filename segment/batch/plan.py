@@ -115,12 +115,8 @@ def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) ->
         tagged = tagged_name(str(source), folder)
         while not all(spares_inputs(folder, tagged + end) for end in settings.suffixes):
             tagged += "+"
-        siblings = {
-            base
-            for name in (*names, tagged)
-            for base in earlier.get(COUNT_SUFFIX.sub("", name), ())
-            if spares_inputs(folder, base)
-        }
+        near = (earlier.get(COUNT_SUFFIX.sub("", name), set()) for name in (*names, tagged))
+        siblings = {base for bases in near for base in bases if spares_inputs(folder, base)}
         choices = Names(folder.absolute(), (*names, tagged), settings.suffixes)
         targets[source] = Target(choices, tuple(sorted(siblings)))
     return targets

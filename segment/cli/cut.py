@@ -9,8 +9,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from segment._runtime.executor import Task
 from segment.batch.executors import make_executor
-from segment.batch.jobs import Job, Outcome, Task
+from segment.batch.jobs import Job, Outcome
 from segment.batch.plan import plan
 from segment.batch.run import run
 from segment.cli.options import parser, settings_of

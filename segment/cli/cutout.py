@@ -12,7 +12,7 @@ from segment.batch.plan import plan
 from segment.batch.settings import COUNT, checked, list_of
 from segment.choices import recipes_with
 from segment.cli.cut import outcomes_of, report
-from segment.cli.options import add_settings, settings_of
+from segment.cli.options import add_output, add_settings, settings_of
 from segment.cli.terminal import Parser
 from segment.errors import InputError, has_deep, missing_extra
 
@@ -39,14 +39,7 @@ def _parser() -> Parser:
     )
     add = command.add_argument
     add("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("segmented"),
-        metavar="DIR",
-        help="where cut-outs go, or one image's .png file (default: segmented)",
-    )
+    add_output(command, "where cut-outs go, or one image's .png file")
     for side, words in (("inside", "on"), ("outside", "off")):
         add(
             f"--{side}",

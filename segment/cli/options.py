@@ -27,15 +27,9 @@ def add_settings(command: Parser, names: Iterable[str]) -> None:
         groups[title].add_argument(_flag(option), dest=option.name, default=default, **parsing)
 
 
-def add_output(command: Parser) -> None:
-    command.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("segmented"),
-        metavar="DIR",
-        help="where results go (default: segmented)",
-    )
+def add_output(command: Parser, help: str = "where results go") -> None:
+    help += " (default: segmented)"
+    command.add_argument("-o", "--output", type=Path, default="segmented", metavar="DIR", help=help)
 
 
 def parser() -> Parser:

@@ -23,16 +23,7 @@ LABEL_SUFFIXES = (
     ".mat",
     ".ome.zarr",
 )
-HEADINGS = {
-    "covering": "covering",
-    "pri": "PRI",
-    "vi": "VI",
-    "precision": "precision",
-    "recall": "recall",
-    "f": "F",
-    "accuracy": "accuracy",
-    "mean_accuracy": "0.5–0.95",
-}
+HEADINGS = {"pri": "PRI", "vi": "VI", "f": "F", "mean_accuracy": "0.5–0.95"}  # where not the key
 MATCHING = (
     "maximum one-to-one within 0.0075 of the diagonal, unthinned; not the Berkeley benchmark's"
 )
@@ -144,10 +135,11 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _table(rows: dict[str, dict[str, float]]) -> str:
+    headings = [HEADINGS.get(key, key) for key in next(iter(rows.values()))]
     width = max(len(plain(name)) for name in rows)
-    lines = [" " * width + "".join(f"{heading:>11}" for heading in HEADINGS.values())]
+    lines = [" " * width + "".join(f"{heading:>11}" for heading in headings)]
     lines += [
-        plain(name).ljust(width) + "".join(f"{row[key]:11.3f}" for key in HEADINGS)
+        plain(name).ljust(width) + "".join(f"{value:11.3f}" for value in row.values())
         for name, row in rows.items()
     ]
     return "\n".join(lines)

@@ -1,7 +1,7 @@
 """The protocol that every set of cues implements."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
@@ -27,26 +27,120 @@ class Maps:
     edge_features: Means = field(default_factory=dict)
 
 
-class Cues(Protocol):
-    """A way to turn an image into affinities and boundary strengths between its regions."""
+class Cues(ABC):
+    """A way to turn an image into affinities and boundary strengths between its regions.
+
+    Your own cues subclass this or one of ours, or have the same methods.
+
+    Attributes
+    ----------
+    level : float
+        The boundary strength above which borders divide the main regions.
+    """
+
+    level: float = 0.5
 
     def main_level(self, altitudes: np.ndarray) -> float:
-        """Return the threshold that gives the main regions, from the ascending merge altitudes."""
+        """Choose the threshold that gives an image's main regions.
+
+        Parameters
+        ----------
+        altitudes : array
+            The strength of every merge, ascending.
+
+        Returns
+        -------
+        float
+        """
+        return self.level
 
     def suited_to(self, image: Image) -> "Cues":
-        """Return the cues to use on an image: these, or simpler ones if it is too small."""
+        """Check that the cues can take an image.
 
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        Cues
+            These, or simpler ones if the image is too small for them.
+        """
+        return self
+
+    @abstractmethod
     def measure(self, view: View) -> Maps:
-        """Compute the dense cue maps of a view."""
+        """Compute the dense cue maps of an image.
 
+        Parameters
+        ----------
+        view : View
+            The image at its working size.
+
+        Returns
+        -------
+        Maps
+        """
+
+    @abstractmethod
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
-        """Return each edge's affinity, 0..1, and the RAG with the features `strength` needs."""
+        """Compute the graph's affinities.
 
+        Parameters
+        ----------
+        rag : RAG
+            The regions and their borders, with the mean of each of the cues' maps.
+
+        Returns
+        -------
+        affinities : (edges,) array
+            From 0 to 1.
+        rag : RAG
+            With any more features that `strength` needs.
+        """
+
+    @abstractmethod
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
-        """Return each edge's boundary strength, 0..1, by which regions are merged."""
+        """Compute the boundary strengths by which regions are merged.
 
+        Parameters
+        ----------
+        rag : RAG
+            The regions and their borders, with the mean of each of the cues' maps.
+        kway : KWay
+            What the k-way cut says of them.
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
+
+    @abstractmethod
     def contrast(self, rag: RAG) -> np.ndarray:
-        """Return how far each edge's smaller region stands out, 0..1, whatever its size."""
+        """Measure how far each edge's smaller region stands out, whatever its size.
 
+        Parameters
+        ----------
+        rag : RAG
+            The regions and their borders, with the mean of each of the cues' maps.
+
+        Returns
+        -------
+        (edges,) array
+            From 0 to 1.
+        """
+
+    @abstractmethod
     def appearance(self, rag: RAG) -> np.ndarray:
-        """Return a descriptor for each region, close for regions that look alike."""
+        """Describe each region by a vector, which is close for regions that look alike.
+
+        Parameters
+        ----------
+        rag : RAG
+            The regions and their borders, with the mean of each of the cues' maps.
+
+        Returns
+        -------
+        (regions, any) array
+        """

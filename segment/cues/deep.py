@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import PIL.Image
 
+from segment._runtime.arrays import Array
 from segment.cues.base import Cues, Maps
 from segment.cues.edge_features import deep_features, semantic_distance
 from segment.cues.features import Features, fewer_channels
@@ -18,8 +19,6 @@ from segment.models.dino import class_token, patch_features
 from segment.models.head import guide, head
 from segment.models.network import Weights, fingerprint, load_weights
 from segment.superpixels.rag import RAG, KWay
-
-Array = np.ndarray
 
 TRAINED_MODEL = "facebook/dinov2-small"
 # People divide by outline and by kind more than the classifiers' training labels do.
@@ -91,16 +90,6 @@ class Deep(Photo):
         return load_weights("deep", self.folder)
 
     def suited_to(self, image: Image) -> Cues:
-        """Check the image and the weights, and use `Features` instead for another DINOv2 model.
-
-        Parameters
-        ----------
-        image : Image
-
-        Returns
-        -------
-        Cues
-        """
         plain = Photo(self.folder).suited_to(image)
         if not isinstance(plain, Photo):
             return plain
@@ -117,17 +106,6 @@ class Deep(Photo):
         return Features(self.model, replace(plain, without=self.without))
 
     def measure(self, view: View) -> Maps:
-        """Compute the photo cues' maps and DINOv2's.
-
-        Parameters
-        ----------
-        view : View
-            The image at working size.
-
-        Returns
-        -------
-        Maps
-        """
         return with_features(super().measure(view), patch_features(view, self.model), self.weights)
 
     def edge_features(self, rag: RAG) -> dict[str, Array]:
@@ -145,20 +123,6 @@ class Deep(Photo):
         return found if "deep" in self.without else found | deep_features(rag)
 
     def strength(self, rag: RAG, kway: KWay) -> Array:
-        """Predict each edge's boundary strength, lowered between regions of similar meaning.
-
-        Parameters
-        ----------
-        rag : RAG
-            As `weigh` returned it, or merged from that.
-        kway : KWay
-            The k-way cut on the same regions.
-
-        Returns
-        -------
-        (edges,) array
-            From 0 to 1.
-        """
         strength = super().strength(rag, kway)
         if "deep" in self.without:
             return strength
@@ -166,14 +130,4 @@ class Deep(Photo):
         return strength * np.minimum(semantic_distance(rag) / OTHER_KIND, 1)
 
     def appearance(self, rag: RAG) -> Array:
-        """Describe each region by its mean DINOv2 features.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        (regions, channels) array
-        """
         return rag.node_features["kind"]

@@ -5,9 +5,8 @@ Each function returns (features, edges) arrays, under the names that the weight 
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.superpixels.rag import RAG, KWay
-
-Array = np.ndarray
 
 
 def edge_features(rag: RAG) -> dict[str, Array]:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from segment._runtime.arrays import read_only
+from segment._runtime.arrays import Array, read_only
 from segment.cues.base import Cues, Maps
 from segment.cues.intensity import Intensity
 from segment.errors import InputError
@@ -15,8 +15,6 @@ from segment.image.view import View
 from segment.models.dino import patch_features
 from segment.superpixels.rag import RAG, KWay
 
-Array = np.ndarray
-
 MOST_CHANNELS = 96
 LEAST_CELLS = 100  # a coarser map is trusted as if it had this many
 STEEPNESS = 6.0
@@ -24,7 +22,7 @@ RIDGE_HEIGHT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class Features(Cues):
     """Cues from a feature map: a boundary is strong where the features differ across it.
 
     Differences count relative to the features' spread over the image.
@@ -48,47 +46,12 @@ class Features:
         if isinstance(self.source, np.ndarray) and self.source.flags.writeable:
             object.__setattr__(self, "source", read_only(self.source.copy()))
 
-    def main_level(self, altitudes: np.ndarray) -> float:
-        """Return the threshold that gives the main regions, which is `level`.
-
-        Parameters
-        ----------
-        altitudes : array
-            The hierarchy's merge altitudes, ascending.
-
-        Returns
-        -------
-        float
-        """
-        return self.level
-
     def suited_to(self, image: Image) -> Cues:
-        """Check that the feature map is present, and adapt the base cues to an image.
-
-        Parameters
-        ----------
-        image : Image
-
-        Returns
-        -------
-        Cues
-        """
         if isinstance(self.source, np.ndarray) and not self.source.size:
             raise InputError("the feature map was not saved with this result; cut the image again")
         return replace(self, base=self.base.suited_to(image))
 
     def measure(self, view: View) -> Maps:
-        """Compute the base cues' maps, and add the feature map.
-
-        Parameters
-        ----------
-        view : View
-            The image at working size.
-
-        Returns
-        -------
-        Maps
-        """
         if isinstance(self.source, str):
             tokens = patch_features(view, self.source)[:, :, 1:]
             values = tokens.reshape(*tokens.shape[:2], -1)
@@ -106,18 +69,6 @@ class Features:
         )
 
     def weigh(self, rag: RAG) -> tuple[Array, RAG]:
-        """Compute each edge's affinity from the base cues' and the distance in features.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        affinity : (edges,) array
-        rag : RAG
-            With the features that `strength` needs.
-        """
         means = rag.node_features["features"]
         centred = means - np.average(means, axis=0, weights=rag.area)
         spread = np.sqrt(np.average(np.square(centred).sum(axis=1), weights=rag.area))
@@ -126,20 +77,6 @@ class Features:
         return np.sqrt(affinity) * np.exp(-STEEPNESS * _dissimilarity(rag)), rag
 
     def strength(self, rag: RAG, kway: KWay) -> Array:
-        """Blend the base cues' boundary strength with the distance in features.
-
-        Parameters
-        ----------
-        rag : RAG
-            As `weigh` returned it, or merged from that.
-        kway : KWay
-            The k-way cut on the same regions.
-
-        Returns
-        -------
-        (edges,) array
-            From 0 to 1.
-        """
         unlike, seen = _dissimilarity(rag), self.base.strength(rag, kway)
         both = (unlike + seen * np.maximum(np.sqrt(unlike), 0.3)) / 2
         # Features blur over their cells, so the image alone places a region thinner than one.
@@ -148,30 +85,9 @@ class Features:
         return seen + trust * (both - seen)
 
     def contrast(self, rag: RAG) -> np.ndarray:
-        """Measure how far each edge's smaller region stands out, by the base cues.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        (edges,) array
-            From 0 to 1.
-        """
         return self.base.contrast(rag)
 
     def appearance(self, rag: RAG) -> Array:
-        """Describe each region by its mean features.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        (regions, channels) array
-        """
         return rag.node_features["features"]
 
 

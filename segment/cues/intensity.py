@@ -7,7 +7,6 @@ import numpy as np
 from segment._runtime.arrays import axis_slices
 from segment.cues.base import Cues, Maps
 from segment.errors import check_positive
-from segment.image.source import Image
 from segment.image.values import gaussian_blur
 from segment.image.view import View
 from segment.superpixels.rag import RAG, KWay
@@ -48,12 +47,8 @@ def roughness(slope: np.ndarray) -> np.ndarray:
 def contrast(rag: RAG) -> np.ndarray:
     """Return the colour step across each edge relative to its larger region's roughness, 0..1."""
     grain = rag.node_features["rough"][rag.sides[1], 0]
-    return np.clip(
-        rag.distance(rag.node_features["colour"]) / (PLAIN_CONTRAST + CONTRAST_PER_GRAIN * grain)
-        - 1,
-        0,
-        1,
-    )
+    step = rag.distance(rag.node_features["colour"])
+    return np.clip(step / (PLAIN_CONTRAST + CONTRAST_PER_GRAIN * grain) - 1, 0, 1)
 
 
 def colour_and_grain(colour: np.ndarray, rough: np.ndarray) -> np.ndarray:
@@ -62,7 +57,7 @@ def colour_and_grain(colour: np.ndarray, rough: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Intensity:
+class Intensity(Cues):
     """Untrained cues: the affinity exp(−‖Fi − Fj‖² / σ²) between superpixels' mean colours.
 
     They work with any number of channels and dimensions.
@@ -85,45 +80,7 @@ class Intensity:
     def __post_init__(self) -> None:
         check_positive(self.sigma, "sigma_intensity")
 
-    def main_level(self, altitudes: np.ndarray) -> float:
-        """Return the threshold that gives the main regions, which is `level`.
-
-        Parameters
-        ----------
-        altitudes : array
-            The hierarchy's merge altitudes, ascending.
-
-        Returns
-        -------
-        float
-        """
-        return self.level
-
-    def suited_to(self, image: Image) -> Cues:
-        """Return these cues unchanged, as they suit any image.
-
-        Parameters
-        ----------
-        image : Image
-
-        Returns
-        -------
-        Cues
-        """
-        return self
-
     def measure(self, view: View) -> Maps:
-        """Compute the colour and gradient maps.
-
-        Parameters
-        ----------
-        view : View
-            The image at working size.
-
-        Returns
-        -------
-        Maps
-        """
         slope = gradient(view, 1.0)
         colour = view.features * LAB_WEIGHTS if view.image.colour else view.features
         return Maps(
@@ -133,37 +90,11 @@ class Intensity:
         )
 
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
-        """Compute each edge's Gaussian affinity from the step in mean colour.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        affinity : (edges,) array
-        rag : RAG
-            With the features that `strength` needs.
-        """
         step = rag.distance(rag.node_features["colour"])
         sigma = self.sigma or float(np.clip(np.median(step) if len(step) else 0, 2, 25))
         return np.exp(-np.square(step / sigma, dtype=float)) + WEIGHT_FLOOR, rag
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
-        """Compute each edge's boundary strength from its colour step and gradient.
-
-        Parameters
-        ----------
-        rag : RAG
-            As `weigh` returned it, or merged from that.
-        kway : KWay
-            The k-way cut on the same regions.
-
-        Returns
-        -------
-        (edges,) array
-            From 0 to 1.
-        """
         # The step between the means and the slope on the border, against the grain on each side.
         step = rag.distance(rag.node_features["colour"])
         slope = 3 * rag.edge_features["slope"][:, 0]
@@ -172,28 +103,7 @@ class Intensity:
         return change / (change + HALF_CONTRAST)
 
     def contrast(self, rag: RAG) -> np.ndarray:
-        """Measure how far each edge's smaller region stands out in colour, whatever its size.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        (edges,) array
-            From 0 to 1.
-        """
         return contrast(rag)
 
     def appearance(self, rag: RAG) -> np.ndarray:
-        """Describe each region by its mean colour and roughness.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        (regions, channels) array
-        """
         return colour_and_grain(rag.node_features["colour"], rag.node_features["rough"])

@@ -8,16 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from segment.cues import intensity
 from segment.cues.base import Cues, Maps
 from segment.cues.edge_features import cut_features, edge_features
-from segment.cues.intensity import (
-    LAB_WEIGHTS,
-    Intensity,
-    colour_and_grain,
-    contrast,
-    gradient,
-    roughness,
-)
 from segment.errors import InputError, check_choice
 from segment.image.source import Image
 from segment.image.view import View
@@ -66,7 +59,7 @@ def with_mixtures(rag: RAG, weights: Weights) -> RAG:
 
 
 @dataclass(frozen=True)
-class Photo:
+class Photo(Cues):
     """Learned cues for 2-D grey and colour photos.
 
     A small U-Net predicts contours and texture. Two perceptrons then classify each border: one
@@ -105,63 +98,32 @@ class Photo:
         return load_weights("photo", self.folder)
 
     def main_level(self, altitudes: np.ndarray) -> float:
-        """Choose the threshold of the main regions: near `level`, and lower if borders are faint.
-
-        Parameters
-        ----------
-        altitudes : array
-            The hierarchy's merge altitudes, ascending.
-
-        Returns
-        -------
-        float
-        """
+        # Choose the threshold of the main regions: near `level`, and lower if borders are faint.
         strong = float(altitudes[-RANK]) if len(altitudes) >= RANK else 0
         return self.level + self.GIVE * (strong - 0.5)
 
     def suited_to(self, image: Image) -> Cues:
-        """Check that an image is a 2-D picture, and use `Intensity` instead for a tiny one.
-
-        Parameters
-        ----------
-        image : Image
-
-        Returns
-        -------
-        Cues
-        """
         if not image.is_picture:
             raise InputError(
                 'the "photo" and "deep" recipes take 2-D grey or colour images; '
                 'use "intensity" for volumes and other channels'
             )
-        return self if min(image.shape) >= LEAST_SIDE else Intensity()
+        return self if min(image.shape) >= LEAST_SIDE else intensity.Intensity()
 
     def measure(self, view: View) -> Maps:
-        """Compute the contour, texture, colour and gradient maps.
-
-        Parameters
-        ----------
-        view : View
-            The image at working size.
-
-        Returns
-        -------
-        Maps
-        """
         lab = np.zeros((*view.shape, 3), np.float32)
         lab[..., : view.features.shape[-1]] = view.filled(view.features)
         contour, texture = contours(lab, load_weights("contour", self.folder))
         frame = np.ones((*view.shape, 1), np.float32)
         frame[1:-1, 1:-1] = 0
-        slope = gradient(view, 0)[..., None]
+        slope = intensity.gradient(view, 0)[..., None]
         nodes = {
             **with_square("colour", lab),
             **with_square("texture", texture),
             "contour": contour[..., None],
             "frame": frame,
             "slope": slope,
-            "rough": roughness(slope[..., 0]),
+            "rough": intensity.roughness(slope[..., 0]),
         }
         edges = {"contour": np.dstack([contour, contour > 0.1, contour > 0.5]), "slope": slope}
         return Maps(contour, nodes, edges)
@@ -180,18 +142,6 @@ class Photo:
         return edge_features(rag)
 
     def weigh(self, rag: RAG) -> tuple[np.ndarray, RAG]:
-        """Compute each edge's affinity from its predicted boundary probability.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        affinity : (edges,) array
-        rag : RAG
-            With the features that `strength` needs.
-        """
         rag = with_mixtures(rag, self.weights)
         chance = boundary_probability(
             self.edge_features(rag), self.weights, "affinity", self.without
@@ -200,49 +150,14 @@ class Photo:
         return np.exp(-STEEPNESS * chance.astype(float)), rag.adding({}, edges)
 
     def strength(self, rag: RAG, kway: KWay) -> np.ndarray:
-        """Predict each edge's boundary probability, given the k-way cut.
-
-        Parameters
-        ----------
-        rag : RAG
-            As `weigh` returned it, or merged from that.
-        kway : KWay
-            The k-way cut on the same regions.
-
-        Returns
-        -------
-        (edges,) array
-            From 0 to 1.
-        """
         found = self.edge_features(rag) | cut_features(rag, kway)
         return boundary_probability(found, self.weights, "strength", self.without)
 
     def contrast(self, rag: RAG) -> np.ndarray:
-        """Measure how far each edge's smaller region stands out in colour, whatever its size.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        (edges,) array
-            From 0 to 1.
-        """
-        return contrast(rag)
+        return intensity.contrast(rag)
 
     def appearance(self, rag: RAG) -> np.ndarray:
-        """Describe each region by its mean colour and roughness.
-
-        Parameters
-        ----------
-        rag : RAG
-
-        Returns
-        -------
-        (regions, channels) array
-        """
         # Not the texture vectors: they tell neighbours apart, but depend on their surroundings.
-        return colour_and_grain(
-            rag.node_features["colour"] * LAB_WEIGHTS, rag.node_features["rough"]
+        return intensity.colour_and_grain(
+            rag.node_features["colour"] * intensity.LAB_WEIGHTS, rag.node_features["rough"]
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.cues.base import Cues, Maps
 from segment.cues.features import within_view
 from segment.image.source import Image
@@ -11,15 +12,13 @@ from segment.image.view import View
 from segment.models.network import sigmoid
 from segment.superpixels.rag import RAG, KWay
 
-Array = np.ndarray
-
 CODE = 24
 PRIOR_LOG_ODDS = 1.5  # the log odds that a border gains by having been there, and loses by not
 PULL = 1.0  # the same for the graph's weights
 
 
 @dataclass(frozen=True, eq=False)
-class TemporalPrior:
+class TemporalPrior(Cues):
     """Wraps `base` cues with a prior from the previous frame's labels.
 
     Attributes

@@ -5,10 +5,9 @@ import scipy
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import dijkstra
 
+from segment._runtime.arrays import Array
 from segment.cutout.coarse_graph import CoarseGraph
 from segment.models.network import Weights, dense
-
-Array = np.ndarray
 
 REACH, SPREAD = 8.0, 0.3  # the steepness and the far links of the graph that a click acts through
 LEAKS = (2.0, 40.0)  # one reaches far; the other lets opposite clicks in one thing settle there

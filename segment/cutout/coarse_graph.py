@@ -5,10 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment.graph.graph import contract, symmetric
 from segment.partition.nested import NestedPartition
-
-Array = np.ndarray
 
 COARSE_NODES = 350
 RICH_CHANNELS = 16  # channels; such descriptors tell kinds of things apart, and not just colours

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from segment._runtime.arrays import as_numbers, count_labels, size_text
+from segment._runtime.arrays import Array, as_numbers, count_labels, size_text
 from segment.cutout.subject import NodeHints, SubjectSegmenter
 from segment.errors import InputError
 from segment.graph.graph import Graph
@@ -13,8 +13,6 @@ from segment.image.source import Image
 from segment.io.strokes import read_strokes
 from segment.labels.nodes import NodeLabels
 from segment.selection import Hints
-
-Array = np.ndarray
 
 INSIDE, OUTSIDE = 1, 2
 

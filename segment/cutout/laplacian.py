@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import cg
 
-Array = np.ndarray
+from segment._runtime.arrays import Array
 
 SMOOTHNESS = 1e-5  # Levin's ε
 PULL = 0.3  # towards the given alpha

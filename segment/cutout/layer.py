@@ -5,12 +5,11 @@ import math
 import numpy as np
 from scipy import ndimage
 
+from segment._runtime.arrays import Array
 from segment.cutout.matting import OUTER_BAND, filled, soft_alpha
 from segment.image.view import WORKING_PIXELS
 from segment.image.zoom import zoomed
 from segment.models.network import load_weights
-
-Array = np.ndarray
 
 MOST_SCALE = 3.2  # matting works this many times as finely as the cut did, each way
 CHUNK = 1 << 18

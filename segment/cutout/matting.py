@@ -6,13 +6,12 @@
 import numpy as np
 from scipy import ndimage
 
+from segment._runtime.arrays import Array
 from segment.cutout.laplacian import refined
 from segment.image.zoom import zoomed
 from segment.models.convolution import layer
 from segment.models.network import Weights, unfold
 from segment.models.u_net import u_net
-
-Array = np.ndarray
 
 # Lengths are in pixels of the view that the mask was cut in, which is `scale` times as coarse.
 DOUBTFUL = 5.0  # the depth to which a side's colour is not trusted

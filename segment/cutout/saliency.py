@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from segment._runtime.arrays import Array
 from segment.cutout.coarse_graph import CoarseGraph
-
-Array = np.ndarray
 
 VECTORS = 12
 FAR = 0.33  # all the links by likeness, against a border across the picture

@@ -7,13 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from segment._runtime.arrays import Array
 from segment.cutout.clicks import ClickModel
 from segment.cutout.coarse_graph import CoarseGraph
 from segment.cutout.saliency import guess
 from segment.models.network import load_weights
 from segment.partition.nested import NestedPartition
-
-Array = np.ndarray
 
 UNAIDED_TRUST = 0.25  # in the guess alone, beside that in the model
 OUTLINE = 0.06  # the cost of an outline across the picture, where there is no border

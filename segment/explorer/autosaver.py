@@ -29,12 +29,8 @@ class Autosaver:
         self._paths: ResultPaths | None = found.paths if found else None
         self._record: Record = (found.record if found else None) or {}
         self._known = [self._record.get("edits", []), found.edits if found else []]
-        self._is_sound = bool(
-            found
-            and self._record["format"] == FORMAT
-            and found.is_complete
-            and not found.users_file()
-        )
+        is_intact = bool(found and found.is_complete and not found.users_file())
+        self._is_sound = is_intact and self._record["format"] == FORMAT
         self._waiting: ResultState | None = None
         self._timer: threading.Timer | None = None
         self._noting, self._writing = threading.Lock(), threading.Lock()

@@ -150,12 +150,8 @@ def items_in(inputs: list[Path], output: Path, settings: Settings) -> list[Item]
     records = [
         path for path in inputs if path.name.endswith((".json", ".state.npz")) or is_output(path)
     ]
-    found = [
-        each
-        for path in inputs
-        if path.is_dir() or path in records
-        for each in results_under(path, failures)
-    ]
+    searched = [path for path in inputs if path.is_dir() or path in records]
+    found = [each for path in searched for each in results_under(path, failures)]
     images = [path for path in inputs if path not in records]
     jobs, unread = plan(images, output, settings) if images else ([], [])
     items: list[Item] = []

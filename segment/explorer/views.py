@@ -9,7 +9,7 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage
 
-from segment._runtime.arrays import label_sums
+from segment._runtime.arrays import Array, label_sums
 from segment.cutout_result import subject_labels
 from segment.editing import frame_window
 from segment.graph.image_graph import SuperpixelGraph
@@ -23,7 +23,6 @@ from segment.render.preview import display_ranges
 from segment.selection import Count, Level, Recut
 from segment.state import ResultState
 
-Array = np.ndarray
 Message = dict[str, Any]
 
 MOST_REGIONS = 600  # that the slider reaches

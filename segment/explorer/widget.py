@@ -27,13 +27,8 @@ class Widget(anywidget.AnyWidget):
     def __init__(
         self, result: ResultState, folder: FilePath | None, publish: Callable[[ResultState], Any]
     ) -> None:
-        super().__init__(
-            _files={
-                path.name: path.read_text("utf-8")
-                for path in PAGE.iterdir()
-                if path.suffix in (".js", ".css")
-            }
-        )
+        files = [*PAGE.glob("*.js"), *PAGE.glob("*.css")]
+        super().__init__(_files={path.name: path.read_text("utf-8") for path in files})
         self._publish = publish
         where = None if folder is None else Path(os.path.abspath(folder))
         self._explorer = Explorer([InMemory(result, where)])

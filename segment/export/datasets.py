@@ -13,6 +13,7 @@ import PIL.Image
 from PIL.ExifTags import Base
 
 from segment import editing
+from segment._runtime.arrays import Array
 from segment.errors import InputError
 from segment.export.coco import UNNAMED, categories_of, write_coco_file
 from segment.export.labelled import Labelled
@@ -24,7 +25,6 @@ from segment.io.formats.pictures import open_picture
 from segment.state import ResultState
 from segment.support import require
 
-Array = np.ndarray
 # Puts a result's picture in a folder of the data set. Gives the result under the picture's name.
 AddPicture = Callable[[Labelled, str], Labelled]
 

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.export.labelled import Labelled
 from segment.export.outlines import outlines, signed_area
 from segment.image.source import Geometry
 from segment.io.files import StagedPath
-
-Array = np.ndarray
 
 
 def _on_earth(rings: list[Array], convert: Callable[[Array], Array]) -> list[Array]:

@@ -7,12 +7,12 @@ import contourpy
 import numpy as np
 from scipy.spatial import KDTree
 
+from segment._runtime.arrays import Array
 from segment.errors import needs
 from segment.export.labelled import Block, Labelled
 from segment.image.windows import corners
 from segment.labels.base import Segments
 
-Array = np.ndarray
 Polygon = list[Array]  # its outer ring, and then its holes
 
 
@@ -77,12 +77,8 @@ def polygons(inside: Array) -> list[list[Array]]:
             corners = np.where(corners % 2 == 0, corners, (middles + following) // 2)
             rings += _simple(_turning_points(corners // 2))
         rings.sort(key=lambda ring: -abs(signed_area(ring)))
-        found.append(
-            [
-                ring if (signed_area(ring) > 0) == (index == 0) else ring[::-1]
-                for index, ring in enumerate(rings)
-            ]
-        )
+        outer, *holes = (ring if signed_area(ring) > 0 else ring[::-1] for ring in rings)
+        found.append([outer, *(hole[::-1] for hole in holes)])
     return found
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.errors import InputError
 from segment.export.labelled import Labelled
 from segment.image.display import to_rgb
@@ -16,8 +17,6 @@ from segment.io.formats.animation import write_gif
 from segment.io.formats.png import write_png
 from segment.io.write import WindowedArray, label_formats, write_map
 from segment.render.preview import display_ranges, frame_overlays, overlay_of
-
-Array = np.ndarray
 
 BYTES = np.dtype(np.uint8)
 USUAL_INTERVAL, REAL_TIME = 0.15, (0.02, 1)  # seconds; a time-lapse plays faster than it ran

@@ -6,25 +6,20 @@ from typing import Any
 import numpy as np
 import roifile
 
+from segment._runtime.arrays import Array
 from segment.errors import InputError
 from segment.export.labelled import Labelled
 from segment.export.outlines import outlines
 from segment.io.files import StagedPath
-
-Array = np.ndarray
 
 MOVE, LINE, CLOSE = 0, 1, 4  # the steps of a Java path
 WIDEST = 60_000  # that ImageJ's 16-bit coordinates hold
 
 
 def _roi(rings: list[Array], name: str, position: dict[str, Any]) -> Any:
-    (left, top), (right, bottom) = np.vstack(rings).min(axis=0), np.vstack(rings).max(axis=0)
-    box: dict[str, Any] = {
-        "left": int(left),
-        "top": int(top),
-        "right": int(right),
-        "bottom": int(bottom),
-    }
+    points = np.vstack(rings)
+    left, top, right, bottom = np.r_[points.min(axis=0), points.max(axis=0)].tolist()
+    box: dict[str, Any] = {"left": left, "top": top, "right": right, "bottom": bottom}
     roi = roifile.ImagejRoi(name=name, **position, **box)
     if len(rings) == 1 and len(rings[0]) < 2**15:
         roi.roitype, roi.n_coordinates = roifile.ROI_TYPE.TRACED, len(rings[0])

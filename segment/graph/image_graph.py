@@ -7,12 +7,10 @@ import numpy as np
 from scipy import sparse
 from skimage.measure import label
 
-from segment._runtime.arrays import linked
+from segment._runtime.arrays import Array, linked
 from segment.graph.graph import Graph, contract
 from segment.superpixels.borders import touching
 from segment.superpixels.rag import RAG
-
-Array = np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import scipy
 
-from segment._runtime.arrays import as_numbers
+from segment._runtime.arrays import Array, as_numbers
 from segment._runtime.blas import serial_blas
 from segment._runtime.threads import map_rows, thread_count
 from segment.errors import InputError
-
-Array = np.ndarray
 
 ROUNDING = 1e-6  # as a share of the points' spread
 TREE_DIMENSIONS = 12  # above this, comparing all pairs beats a k-d tree

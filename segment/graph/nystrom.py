@@ -7,12 +7,11 @@ import numpy as np
 import scipy
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment._runtime.memory import check_fits
 from segment.graph.graph import Graph
 from segment.graph.neighbours import Neighbours, as_points, distinct
 from segment.graph.points import BYTES_PER_WEIGHT, Similarity, own_scales, tie_strays
-
-Array = np.ndarray
 
 CANDIDATES = 30  # per landmark; the farthest-point search runs on a sample of this size
 

@@ -12,14 +12,12 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from segment._runtime.arrays import best_of_each
+from segment._runtime.arrays import Array, best_of_each
 from segment._runtime.memory import check_fits
 from segment.choices import METRICS
 from segment.errors import InputError, check_choice, check_count, check_positive
 from segment.graph.graph import Graph, components, symmetric
 from segment.graph.neighbours import Neighbours, as_points, distinct
-
-Array = np.ndarray
 
 NEIGHBOURS, MUTUAL_NEIGHBOURS = 10, 15
 SCALE_NEIGHBOUR, SCALE_SHARE = 7, 0.45  # a point's own σ: this share of the way to this neighbour

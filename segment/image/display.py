@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.image.source import Source
 from segment.image.values import value_range
-
-Array = np.ndarray
 
 SLICES = 12
 SMALLEST_TILE = 256

@@ -3,9 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from segment._runtime.arrays import axis_slices
-
-Array = np.ndarray
+from segment._runtime.arrays import Array, axis_slices
 
 FAINT = 1 / 16  # of the top value
 SEE_THROUGH = 1 / 4

@@ -9,11 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from segment._runtime.arrays import axis_slices
+from segment._runtime.arrays import Array, axis_slices
 from segment.image.source import Image
-from segment.image.windows import BLOCKS, Window, between, shrunk, tiling, whole
-
-Array = np.ndarray
+from segment.image.windows import BLOCKS, Window, between, shape_of, shrunk, tiling, whole
 
 SMALL = 1 << 24  # pixels; such an image is its own sample
 CELL, CELLS_ACROSS = 512, 4
@@ -64,17 +62,15 @@ def cell_measures(image: Image) -> Array:
     return found.reshape(*grid, *found.shape[1:])
 
 
-def gathered(shape: tuple[int, ...], measures: Callable[[int, Window], Array]) -> Array:
-    """Assemble the whole image's cell measures from the `measures` of each numbered block."""
-    cell = cell_shape(len(shape))
-    found = None
-    for index, block in enumerate(tiling(shape, BLOCKS[len(shape)])):
-        own = measures(index, block)
-        if found is None:
-            grid = [span.stop for span in shrunk(whole(shape), cell)]
-            found = np.empty((*grid, *own.shape[-2:]), np.float32)
-        found[shrunk(block, cell)] = own
-    assert found is not None
+def gathered(
+    shape: Sequence[int], cell: Sequence[int], of_block: Callable[[int, Window], Array]
+) -> Array:
+    """Assemble an array with an entry for each cell of an image, from those of its blocks."""
+    blocks = tiling(shape, BLOCKS[len(shape)])
+    first = of_block(0, blocks[0])
+    found = np.empty(shape_of(shrunk(whole(shape), cell)) + first.shape[len(shape) :], first.dtype)
+    for index, block in enumerate(blocks):
+        found[shrunk(block, cell)] = of_block(index, block) if index else first
     return found
 
 
@@ -106,6 +102,7 @@ def sample_mosaic(image: Image) -> Image:
     """Return a large image's sample mosaic, or a small image itself."""
     if math.prod(image.shape) <= SMALL:
         return image
-    cells = gathered(image.shape, lambda _, block: cell_measures(image.read(block)))
+    cell = cell_shape(len(image.shape))
+    cells = gathered(image.shape, cell, lambda _, block: cell_measures(image.read(block)))
     found = mosaic(image.shape, cells, image.read)
     return found if found.n_pixels else image

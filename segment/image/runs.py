@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-Array = np.ndarray
+from segment._runtime.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

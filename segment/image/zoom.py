@@ -6,11 +6,9 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from segment._runtime.arrays import axis_slices
+from segment._runtime.arrays import Array, axis_slices
 from segment._runtime.kernels import kernel
 from segment._runtime.threads import map_rows
-
-Array = np.ndarray
 
 NO_SHIFTS = (0, 0, 0, 0)
 STEPS = (1, 1.25, 1.5, 1.75, 2)

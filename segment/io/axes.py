@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from segment._runtime.arrays import size_text
+from segment._runtime.arrays import Array, size_text
 from segment.errors import InputError, option, worded
 from segment.image.windows import Window
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
-
-Array = np.ndarray
 
 
 def ambiguous(what: str, advice: str = "") -> InputError:

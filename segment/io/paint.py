@@ -11,9 +11,8 @@ import numpy as np
 import scipy
 from skimage.measure import label
 
+from segment._runtime.arrays import Array
 from segment.errors import InputError
-
-Array = np.ndarray
 
 MOST_PAINTS = 24
 SEE_THROUGH = 0.25

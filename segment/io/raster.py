@@ -1,5 +1,6 @@
 """A decoded file, as viewers show it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,7 @@ from segment.image.masks import visible
 from segment.image.source import ChannelAxis, Geometry, Image, Native, Origin, check_size
 from segment.image.windows import Window
 
+PER_PIXEL = ("pixels", "alpha", "indices", "valid")  # a Raster's arrays
 LEAST_TILE = 32
 SAME_PROFILE = 2  # levels by which copies of the sRGB profile differ
 # For each EXIF orientation: whether to swap rows and columns, then the step along each.
@@ -118,23 +120,16 @@ class Raster:
         spacing = self.spacing
         if spacing and swap:
             spacing = (*spacing[:-2], spacing[-1], spacing[-2])
-        return replace(
-            self,
-            pixels=turn(self.pixels),
-            native=self.native and replace(self.native, pixels=turn(self.native.pixels)),
-            spacing=spacing,
-            alpha=None if self.alpha is None else turn(self.alpha),
-            valid=None if self.valid is None else turn(self.valid),
-            indices=None if self.indices is None else turn(self.indices),
-        )
+        native = self.native and replace(self.native, pixels=turn(self.native.pixels))
+        return replace(self._mapped(turn), spacing=spacing, native=native)
 
     def part(self, window: Window) -> "Raster":
-        arrays = {name: getattr(self, name) for name in ("pixels", "alpha", "indices", "valid")}
-        return replace(
-            self,
-            native=None,
-            **{name: each[window] for name, each in arrays.items() if each is not None},
-        )
+        return self._mapped(lambda array: array[window])
+
+    def _mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Raster":
+        arrays = {name: getattr(self, name) for name in PER_PIXEL}
+        changed: Any = {name: change(each) for name, each in arrays.items() if each is not None}
+        return replace(self, native=None, **changed)
 
     def chosen(self, options: ReadOptions) -> "Raster":
         """With the channels that were asked for. Alpha that is one of them no longer masks."""
@@ -146,14 +141,8 @@ class Raster:
             options.check_channels(pixels.shape[-1])
             colour = self.colour and options.channels == (0, 1, 2)
             pixels = pixels[..., list(options.channels)]
-            raster = replace(
-                self,
-                pixels=pixels,
-                alpha=alpha,
-                colour=colour,
-                channels=options.channels,
-                native=None,
-            )
+            raster = replace(self, pixels=pixels, alpha=alpha, colour=colour, native=None)
+            raster = replace(raster, channels=options.channels)
         if options.colour and (count := raster.pixels.shape[-1]) != 3:
             raise InputError(
                 f"colour needs three channels, not {count}; choose with {option('channels')}"
@@ -170,26 +159,13 @@ class Raster:
             self.pixels, np.uint8 if kind.kind == "b" else kind.newbyteorder("=")
         )
         spacing = self.spacing or (1.0,) * (pixels.ndim - 1)
-        image = Image(
-            read_only(pixels),
-            self.colour,
-            spacing,
-            None,
-            self.unit,
-            origin,
-            geometry=self.geometry,
-            channels=self.channels,
-            native=self.native,
-        )
-        if self.alpha is not None:
-            image = image.masked(visible(self.alpha), may_be_hidden)
-        if self.valid is not None:
-            image = image.masked(self.valid, may_be_hidden)
-        return (
-            image.masked(np.asarray(np.isfinite(pixels).all(axis=-1)), may_be_hidden)
-            if kind.kind == "f"
-            else image
-        )
+        image = Image(read_only(pixels), self.colour, spacing, None, self.unit, origin)
+        image = replace(image, geometry=self.geometry, channels=self.channels, native=self.native)
+        shown = None if self.alpha is None else visible(self.alpha)
+        finite = np.asarray(np.isfinite(pixels).all(axis=-1)) if kind.kind == "f" else None
+        for mask in (shown, self.valid, finite):
+            image = image if mask is None else image.masked(mask, may_be_hidden)
+        return image
 
 
 def to_srgb(pixels: np.ndarray, profile: bytes | None) -> np.ndarray | None:
@@ -225,11 +201,6 @@ def from_samples(samples: np.ndarray, profile: bytes | None = None) -> Raster:
     count = samples.shape[-1]
     pixels, alpha = (samples[..., :-1], samples[..., -1]) if count in (2, 4) else (samples, None)
     converted = to_srgb(pixels, profile) if count > 2 else None
-    is_rgb = (
-        profile
-        and profile[16:20] == b"RGB "
-        and count > 2
-        and pixels.dtype in (np.uint8, np.uint16)
-    )
+    is_rgb = (profile or b"")[16:20] == b"RGB " and count > 2 and pixels.dtype in ("u1", "u2")
     native = Native(pixels, profile) if is_rgb and profile else None
     return Raster(pixels if converted is None else converted, count > 2, alpha, native=native)

@@ -126,20 +126,10 @@ def _chosen_again(image: Image | LazyImage, options: ReadOptions) -> Image | Laz
     if isinstance(image, LazyImage) or (options.channels is None and options.colour is None):
         return image
     raster = Raster(image.pixels, image.colour).chosen(options)
-    numbers = (
-        tuple(image.channels[index] for index in raster.channels)
-        if image.channels
-        else raster.channels
-    )
-    pixels, origin = read_only(np.ascontiguousarray(raster.pixels)), Origin(image.origin.path)
-    return replace(
-        image,
-        pixels=pixels,
-        colour=raster.colour,
-        channels=numbers or image.channels,
-        origin=origin,
-        native=None,
-    )
+    numbers = tuple(image.channels[at] if image.channels else at for at in raster.channels)
+    pixels = read_only(np.ascontiguousarray(raster.pixels))
+    image = replace(image, pixels=pixels, colour=raster.colour, channels=numbers or image.channels)
+    return replace(image, origin=Origin(image.origin.path), native=None)
 
 
 def _origin(source: Any, options: ReadOptions, raster: Raster) -> Origin:

@@ -9,7 +9,7 @@ import numpy as np
 from segment._runtime.memory import check_fits
 from segment.image.source import check_size
 from segment.image.windows import Window, whole
-from segment.io.raster import Raster
+from segment.io.raster import PER_PIXEL, Raster
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,6 @@ class Stack:
             name: None
             if any(getattr(each, name) is None for each in rasters)
             else np.stack([getattr(each, name) for each in rasters])
-            for name in ("pixels", "alpha", "indices", "valid")
+            for name in PER_PIXEL
         }
         return replace(rasters[0], **stacked, native=None)  # type: ignore[arg-type]

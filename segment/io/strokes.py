@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from segment._runtime.arrays import axis_slices
+from segment._runtime.arrays import Array, axis_slices
 from segment.errors import InputError, warn
 from segment.image.display import as_rgb, to_bytes
 from segment.image.masks import is_soft_mask, visible
@@ -15,8 +15,6 @@ from segment.image.source import Image
 from segment.io.paint import MOST_PAINTS, read_paint
 from segment.io.raster import Raster
 from segment.io.read import read_layer
-
-Array = np.ndarray
 
 CHANGED, LOSSY_CHANGED = 12, 45  # by how many levels a pixel must differ from the ground
 VOID = 255

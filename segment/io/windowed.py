@@ -55,6 +55,7 @@ class Opener:
     source: Any
     options: ReadOptions
     opened: Stack | None = None
+    is_mask: bool = False
 
     @cached_property
     def stack(self) -> Stack:
@@ -65,10 +66,9 @@ class Opener:
         if stack.frames or (stack.by_window and not is_small_layer):
             return stack
         raster = stack.whole()
-        return as_stack(self.interpreted(raster))
-
-    def interpreted(self, raster: Raster) -> Raster:
-        return raster
+        if self.is_mask:
+            raster = Raster(as_mask(raster.pixels, raster.alpha, raster.lossy)[..., None], False)
+        return as_stack(raster)
 
     def read_layer(self, window: Window, frame: int) -> Raster:
         """Read a mask or label file, which may hold its frames as time or as depth, or have one."""
@@ -81,23 +81,21 @@ class Opener:
             return self.stack.read(window, frame)
 
     def __reduce__(self) -> tuple[Callable[..., "Opener"], tuple[Any, ...]]:
-        if not isinstance(self.source, Path):
-            return type(self), (self.source, self.options)
-        return _reopened, (type(self), self.source, self.options, self._token)
+        fields = self.source, self.options, None, self.is_mask
+        return (
+            (_reopened, (self._token, *fields))
+            if isinstance(self.source, Path)
+            else (Opener, fields)
+        )
 
     @cached_property
     def _token(self) -> bytes:
         return os.urandom(8)  # so that a worker never takes an earlier run's file for this one
 
 
-class MaskOpener(Opener):
-    def interpreted(self, raster: Raster) -> Raster:
-        return Raster(as_mask(raster.pixels, raster.alpha, raster.lossy)[..., None], False)
-
-
 @lru_cache(maxsize=4)
-def _reopened(kind: type[Opener], path: Path, options: ReadOptions, token: bytes) -> Opener:
-    return kind(path, options)
+def _reopened(token: bytes, *fields: Any) -> Opener:
+    return Opener(*fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +114,10 @@ class Parts:
         return image.masked(inside, may_be_hidden=True)
 
 
+def _absolute(source: Any) -> Any:
+    return Path(os.path.abspath(source)) if isinstance(source, str | os.PathLike) else source
+
+
 def windowed(
     source: Any, stack: Stack, options: ReadOptions, origin: Callable[[Raster], Origin]
 ) -> LazyImage:
@@ -132,23 +134,12 @@ def windowed(
         raise InputError(
             f"tiles and frames are of 2-D images and volumes, not {size_text(stack.shape)}"
         )
-    opener = Opener(
-        Path(os.path.abspath(source)) if isinstance(source, str | os.PathLike) else source,
-        options,
-        stack,
-    )
+    opener = Opener(_absolute(source), options, stack)
     corner = opener.stack.read(between([0] * len(stack.shape), [1] * len(stack.shape)), 0)
-    return LazyImage(
-        "frames" if stack.frames else "tiles",
-        stack.full_shape,
-        corner.spacing or (1.0,) * len(stack.shape),
-        corner.unit,
-        stack.interval,
-        origin(corner),
-        corner.geometry,
-        Parts(opener),
-        options.tile or 0,
-    )
+    kind = "frames" if stack.frames else "tiles"
+    calibration = corner.spacing or (1.0,) * len(stack.shape), corner.unit, stack.interval
+    place = origin(corner), corner.geometry
+    return LazyImage(kind, stack.full_shape, *calibration, *place, Parts(opener), options.tile or 0)
 
 
 def masked(source: LazyImage, mask: Any) -> LazyImage:
@@ -157,9 +148,8 @@ def masked(source: LazyImage, mask: Any) -> LazyImage:
     like = (
         source.shape if getattr(mask, "shape", ())[: len(source.shape)] == source.shape else space
     )
-    given = Path(os.path.abspath(mask)) if isinstance(mask, str | os.PathLike) else mask
-    opener = MaskOpener(given, ReadOptions(layer=True, like=like))
-    with reading(given if isinstance(given, Path) else "the mask"):
+    opener = Opener(_absolute(mask), ReadOptions(layer=True, like=like), is_mask=True)
+    with reading(opener.source if isinstance(opener.source, Path) else "the mask"):
         stack = opener.stack
     if (found := stack.full_shape) not in (space, source.shape):
         raise InputError(

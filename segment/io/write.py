@@ -41,7 +41,7 @@ def preview(pixels: np.ndarray) -> bytes:
 def plain_format(source: Source, dtype: np.dtype) -> str:
     """PNG for a map that it can hold, and else TIFF."""
     is_small = source.kind == "whole" and len(source.shape) == 2 and dtype.itemsize <= 2
-    return "picture" if is_small else "tiff"
+    return "png" if is_small else "tiff"
 
 
 def label_formats(source: Source, dtype: np.dtype) -> list[str]:
@@ -53,7 +53,7 @@ def label_formats(source: Source, dtype: np.dtype) -> list[str]:
         return ["zarr"]
     if not own or not is_placed or (own == "tiff" and not source.is_calibrated):
         return [plain]
-    return [plain, own] if plain == "picture" else [own]
+    return [plain, own] if plain == "png" else [own]
 
 
 def write_map(

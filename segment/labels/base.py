@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import ndimage
 
+from segment._runtime.arrays import Array
 from segment.image.runs import Runs
 from segment.image.windows import Window, corners, whole
-
-Array = np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

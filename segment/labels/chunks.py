@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from segment._runtime.array_cache import ArrayCache
+from segment._runtime.arrays import Array
 from segment.image.runs import Runs
 from segment.image.windows import Window, between, corners, shape_of, shrunk, tiling, whole, within
 from segment.labels.base import LabelMap, renumbered
-
-Array = np.ndarray
 
 
 def put_chunk(cache: ArrayCache, index: int, labels: Runs) -> Array:
@@ -68,14 +67,10 @@ class ChunkedLabels(LabelMap):
     def repainted(self, patch: Runs) -> "ChunkedLabels":
         painted = replace(self, patch=self.patch.patched(patch) if self.patch else patch)
         chunks = tiling(self.shape, self.chunk)
-        is_painted = patch.values >= 0
-        ends = np.r_[patch.starts[is_painted], (patch.starts + patch.lengths - 1)[is_painted]]
-        rows = np.unique(np.unravel_index(ends, self.shape)[0])
-        touched = [
-            chunk
-            for chunk in (chunks if len(rows) else ())
-            if chunk[0].start <= rows[-1] and chunk[0].stop > rows[0]
-        ]
+        spans = np.array([patch.starts, patch.starts + patch.lengths - 1])[:, patch.values >= 0]
+        rows = np.unravel_index(spans, self.shape)[0]
+        first, last = rows.min(initial=self.shape[0]), rows.max(initial=-1)
+        touched = [chunk for chunk in chunks if chunk[0].start <= last and chunk[0].stop > first]
         # A label may be painted over wholly. Most show again at once, which ends the search.
         unseen = np.unique(np.concatenate([self.ids[:0], *map(self.ids_near, touched)]))
         for chunk in touched + chunks:

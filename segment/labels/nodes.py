@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from segment._runtime.arrays import best_of_each, count_labels, paint
+from segment._runtime.arrays import Array, best_of_each, count_labels, paint
 from segment.graph.graph import Graph
 from segment.image.runs import Runs
 from segment.image.windows import Window
 from segment.labels.base import LabelMap, Segments, renumbered
-
-Array = np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

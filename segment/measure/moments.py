@@ -10,12 +10,11 @@ import numpy as np
 from scipy import ndimage
 from skimage import measure
 
+from segment._runtime.arrays import Array
 from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.image.windows import Window, between, corners, whole, widened
 from segment.labels.base import Segments
-
-Array = np.ndarray
 
 MARGIN = 6  # how far beyond a part its outlines must be seen
 CHUNK = 1 << 20

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segment.errors import InputError
+from segment._runtime.arrays import Array
 from segment.image.source import Image
 from segment.image.units import symbol
 from segment.measure.moments import Moments
 
-Array = np.ndarray
 Columns = dict[str, Array]
 
 
@@ -22,13 +21,6 @@ def channel_names(image: Image) -> list[str]:
     if count == 1:
         return ["intensity"]
     return [f"channel_{channel}" for channel in image.channels or range(count)]
-
-
-def measure_regions(labels: Array, image: Image) -> Columns:
-    """Return the columns of the region table of a 2-D or 3-D label map."""
-    if len(image.shape) not in (2, 3):
-        raise InputError(f"regions are measured in 2-D and 3-D, not in {len(image.shape)}-D")
-    return columns_from(Moments.of(labels, image), image)
 
 
 def columns_from(moments: Moments, image: Image) -> Columns:

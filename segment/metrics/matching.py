@@ -6,9 +6,8 @@ order, so those within reach of a left pixel form one range of numbers in each r
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels import kernel
-
-Array = np.ndarray
 
 
 def matched_pixels(left: Array, right: Array, radius: float) -> Array:

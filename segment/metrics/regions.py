@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from segment._runtime.arrays import as_numbers, size_text
+from segment._runtime.arrays import Array, as_numbers, size_text
 from segment.errors import InputError
 from segment.image.masks import as_labels
-
-Array = np.ndarray
 
 
 def _from_colours(truth: Array) -> Array:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels import has_wide_registers, kernel
 from segment._runtime.kernels.simd import (
     MANY_REGISTERS,
@@ -19,8 +20,6 @@ from segment._runtime.kernels.simd import (
 )
 from segment._runtime.threads import map_rows
 from segment.models.network import Weights
-
-Array = np.ndarray
 
 CHUNK_PRODUCTS = 20_000_000
 SPARE = 24  # pixels that the last tile may read past the end

@@ -3,11 +3,10 @@
 import numpy as np
 import PIL.Image
 
+from segment._runtime.arrays import Array
 from segment.image.view import resize
 from segment.models.convolution import convolve
 from segment.models.network import Weights, dense, sigmoid, unfold
-
-Array = np.ndarray
 
 OUTLINE_FINENESS = 4  # outline pixels per patch, each way
 GUIDE_FINENESS, CONTOUR_FINENESS = 2, 8

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels.simd import aligned
 from segment.errors import InputError
 
-Array = np.ndarray
 Weights = Mapping[str, Array]
 
 WEIGHTS_FOLDER = Path(__file__).with_name("weights")

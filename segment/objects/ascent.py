@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels import kernel
-
-Array = np.ndarray
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from skimage.measure import label
 
-from segment._runtime.arrays import count_labels, linked, paint
+from segment._runtime.arrays import Array, count_labels, linked, paint
 from segment.graph.graph import Graph, symmetric
 from segment.graph.image_graph import ObjectGraph
 from segment.image.source import Image
@@ -24,8 +24,6 @@ from segment.objects.ascent import basins
 from segment.objects.maps import ObjectMaps
 from segment.superpixels.borders import absorb, faces
 from segment.superpixels.rag import RAG, summed_pairs
-
-Array = np.ndarray
 
 FLOOR = 0.02  # the height of the foreground's rim
 # The height at which a saddle counts as its square. In a volume, sections blur and so raise it.

@@ -1,14 +1,15 @@
-"""The graph of a field of objects: a node for each hill of the network's depth map."""
+"""The graph of a field of objects: a node for each basin of the network's depth map."""
 
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import ndimage
 
+from segment._runtime.arrays import Array
 from segment._runtime.blas import serial_blas
 from segment._runtime.memory import check_fits
 from segment.errors import InputError, check_positive, option
@@ -24,8 +25,6 @@ from segment.objects.counting import CountingCut
 from segment.objects.maps import ObjectMaps, object_maps
 from segment.objects.scale import Normalization, ScaleEstimate, estimate_scale
 
-Array = np.ndarray
-
 WORKING_DIAMETERS = {2: (17, 30), 3: (14, 16)}  # objects are scaled into this range of pixels
 MOST_ZOOM, BYTES_PER_PIXEL = 3, 80
 TIGHT_MASK_PIECES = 8
@@ -40,7 +39,7 @@ class ObjectScale:
     diameter: float  # in pixels of the finest axis
 
     def zooms(self, steps: Array) -> Array:
-        """Of the network's grid, along each axis."""
+        """The zoom of the network's grid along each axis, given the image's relative spacing."""
         wanted = np.clip(self.diameter, *WORKING_DIAMETERS[len(steps)]) / self.diameter
         return np.array([rounded_zoom(min(wanted, MOST_ZOOM) * step) for step in steps])
 
@@ -48,13 +47,25 @@ class ObjectScale:
         """The objects' diameter on that grid."""
         return float(self.diameter * (self.zooms(steps) / steps).prod() ** (1 / len(steps)))
 
+    def maps(self, image: Image, weights: Weights) -> tuple[ObjectMaps, Array]:
+        """The network's maps of an image, and the zoom of their grid along each axis."""
+        zooms = self.zooms(image.steps)
+        needed = BYTES_PER_PIXEL * math.prod(image.shape) * zooms.prod()
+        check_fits(needed, "finding objects this small", f"crop it, or use {option('tile')}")
+        values = self.normalization.values(image.pixels, image.mask, image.colour)
+        return object_maps(zoomed(values, zooms.tolist()), weights), zooms
+
 
 @dataclass(frozen=True)
 class Objects(GraphBuilder):
-    """Finds the foreground, and joins its parts by how surely they lie in one object.
+    """The graph of a field of objects: its foreground's basins, joined across their saddles.
 
-    `diameter` is the objects' usual width in pixels, by default found from the image. `folder`
-    holds other weights from `python -m training --model objects`.
+    Parameters
+    ----------
+    diameter : float, optional
+        The objects' usual width in pixels of the finest axis. By default, found from the image.
+    folder : path, optional
+        Other weights, from `python -m training --model objects`.
     """
 
     diameter: float | None = None
@@ -68,6 +79,7 @@ class Objects(GraphBuilder):
 
     @property
     def weights(self) -> Weights:
+        """The network's weights, by name."""
         return load_weights("objects", self.folder)
 
     def suited_to(self, image: Image) -> "Objects":
@@ -79,67 +91,49 @@ class Objects(GraphBuilder):
         return max(n_segments, 1)  # any count may need finer basins than the last
 
     def fitted_to(self, image: Image) -> "FittedObjects":
-        return FittedObjects(self.diameter, self.folder, self.object_scale(image))
+        return FittedObjects(self.diameter, self.folder, scale=self._scale(image))
 
-    def if_field(self, image: Image) -> "Objects | None":
-        """With the diameter found, if the image is a field of many like objects."""
-        if len(image.shape) not in WORKING_DIAMETERS or min(image.shape[-2:]) < LEAST_FIELD_SIDE:
-            return None
-        if (
-            image.geometry.kind == "nifti"
-        ):  # a scan, whose vessels and ribs look like cells in section
-            return None
-        image = sample_mosaic(_in_context(image))
-        found = self._estimate(image, Normalization.options(image))
-        return (
-            replace(self, diameter=found.diameter)
-            if found.is_many_like_objects(image.shape)
-            else None
-        )
-
-    def object_scale(self, image: Image) -> ObjectScale:
+    def _scale(self, image: Image) -> ObjectScale:
         image = sample_mosaic(image)
         options = Normalization.options(image)
         if self.diameter and len(options) == 1:
             return ObjectScale(options[0], self.diameter)
-        found = self._estimate(image, options)
+        found = _estimate(image, options, self.weights)
         return ObjectScale(found.normalization, self.diameter or found.diameter)
 
-    def _estimate(self, image: Image, options: list[Normalization]) -> ScaleEstimate:
-        with serial_blas():
-            found = estimate_scale(image, options, self.weights)
-        diameter = found.diameter * math.sqrt(image.steps[-2:].prod())
-        return replace(found, diameter=round(diameter, 1))
-
-    def maps(self, image: Image, scale: ObjectScale) -> tuple[ObjectMaps, Array]:
-        """The network's maps, and the zoom of their grid along each axis."""
-        zooms = scale.zooms(image.steps)
-        pixels = math.prod(image.shape) * zooms.prod()
-        check_fits(
-            BYTES_PER_PIXEL * pixels,
-            "finding objects this small",
-            f"crop it, or use {option('tile')}",
-        )
-        values = scale.normalization.values(image.pixels, image.mask, image.colour)
-        return object_maps(zoomed(values, zooms.tolist()), self.weights), zooms
-
     def build(self, image: Image, n_segments: int = 1) -> ObjectGraph:
-        image, mask = _in_context(image), image.mask
-        scale = self.object_scale(image)
-        maps, zooms = self.maps(image, scale)
-        return object_graph(
-            replace(image, mask=mask), maps, zooms, scale.width(image.steps), n_segments
-        )
+        context = _in_context(image)
+        scale = self._scale(context)
+        maps, zooms = scale.maps(context, self.weights)
+        masked = replace(context, mask=image.mask)
+        return object_graph(masked, maps, zooms, scale.width(image.steps), n_segments)
 
 
 @dataclass(frozen=True)
 class FittedObjects(Objects):
-    """With one scale for all the frames of a time-lapse."""
+    """`Objects` with one scale for all of an image's tiles or frames."""
 
-    given: ObjectScale | None = None
+    scale: ObjectScale = field(kw_only=True)
 
-    def object_scale(self, image: Image) -> ObjectScale:
-        return self.given or super().object_scale(image)
+    def _scale(self, image: Image) -> ObjectScale:
+        return self.scale
+
+
+def field_diameter(image: Image) -> float | None:
+    """The objects' diameter if an image is a field of many like objects, and else None."""
+    is_scan = image.geometry.kind == "nifti"  # whose vessels and ribs look like cells in section
+    is_small = min(image.shape[-2:]) < LEAST_FIELD_SIDE
+    if is_scan or is_small or len(image.shape) not in WORKING_DIAMETERS:
+        return None
+    image = sample_mosaic(_in_context(image))
+    found = _estimate(image, Normalization.options(image), load_weights("objects"))
+    return found.diameter if found.is_many_like_objects(image.shape) else None
+
+
+def _estimate(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
+    with serial_blas():
+        found = estimate_scale(image, options, weights)
+    return replace(found, diameter=round(found.diameter * math.sqrt(image.steps[-2:].prod()), 1))
 
 
 def _in_context(image: Image) -> Image:

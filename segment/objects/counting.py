@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.graph.image_graph import ImageGraph, ObjectGraph
 from segment.objects.basins import SPECK
 from segment.objects.spectrum import embed_components
@@ -9,8 +10,6 @@ from segment.partition.discretize import discretize
 from segment.partition.flat import FlatPartition
 from segment.partition.stages import PartitionStage
 from segment.spectral.spectrum import Spectrum
-
-Array = np.ndarray
 
 LEAST_CERTAINTY = 0.75  # an object's mean chance of foreground
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.image.zoom import zoomed
 from segment.models.convolution import layer
 from segment.models.network import Weights, sigmoid
 from segment.models.u_net import u_net
-
-Array = np.ndarray
 
 DIAMETER = 24  # in pixels, the size against which the network states objects' sizes
 TILE, HALO = 1152, 96  # of the working image, to bound the network's memory

@@ -7,21 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment._runtime.threads import map_threads
 from segment.image.source import Image
 from segment.image.values import even_sample
 from segment.image.zoom import zoomed
 from segment.models.network import Weights, dense, sigmoid
 from segment.models.u_net import u_net
-from segment.objects.maps import (
-    DIAMETER,
-    centre_and_reach,
-    channel_medians,
-    farthest,
-    network_input,
-)
-
-Array = np.ndarray
+from segment.objects import maps
 
 WINDOW, WINDOWS = 128, 4  # what is seen of each size of a large image
 LEAST_SIDE = 24
@@ -53,12 +46,12 @@ class Normalization:
         if image.mask is not None:
             patches = np.where(image.mask.take(patches), patches, picks)
         sample = flat.take(patches, axis=0).astype(np.result_type(flat, np.float32))
-        noise = np.median(farthest(sample[0], sample[1]))
+        noise = np.median(maps.farthest(sample[0], sample[1]))
         low, high = np.minimum(sample[0], sample[3]), np.maximum(sample[0], sample[3])
         lower = np.maximum(low, np.minimum(sample[1], sample[2]))
         upper = np.minimum(high, np.maximum(sample[1], sample[2]))
         sample = (lower + upper) / 2  # the median of each patch
-        apart = farthest(sample, channel_medians(sample))
+        apart = maps.farthest(sample, maps.channel_medians(sample))
         usual = np.percentile(apart, 98)
         if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
             return [
@@ -70,7 +63,7 @@ class Normalization:
     def fit(cls, sample: Array, colour: bool) -> "Normalization":
         """Fit to a (pixels, channels) sample: colour as a whole, and other channels one by one."""
         groups = [sample] if colour else np.split(sample, sample.shape[1], axis=1)
-        fits = [centre_and_reach(group) for group in groups]
+        fits = [maps.centre_and_reach(group) for group in groups]
         return cls(
             tuple(value for middle, _ in fits for value in middle.tolist()),
             tuple(reach for middle, reach in fits for _ in middle),
@@ -207,7 +200,7 @@ def _estimate_at(
         top, left = (max(side - WINDOW // 2, 0) // 2 for side in windows.shape[1:3])
         middles = windows[: WINDOWS // 2, top : top + WINDOW // 2, left : left + WINDOW // 2]
         windows, scale = zoomed(middles, (1, 2, 2)), scale / 2
-    found = u_net(network_input(windows), weights, edge=False, finest=2)
+    found = u_net(maps.network_input(windows), weights, edge=False, finest=2)
     eighth, coarsest = (level.values for level in found[2:])
     rows, columns = (-(-side // 8) for side in windows.shape[1:3])
     # The layer "survey" gives each cell's foreground log odds, and its objects' log size.
@@ -216,7 +209,7 @@ def _estimate_at(
     votes = inside**2 * np.exp(-2 * sizes) + 1e-12  # one for each object, whatever its area
     size = np.average(sizes, weights=votes)
     field = float(dense(coarsest, weights, "field").mean())
-    diameter = DIAMETER * math.exp(size) * scale
+    diameter = maps.DIAMETER * math.exp(size) * scale
     count = inside.mean() * math.prod(image.shape[-2:]) / (math.pi / 4 * diameter**2)
     trust = FIELD_WEIGHT * field - (size / SEEN_WITHIN) ** 2 / 2
     trust += 0.5 * math.log(min(count / MANY, 1) + 1e-3)

@@ -4,10 +4,9 @@ import time
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.graph.graph import Graph, components
 from segment.spectral.spectrum import Part, Report, Spectrum
-
-Array = np.ndarray
 
 
 def embed_components(

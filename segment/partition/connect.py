@@ -5,15 +5,13 @@ import heapq
 import numpy as np
 from scipy import sparse
 
-from segment._runtime.arrays import linked
+from segment._runtime.arrays import Array, linked
 from segment.graph.graph import contract
 from segment.graph.image_graph import ImageGraph
 from segment.partition.recursive import Recursive
 from segment.partition.rotation import kmeans
 from segment.superpixels.borders import absorb
 from segment.superpixels.rag import averaging
-
-Array = np.ndarray
 
 SPECK_PIXELS, SPECK_SHARE = 12, 5e-4
 MOST_REPAIRS = 3

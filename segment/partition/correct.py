@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from segment._runtime.arrays import paint
+from segment._runtime.arrays import Array, paint
 from segment.image.runs import Runs
 from segment.labels.nodes import NodeLabels, commonest
 from segment.partition.flat import FlatPartition
@@ -12,8 +12,6 @@ from segment.partition.patch import Patch
 from segment.partition.recursive import swept_cuts
 from segment.spectral.direct import factorize
 from segment.spectral.harmonic import PENALTY
-
-Array = np.ndarray
 
 GRAZE = 0.2  # a node with under this share of a stroke's usual marks is only grazed
 LEAK = 0.5  # how fast a stroke's influence fades across its region

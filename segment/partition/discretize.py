@@ -6,16 +6,8 @@ from segment._runtime.blas import serial_blas
 from segment._runtime.seeds import Seed, as_seed
 from segment.choices import METHODS
 from segment.errors import InputError, check_choice, check_count
+from segment.partition import rotation
 from segment.partition.recursive import Recursive
-from segment.partition.rotation import (
-    ALIGN_STARTS,
-    KMEANS_STARTS,
-    axis_align,
-    kmeans,
-    pivoted_qr,
-    quick_kway,
-    unit_rows,
-)
 from segment.spectral.eigengap import eigengap
 from segment.spectral.spectrum import Spectrum
 
@@ -120,10 +112,14 @@ def _cluster(
     if count in (1, n):
         return np.arange(n) % count
     if method == "qr":
-        return pivoted_qr(unit_rows(vectors))
+        return rotation.pivoted_qr(rotation.unit_rows(vectors))
     if method == "kmeans":  # Ng, Jordan and Weiss normalise the rows; the other two do not
-        rows = unit_rows(vectors) if laplacian == "symmetric" else vectors
-        return kmeans(rows, count, sizes, starts=starts or KMEANS_STARTS, rng=seed)
+        rows = rotation.unit_rows(vectors) if laplacian == "symmetric" else vectors
+        return rotation.kmeans(
+            rows, count, sizes, starts=starts or rotation.KMEANS_STARTS, rng=seed
+        )
     if method == "quick_kway":
-        return quick_kway(vectors, sizes, rng=seed).labels
-    return axis_align(vectors, sizes, starts=starts or ALIGN_STARTS, rng=seed).labels
+        return rotation.quick_kway(vectors, sizes, rng=seed).labels
+    return rotation.axis_align(
+        vectors, sizes, starts=starts or rotation.ALIGN_STARTS, rng=seed
+    ).labels

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment.graph.image_graph import ImageGraph
 from segment.partition.patch import Patch, coarse_patch
 from segment.partition.recursive import Recursive
-
-Array = np.ndarray
 
 MOST_IN_ONE_NODE = 0.75
 LEAST_HALF = 0.05  # the share of a region that each side of a split should have

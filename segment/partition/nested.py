@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment.graph.graph import Graph, symmetric
 from segment.graph.image_graph import SuperpixelGraph
 from segment.graph.neighbours import Neighbours
 from segment.partition.connect import share_labels
 from segment.partition.hierarchy import Hierarchy
 from segment.partition.patch import Patch, subgraph
-
-Array = np.ndarray
 
 STEEPNESS = 6.0  # of the fall in a border's weight with its altitude
 SOFTENING = 0.5  # the power on the graph's own affinities

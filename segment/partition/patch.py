@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment.graph.graph import Graph, contract
 from segment.spectral.coarsening import aggregates
-
-Array = np.ndarray
 
 MOST_CELLS = 3000
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment.errors import check_positive
 from segment.graph.graph import Graph, components
 from segment.spectral.embed import LARGE_TOLERANCE, embed
-
-Array = np.ndarray
 
 HISTOGRAM_BINS = 10
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage, sparse
 
+from segment._runtime.arrays import Array
 from segment.graph.graph import components
 from segment.graph.image_graph import ImageGraph
 from segment.graph.neighbours import Neighbours
@@ -12,7 +13,6 @@ from segment.image.runs import Runs
 from segment.labels.nodes import NodeLabels
 from segment.spectral.harmonic import PENALTY, Harmonic
 
-Array = np.ndarray
 # Of the nodes that two labels mark, how far each node leans to the first: from −1 to 1.
 Leaning = Callable[[Array, Array], Array | float]
 

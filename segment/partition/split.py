@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from segment._runtime.arrays import paint
+from segment._runtime.arrays import Array, paint
 from segment.graph.image_graph import ImageGraph
 from segment.labels.nodes import NodeLabels
 from segment.partition.flat import FlatPartition
 from segment.partition.nested import NestedPartition
 from segment.superpixels.borders import absorb
-
-Array = np.ndarray
 
 LEAST_COMPONENT = 0.02  # a smaller separate part of a region is no reason to split it there
 

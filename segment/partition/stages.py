@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
+from segment._runtime.arrays import Array
 from segment.graph.builder import GraphBuilder
 from segment.graph.graph import contract
 from segment.graph.image_graph import ImageGraph, SpatialGraph
@@ -19,7 +18,6 @@ from segment.spectral.eigengap import eigengap, eigengap_reach
 from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.spectral.spectrum import Spectrum
 
-Array = np.ndarray
 Partition = NestedPartition | FlatPartition
 
 

@@ -5,13 +5,12 @@ from functools import cache
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.graph.graph import symmetric
 from segment.image.lab import to_lab
 from segment.labels.base import Segments
 from segment.partition.hierarchy import Hierarchy
 from segment.superpixels.borders import touching
-
-Array = np.ndarray
 
 PALETTE = np.array(
     [

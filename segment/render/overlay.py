@@ -3,13 +3,11 @@
 import numpy as np
 import PIL.Image
 
-from segment._runtime.arrays import label_sums
+from segment._runtime.arrays import Array, label_sums
 from segment.choices import STYLES
 from segment.errors import check_choice
 from segment.image.display import enlarged, montage, some_slices, to_rgb
 from segment.image.source import Image
-
-Array = np.ndarray
 
 OPACITY = 0.4
 OUTLINE = {"fill": (255, 255, 255), "outline": (255, 235, 0)}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from segment import pipeline
+from segment._runtime.arrays import Array
 from segment._runtime.executor import Executor
 from segment.choices import STYLES
 from segment.editing import frame_window
@@ -20,8 +21,6 @@ from segment.render.overlay import overlay
 from segment.scale.overview import Overview
 from segment.selection import Count, Level, Merge, Recut, Scribbles
 from segment.state import ResultState
-
-Array = np.ndarray
 
 FRAME_SIDE = 720
 

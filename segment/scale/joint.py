@@ -9,6 +9,7 @@ import scipy
 from scipy import sparse
 
 from segment import pipeline
+from segment._runtime.arrays import Array
 from segment._runtime.blas import serial_blas
 from segment.errors import InputError, check_count
 from segment.graph.graph import Graph
@@ -25,8 +26,6 @@ from segment.solved import Solved
 from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.spectral.spectrum import Spectrum
 from segment.superpixels.rag import averaging
-
-Array = np.ndarray
 
 REGION_LEVEL = 0.25
 LEAST_REGIONS = 12

@@ -1,16 +1,16 @@
 """How one frame became the next, on a coarse grid."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 from skimage.registration import optical_flow_ilk
 
+from segment._runtime.arrays import Array
 from segment.image.source import Image
 from segment.image.values import TOP_LEVEL, stretch
 from segment.image.zoom import zoomed
-
-Array = np.ndarray
 
 GRID_PIXELS = 45_000
 MISFIT = 0.08  # of the range of values, at which a place is no longer surely the same
@@ -29,12 +29,8 @@ class CoarseFrame:
         zoom = min((GRID_PIXELS / np.prod(image.shape * image.steps)) ** (1 / len(image.shape)), 1)
         grid = np.clip(np.rint(image.steps * zoom * image.shape), 1, image.shape).astype(int)
         zooms = grid / image.shape
-        under = np.ix_(
-            *(
-                ((np.arange(cells) + 0.5) / each).astype(int)
-                for cells, each in zip(grid, zooms, strict=True)
-            )
-        )
+        centres = (np.arange(cells) + 0.5 for cells in grid)
+        under = np.ix_(*((at / each).astype(int) for at, each in zip(centres, zooms, strict=True)))
         return cls(zoomed(stretch(image), zooms.tolist(), grid.tolist()) / TOP_LEVEL, under)
 
 
@@ -57,13 +53,8 @@ class Motion:
             places += optical_flow_ilk(
                 new.values.mean(-1), before.mean(-1), radius=6, num_warp=3, prefilter=True
             )
-        moved = np.stack(
-            [
-                ndimage.map_coordinates(each, places, order=1, mode="nearest")
-                for each in np.moveaxis(before, -1, 0)
-            ],
-            -1,
-        )
+        warp = partial(ndimage.map_coordinates, coordinates=places, order=1, mode="nearest")
+        moved = np.stack([warp(channel) for channel in np.moveaxis(before, -1, 0)], -1)
         origins = tuple(
             np.rint(at).clip(0, side - 1).astype(np.intp)
             for at, side in zip(places, grid, strict=True)

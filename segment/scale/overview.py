@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from segment._runtime.array_cache import ArrayCache
+from segment._runtime.arrays import Array
 from segment._runtime.executor import Executor
-from segment.image.mosaic import SMALL, cell_measures, gathered, halved, mosaic
+from segment.image.mosaic import SMALL, cell_measures, cell_shape, gathered, halved, mosaic
 from segment.image.source import Image, Source
 from segment.image.windows import BLOCKS, Window, shape_of, shrunk, tiling, whole
-
-Array = np.ndarray
 
 MOST_PIXELS = 1 << 22
 
@@ -89,35 +89,23 @@ class Overview:
             cells=cell_measures(image),
         )
 
-    def _assembled(self, name: str) -> Array:
-        found, factors = None, self.factors
-        for index, block in enumerate(self.blocks):
-            own = self.cache.get(f"scan-{index}")[name]
-            if found is None:
-                shape = shape_of(shrunk(whole(self.source.shape), factors))
-                found = np.empty(shape + own.shape[len(shape) :], own.dtype)
-            found[shrunk(block, factors)] = own
-        assert found is not None
-        return found
+    def _assembled(self, name: str, cell: Any = None) -> Array:
+        """One of the blocks' arrays, for the whole image. It has an entry for each `cell`."""
+        cell = self.factors if cell is None else cell
+        return gathered(self.source.shape, cell, lambda at, _: self.cache.get(f"scan-{at}")[name])
 
     def image(self) -> Image:
-        shown = self._assembled("shown")
+        pixels, shown = self._assembled("pixels"), self._assembled("shown")
+        mask = None if shown.all() else shown
         spacing = tuple((self.factors * self.source.spacing).tolist())
-        return replace(
-            self.source.corner(),
-            pixels=self._assembled("pixels"),
-            mask=None if shown.all() else shown,
-            spacing=spacing,
-        )
+        return replace(self.source.corner(), pixels=pixels, mask=mask, spacing=spacing)
 
     def is_whole(self) -> Array:
         """Which pixels of the overview cover no masked-out pixel of the image."""
         return self._assembled("is_whole")
 
     def cells(self) -> Array:
-        return gathered(
-            self.source.shape, lambda index, _: self.cache.get(f"scan-{index}")["cells"]
-        )
+        return self._assembled("cells", cell_shape(len(self.source.shape)))
 
     def sample_mosaic(self) -> Image:
         if math.prod(self.source.shape) <= SMALL:

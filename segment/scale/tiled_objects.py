@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from segment._runtime.array_cache import ArrayCache
-from segment._runtime.arrays import best_of_each, linked, paint
+from segment._runtime.arrays import Array, best_of_each, linked, paint
 from segment._runtime.blas import serial_blas
 from segment._runtime.executor import Executor
 from segment.errors import check_count
@@ -31,11 +31,9 @@ from segment.image.zoom import zoomed
 from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.objects import ascent
 from segment.objects.basins import Basins, full_size, heights, measure_basins
-from segment.objects.builder import Objects, ObjectScale
+from segment.objects.builder import FittedObjects
 from segment.objects.maps import object_maps
 from segment.recipes import Recipe
-
-Array = np.ndarray
 
 # In cells of the network's grid: a tile's own sides, and what it sees beyond them.
 SIDES, HALOS = {2: (2048, 2048), 3: (96, 192, 192)}, {2: 96, 3: 64}
@@ -50,14 +48,13 @@ class ObjectTiles:
     source: LazyImage
     cache: ArrayCache
     recipe: Recipe
-    objects: Objects
-    scale: ObjectScale
+    objects: FittedObjects
     count: int
     seed: int
 
     @property
     def zooms(self) -> Array:
-        return self.scale.zooms(self._steps)
+        return self.objects.scale.zooms(self._steps)
 
     @property
     def _steps(self) -> Array:
@@ -84,7 +81,7 @@ class ObjectTiles:
 
     def note_blanks(self, cells: Array) -> None:
         levels = np.maximum(
-            FAINT * np.array(self.scale.normalization.reach), NOISY * cells[..., NOISE, :]
+            FAINT * np.array(self.objects.scale.normalization.reach), NOISY * cells[..., NOISE, :]
         )
         self.cache.put("blank", cells=(cells[..., PEAK, :] <= levels).all(axis=-1))
 
@@ -118,17 +115,11 @@ class ObjectTiles:
             between(start / zooms, np.ceil(stop / zooms)), np.ceil(1 / zooms + 1).astype(int), shape
         )
         image = self.source.read(read)
-        values = self.scale.normalization.values(image.pixels, image.mask, image.colour)
-        values = zoomed(
-            values,
-            zooms.tolist(),
-            (stop - start).tolist(),
-            (start / zooms - corners(read)[0]).tolist(),
-        )
-        maps, core = (
-            object_maps(values, self.objects.weights, start.tolist()),
-            within(own, between(start, stop)),
-        )
+        values = self.objects.scale.normalization.values(image.pixels, image.mask, image.colour)
+        shifts = start / zooms - corners(read)[0]
+        values = zoomed(values, zooms.tolist(), (stop - start).tolist(), shifts.tolist())
+        maps = object_maps(values, self.objects.weights, start.tolist())
+        core = within(own, between(start, stop))
         del values
         height = heights(maps)
         labels = ascent.basins(height)
@@ -144,7 +135,7 @@ class ObjectTiles:
                 if is_seam:
                     layers = (*core[:axis], slice(at - 1, at + 1), *core[axis + 1 :])
                     faces[f"{side}{axis}"] = labels[layers]
-        width = self.scale.width(self._steps)
+        width = self.objects.scale.width(self._steps)
         return measure_basins(labels, height, maps, width, nodes, core), nodes, faces
 
     def _clusters(self, basins: Basins, count: int) -> Array:
@@ -168,19 +159,14 @@ class ObjectTiles:
             stored, first = self.cache.get(f"seams-{index}"), firsts[-1]
             counts.append(int(stored["count"]))
             firsts.append(first + len(stored.get("area", ())))
+            seams = (name for name in stored if name.startswith(("low", "high")))
+            sides = {name: np.where(stored[name] < 0, -1, stored[name] + first) for name in seams}
             for axis in range(len(grid)):
                 theirs = facing.pop((index, axis), None)
-                if theirs is not None and f"low{axis}" in stored:
-                    same.append(
-                        _same_basins(
-                            theirs,
-                            np.where(stored[f"low{axis}"] < 0, -1, stored[f"low{axis}"] + first),
-                        )
-                    )
-                if (high := stored.get(f"high{axis}")) is not None:
-                    facing[index + int(np.prod(grid[axis + 1 :])), axis] = np.where(
-                        high < 0, -1, high + first
-                    )
+                if theirs is not None and f"low{axis}" in sides:
+                    same.append(_same_basins(theirs, sides[f"low{axis}"]))
+                if f"high{axis}" in sides:
+                    facing[index + int(np.prod(grid[axis + 1 :])), axis] = sides[f"high{axis}"]
             if "area" in stored:
                 parts.append(Basins(*(stored[each.name] for each in fields(Basins))))
         clusters = np.empty(0, int)

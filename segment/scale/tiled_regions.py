@@ -8,28 +8,18 @@ import numpy as np
 from skimage.measure import label
 
 from segment import pipeline
-from segment._runtime.arrays import axis_slices, best_of_each, count_labels, paint
+from segment._runtime.arrays import Array, axis_slices, best_of_each, count_labels, paint
 from segment._runtime.executor import Executor
+from segment.image import windows
+from segment.image.display import channel_ranges
 from segment.image.runs import Runs
-from segment.image.values import neighbour_differences, value_range
-from segment.image.windows import (
-    Window,
-    between,
-    corners,
-    shape_of,
-    shrunk,
-    tiling,
-    widened,
-    within,
-)
+from segment.image.values import neighbour_differences
 from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.recipes import Recipe
 from segment.scale.overview import Overview, factors_of, halvings, pyramid
 from segment.selection import Request
 from segment.solved import solver_report
 from segment.superpixels.borders import absorb, border_means
-
-Array = np.ndarray
 
 HALO = 4  # pixels of the overview
 SPREAD = 0.8
@@ -55,7 +45,9 @@ class RegionTiles:
         source: Any = self.overview.source
         report = executor.run(self._cut_overview)
         tile = (source.tile,) * len(source.shape) if source.tile else source.block
-        found = executor.map_all(self._refine, list(enumerate(tiling(source.shape, tile))), "tiles")
+        found = executor.map_all(
+            self._refine, list(enumerate(windows.tiling(source.shape, tile))), "tiles"
+        )
         ids = np.unique(np.concatenate(found))
         return ChunkedLabels(self.overview.cache, source.shape, tile, source.block, ids), report
 
@@ -66,29 +58,19 @@ class RegionTiles:
             pixels, cover = pyramid(image, more)[-1]
             spacing = tuple((factors_of(more, len(image.shape)) * image.spacing).tolist())
             is_whole = np.full(pixels.shape[:-1], is_whole.all())
-            image = replace(
-                image,
-                pixels=pixels,
-                mask=None if cover is None else cover[..., 0] > 0,
-                spacing=spacing,
-            )
+            mask = None if cover is None else cover[..., 0] > 0
+            image = replace(image, pixels=pixels, mask=mask, spacing=spacing)
         solved = pipeline.solve(image, self.recipe, self.seed, self.request)
         labelling = pipeline.select(solved, self.request)
-        groups = (
-            [image.pixels] * 3
-            if image.colour
-            else np.split(image.pixels, image.pixels.shape[-1], -1)
-        )
-        spans = np.array(
-            [np.ptp(value_range(each, image.mask)) or 1 for each in groups], np.float32
-        )
+        spans = np.ptp(channel_ranges(image.pixels, image.colour, image.mask), axis=1)
+        spans = np.where(spans, spans, 1).astype(np.float32).repeat(3 if image.colour else 1)
         grain = np.percentile(neighbour_differences(image.pixels / spans, image.mask), 60) + 0.01
         self.overview.cache.put(
             "regions", labels=labelling.paint(), is_whole=is_whole, scales=spans * grain
         )
         return solver_report(solved.spectrum, labelling.of_nodes)
 
-    def _refine(self, numbered: tuple[int, Window]) -> Array:
+    def _refine(self, numbered: tuple[int, windows.Window]) -> Array:
         """Store a tile's full-size labels, unless an earlier run has. Returns those that occur."""
         index, tile = numbered
         source, cache = self.overview.source, self.overview.cache
@@ -97,12 +79,14 @@ class RegionTiles:
             return np.unique(values[values > 0])
         found = cache.get("regions")
         factors = factors_of(self._steps, len(tile))
-        small = widened(shrunk(tile, factors), HALO, found["labels"].shape)
+        small = windows.widened(windows.shrunk(tile, factors), HALO, found["labels"].shape)
         labels = anchors = found["labels"][small]
         if not labels.any() or (np.ptp(labels) == 0 and found["is_whole"][small].all()):
-            return put_chunk(cache, index, Runs(shape_of(tile), np.zeros(1, int), labels.flat[:1]))
-        first, last = corners(small)
-        window = between(first * factors, np.minimum(last * factors, source.shape))
+            return put_chunk(
+                cache, index, Runs(windows.shape_of(tile), np.zeros(1, int), labels.flat[:1])
+            )
+        first, last = windows.corners(small)
+        window = windows.between(first * factors, np.minimum(last * factors, source.shape))
         levels = pyramid(source.read(window), self._steps)
         for axes, (fine, cover), (coarse, _) in zip(
             self._steps[::-1], levels[-2::-1], levels[:0:-1], strict=True
@@ -111,7 +95,7 @@ class RegionTiles:
             labels = labels if cover is None else labels * (cover[..., 0] > 0)
         if self._steps:
             labels = _without_specks(labels, anchors, factors)
-        return put_chunk(cache, index, Runs.of(labels[within(tile, window)]))
+        return put_chunk(cache, index, Runs.of(labels[windows.within(tile, window)]))
 
 
 def _doubled(

@@ -46,6 +46,6 @@ def _fit(
         return recipe, None
     objects: Any = recipe.graph.fitted_to(image)
     source = cast(Any, overview.source)
-    tiles = ObjectTiles(source, overview.cache, recipe, objects, objects.given, count, seed)
+    tiles = ObjectTiles(source, overview.cache, recipe, objects, count, seed)
     tiles.note_blanks(overview.cells())
     return recipe, tiles

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from segment import pipeline
 from segment._runtime.array_cache import ArrayCache
-from segment._runtime.arrays import best_of_each, paint
+from segment._runtime.arrays import Array, best_of_each, paint
 from segment._runtime.executor import Executor
 from segment.cues.temporal import TemporalPrior
 from segment.errors import InputError
@@ -24,8 +24,6 @@ from segment.scale.motion import CoarseFrame, Motion
 from segment.scale.tracks import Tracks, by_overlap
 from segment.selection import Count, Request, Scribbles
 from segment.solved import Plan, Solved, solver_report
-
-Array = np.ndarray
 
 SAMPLE_PIXELS = 400_000
 SURE = 0.75  # the share of a node that must be known to have had one label, for it to keep that

@@ -7,9 +7,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
+from segment._runtime.arrays import Array
 from segment.image.runs import Runs
-
-Array = np.ndarray
 
 LEAST_OVERLAP = 0.1
 REACH = 1.5  # how far an object may move between frames, in its own diameters
@@ -48,7 +47,7 @@ def by_overlap(labels: Array, count: int, earlier: Array, known: Array) -> Array
 class Tracks:
     """Objects as they were last seen, `ages` frames ago, and their last move."""
 
-    names: Array
+    ids: Array
     places: Array
     diameters: Array
     moves: Array
@@ -69,12 +68,12 @@ class Tracks:
 
     def followed(self, new: "Tracks", first_free: int) -> tuple[Array, "Tracks"]:
         """The number of each new object, and all that are still looked for."""
-        old = np.full(len(new.names), -1)
+        old = np.full(len(new.ids), -1)
         drift = np.zeros(new.places.shape[1])
-        if len(self.names) and len(new.names):
+        if len(self.ids) and len(new.ids):
             # The stage may have moved: the commonest step to a near object says how.
             steps = new.places[:, None] - self.places[self._near(new.places)]
-            steps = steps.reshape(-1, len(drift))[:: 1 + len(new.names) // 500]
+            steps = steps.reshape(-1, len(drift))[:: 1 + len(new.ids) // 500]
             votes = KDTree(steps).query_ball_point(
                 steps, 0.15 * np.median(self.diameters), return_length=True
             )
@@ -83,14 +82,14 @@ class Tracks:
             ]
             drift, old, _ = tries[tries[1][2] < 0.6 * tries[0][2]]
         is_old = old >= 0
-        names = np.where(is_old, np.append(self.names, 0)[old], first_free + np.cumsum(~is_old) - 1)
+        ids = np.where(is_old, np.append(self.ids, 0)[old], first_free + np.cumsum(~is_old) - 1)
         moves = np.zeros_like(new.places)
         moves[is_old] = (new.places[is_old] - self.places[old[is_old]] - drift) / (
             1 + self.ages[old[is_old], None]
         )
         missed = np.setdiff1d(np.flatnonzero(self.ages < MOST_GAP), old)
-        return names, Tracks(
-            np.r_[names, self.names[missed]],
+        return ids, Tracks(
+            np.r_[ids, self.ids[missed]],
             np.vstack([new.places, self.places[missed] + drift]),
             np.r_[new.diameters, self.diameters[missed]],
             np.vstack([moves, self.moves[missed]]),
@@ -98,7 +97,7 @@ class Tracks:
         )
 
     def _near(self, places: Array) -> Array:
-        ranks = list(range(1, min(NEAREST, len(self.names)) + 1))
+        ranks = list(range(1, min(NEAREST, len(self.ids)) + 1))
         return KDTree(self.places).query(places, ranks)[1]
 
     def _matched(self, new: "Tracks", drift: Array) -> tuple[Array, float]:
@@ -106,12 +105,8 @@ class Tracks:
         near = self._near(new.places - drift)
         ours, theirs = np.arange(len(near)).repeat(near.shape[1]), near.ravel()
         steps, ages = new.places[ours] - drift - self.places[theirs], self.ages[theirs]
-        apart = np.minimum(
-            *(
-                np.linalg.norm(steps - share * (1 + ages[:, None]) * self.moves[theirs], axis=1)
-                for share in (0.5, 1)
-            )
-        )
+        expected = (1 + ages[:, None]) * self.moves[theirs]
+        apart = np.linalg.norm([steps - expected / 2, steps - expected], axis=2).min(axis=0)
         sizes = new.diameters[ours] + 1e-9, self.diameters[theirs] + 1e-9
         costs = (
             0.7 * apart / (REACH * np.maximum(*sizes))

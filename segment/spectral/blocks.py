@@ -9,11 +9,10 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels import has_wide_registers, kernel
 from segment._runtime.kernels.simd import WIDE, WIDTH, add_product, load, store, subtract, zeros
 from segment._runtime.threads import map_rows
-
-Array = np.ndarray
 
 CHUNK_ENTRIES = 150_000
 

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment.errors import InputError
 from segment.graph.neighbours import Neighbours, as_points
 from segment.graph.nystrom import Nystrom
 from segment.graph.points import Similarity, own_scales
-
-Array = np.ndarray
 
 NEAREST = 10  # the kernel is cut off beyond this many nodes
 CHUNK = 50_000

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from segment._runtime.arrays import Array
 from segment.spectral.coarsening import coarse_weights, prolongation
 from segment.spectral.direct import factorize
-
-Array = np.ndarray
 
 PENALTY = 1e3  # how much more a mark pulls than a node's edges
 LABELS_AT_ONCE = 16

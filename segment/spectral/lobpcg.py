@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels.simd import aligned
 from segment.spectral import blocks, products
-from segment.spectral.blocks import Array
 from segment.spectral.multigrid import Pencil
 
 # Takes a block, a shift and a pair of blocks, and puts about (L + shift M)⁻¹ of it in their first.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels.simd import aligned
 from segment.spectral import blocks
-from segment.spectral.blocks import Array
 from segment.spectral.coarsening import coarse_weights, prolongation
 
 COARSEST = 250

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels.simd import WIDTH
 from segment._runtime.threads import in_background, map_rows
 from segment.errors import ConvergenceError
-from segment.spectral.blocks import Array
 from segment.spectral.direct import factorize
 from segment.spectral.lobpcg import Lobpcg, Preconditioner
 from segment.spectral.multigrid import COARSEST, Multigrid, Pencil

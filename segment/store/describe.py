@@ -57,12 +57,8 @@ def _with_paths(plain: Any, change: Callable[[str], str]) -> Any:
         return plain
     if set(plain) == {"shape"}:  # all that a record keeps of a feature map
         return np.empty(0)
-    return {
-        key: change(value)
-        if key in PATH_FIELDS and isinstance(value, str)
-        else _with_paths(value, change)
-        for key, value in plain.items()
-    }
+    paths = {key: change(plain[key]) for key in PATH_FIELDS if isinstance(plain.get(key), str)}
+    return {key: _with_paths(value, change) for key, value in plain.items()} | paths
 
 
 def of_recipe(recipe: Recipe, folder: Path) -> Record:

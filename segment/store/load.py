@@ -11,7 +11,7 @@ import numpy as np
 
 from segment import editing
 from segment._runtime.array_cache import ArrayCache
-from segment._runtime.arrays import read_only, size_text
+from segment._runtime.arrays import Array, read_only, size_text
 from segment.errors import InputError, warn, worded
 from segment.image.runs import Runs
 from segment.image.source import Geometry, Image, MissingImage, Origin, Source, check_size
@@ -33,8 +33,6 @@ from segment.store.record import ARRAY, LABEL_PARTS, STATE_PART, Record, why_unr
 from segment.store.state_file import read_state, unpack_solved
 from segment.store.transaction import ResultPaths
 from segment.tags import from_plain
-
-Array = np.ndarray
 
 
 def load(path: FilePath, image: Any = None) -> ResultState:

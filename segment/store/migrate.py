@@ -35,7 +35,8 @@ def upgrade_record(record: Record, paths: ResultPaths) -> Record:
         "world": {},
         "edits": [],
         "outputs": {},
-        "settings": record["settings"] | {"recipe": _known_cues(record["settings"].get("recipe"))},
+        "settings": record["settings"]
+        | {"recipe": _upgrade_recipe(record["settings"].get("recipe"))},
         "digests": {
             part: file_digest(paths.path(part))
             for part in record["files"]
@@ -55,7 +56,7 @@ def upgrade_state(record: Record, state: dict[str, Any]) -> dict[str, Any]:
     elif "solved" not in state:  # only the edited labels were kept; by tiles and frames, as a file
         state |= {"unedited": state["labels"]} if "labels" in state else {}
         selection["fixed"] = len(selection["edits"])
-    return state | {"recipe": _tagged_cues(recipe)}
+    return state | {"recipe": _upgrade_recipe(recipe)}
 
 
 def upgrade_image(record: Record, image: Any) -> Any:
@@ -88,20 +89,15 @@ def _is_unchanged(paths: ResultPaths, part: str) -> bool:
     return has_signature(path)
 
 
-def _known_cues(plain: Any) -> Any:
-    """Format 1 let a recipe hide cues that do not exist."""
+def _upgrade_recipe(plain: Any) -> Any:
+    """Format 1 let a recipe hide cues that do not exist. Neither gave users' cues a module."""
     if not isinstance(plain, dict):
         return plain
+    plain = {key: _upgrade_recipe(value) for key, value in plain.items()}
     if "without" in plain:
-        plain = plain | {"without": [cue for cue in plain["without"] if cue in FORMAT_1_CUES]}
-    return _tagged_cues({key: _known_cues(value) for key, value in plain.items()})
-
-
-def _tagged_cues(plain: Any) -> Any:
-    """Formats 1 and 2 named a user's own cues without their module, so those cannot be restored."""
-    if not isinstance(plain, dict):
-        return plain
-    for key in plain.keys() & {"cues", "base"}:
-        if plain[key]["kind"] not in FORMAT_2_CUES and ":" not in plain[key]["kind"]:
-            plain = plain | {key: plain[key] | {"kind": f"unknown:{plain[key]['kind']}"}}
-    return {key: _tagged_cues(value) for key, value in plain.items()}
+        known = (*FORMAT_1_CUES, "deep") if plain["kind"] == "Deep" else FORMAT_1_CUES
+        plain["without"] = [cue for cue in plain["without"] if cue in known]
+    for cues in (plain[key] for key in plain.keys() & {"cues", "base"}):
+        if cues["kind"] not in FORMAT_2_CUES:
+            cues["kind"] = f"unknown:{cues['kind']}"
+    return plain

@@ -15,32 +15,20 @@ from segment.about import DISTRIBUTION
 from segment.errors import warn
 from segment.export import EXPORTS
 from segment.io.files import file_digest, has_signature
+from segment.store import record as records
 from segment.store.migrate import upgrade_record
-from segment.store.record import (
-    ARRAY,
-    FILE_PARTS,
-    FOLDER_FILE,
-    FOLDER_PARTS,
-    FORMAT,
-    LABEL_PARTS,
-    STATE_PART,
-    STATE_RECORD,
-    Record,
-    cut_digest,
-    is_whole,
-    json_in,
-    located,
-    parse,
-    to_json,
-)
 from segment.store.transaction import ResultPaths
 
-OUTPUT_ENDINGS = tuple(f".{part}" for part in (*FILE_PARTS, "cutout.png", "cutout.mask.png"))
+OUTPUT_ENDINGS = tuple(
+    f".{part}" for part in (*records.FILE_PARTS, "cutout.png", "cutout.mask.png")
+)
 
 
 def is_output(path: Path) -> bool:
     """Whether a picture is named as our results are, and has our signature."""
-    is_numbered = path.parent.suffix[1:] in FOLDER_PARTS and FOLDER_FILE.fullmatch(path.name)
+    is_numbered = path.parent.suffix[1:] in records.FOLDER_PARTS and records.FOLDER_FILE.fullmatch(
+        path.name
+    )
     return bool(is_numbered or path.name.endswith(OUTPUT_ENDINGS)) and has_signature(path)
 
 
@@ -66,46 +54,52 @@ class SavedResult:
     """
 
     def __init__(self, paths: ResultPaths) -> None:
-        copy = json_in(paths.path(STATE_PART), STATE_RECORD)
+        copy = records.json_in(paths.path(records.STATE_PART), records.STATE_RECORD)
         self.paths = paths
-        self.copy: Record | None = copy if is_whole(copy) else None
+        self.copy: records.Record | None = copy if records.is_whole(copy) else None
         self.record = self.copy
         self.condition = "missing"
         if os.path.lexists(paths.path("json")):
             self.condition = "foreign"
             with suppress(OSError):
                 self._examine(paths.path("json").read_bytes())
-        self.noted = json_in(paths.hidden("pending"), "summary")
+        self.noted = records.json_in(paths.hidden("pending"), "summary")
 
     def _examine(self, content: bytes) -> None:
-        found = parse(content)
-        if is_whole(found):
+        found = records.parse(content)
+        if records.is_whole(found):
             self.record = upgrade_record(found, self.paths)
             self.condition = "intact" if self.copy in (None, found) else "changed"
         elif self.copy is None:
             return
-        elif to_json(self.copy).startswith(content.rstrip(b"\0")) or (
+        elif records.to_json(self.copy).startswith(content.rstrip(b"\0")) or (
             isinstance(found, dict) and all(self.copy.get(key, ...) == found[key] for key in found)
         ):
             self.condition = "torn"
         elif not isinstance(found, dict) or found.get("software") == DISTRIBUTION:
-            is_later = isinstance(found, dict) and found.get("format") in range(FORMAT + 1, 999)
+            is_later = isinstance(found, dict) and found.get("format") in range(
+                records.FORMAT + 1, 999
+            )
             self.condition = "foreign" if is_later else "garbled"
 
     @property
     def source_path(self) -> str:
         """Where the record says that its image is."""
-        return located((self.record or {})["source_from_here"], self.paths.base.parent)
+        return records.located((self.record or {})["source_from_here"], self.paths.base.parent)
 
     @property
     def edits(self) -> list[Any]:
         return list((self.pending or self.record or {}).get("edits", []))
 
     @property
-    def pending(self) -> Record | None:
+    def pending(self) -> records.Record | None:
         """The summary of later edits than the record's, if the explorer has noted some."""
         noted = self.noted if isinstance(self.noted, dict) else {}
-        return noted if self.record and noted.get("follows") == cut_digest(self.record) else None
+        return (
+            noted
+            if self.record and noted.get("follows") == records.cut_digest(self.record)
+            else None
+        )
 
     @cached_property
     def parts(self) -> list[str]:
@@ -131,7 +125,9 @@ class SavedResult:
     @cached_property
     def corrected(self) -> dict[str, str]:
         """The digest of each of the record's label files that another program has changed."""
-        parts = [part for part in (self.record or {}).get("files", ()) if part in LABEL_PARTS]
+        parts = [
+            part for part in (self.record or {}).get("files", ()) if part in records.LABEL_PARTS
+        ]
         present = (part for part in parts if self.paths.path(part).exists())
         changed = (part for part in present if not self.is_as_written(part))
         return {part: file_digest(self.paths.path(part)) for part in changed}
@@ -154,7 +150,7 @@ class SavedResult:
 
     def is_of(self, source: str, digest: str) -> bool:
         """Whether the result is of this file or array, even if the two were moved apart."""
-        if self.record is None or source.startswith(ARRAY):
+        if self.record is None or source.startswith(records.ARRAY):
             return self.record is not None and self.record["source"] == source
         if os.path.exists(self.source_path):
             return os.path.realpath(self.source_path) == os.path.realpath(source)
@@ -171,7 +167,7 @@ class SavedResult:
     def is_as_written(self, part: str) -> bool:
         if self.record is None or part not in self.record["files"]:
             return False
-        if part == STATE_PART:
+        if part == records.STATE_PART:
             return self.copy is not None and not self.paths.path(part).is_symlink()
         return has_digest(self.paths.path(part), self.record["digests"].get(part))
 

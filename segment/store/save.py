@@ -14,18 +14,10 @@ from segment.export import ALWAYS, EXPORTS, check_exports
 from segment.export.labelled import Labelled
 from segment.io.files import FilePath, file_digest
 from segment.state import ResultState
+from segment.store import record as records
 from segment.store.describe import of_edits, record_of, source_of
 from segment.store.naming import OverwritePolicy, names_for
 from segment.store.ownership import SavedResult
-from segment.store.record import (
-    FORMAT,
-    STATE_PART,
-    STATE_RECORD,
-    Record,
-    cut_digest,
-    json_in,
-    to_json,
-)
 from segment.store.state_file import state_arrays
 
 
@@ -57,14 +49,8 @@ def policy_for(state: ResultState, any_source: bool = False) -> OverwritePolicy:
         is_same_cut = settings == (saved.record or {})["settings"]
         return is_same_cut and any(of_edits(edits[: len(theirs)]) == theirs for edits in lists)
 
-    return OverwritePolicy(
-        source_of(source),
-        source.origin.digest,
-        any_source,
-        continues,
-        provenance.corrected,
-        source.has_pixels,
-    )
+    image = source_of(source), source.origin.digest
+    return OverwritePolicy(*image, any_source, continues, provenance.corrected, source.has_pixels)
 
 
 def write(
@@ -98,14 +84,16 @@ def write(
         for name, each in (ALWAYS | EXPORTS).items():
             if name in ALWAYS or name in export:
                 each.write(stage, labelled)
-        record["files"] = list(dict.fromkeys([*staged, *kept, STATE_PART]))
+        record["files"] = list(dict.fromkeys([*staged, *kept, records.STATE_PART]))
         record["digests"] = {p: file_digest(path) for p, path in staged.items() if p not in kept}
         record["corrected"] = kept
-        content = to_json({"software": DISTRIBUTION, "format": FORMAT} | record)
+        content = records.to_json({"software": DISTRIBUTION, "format": records.FORMAT} | record)
         groups = chain(
-            [{STATE_RECORD: np.frombuffer(content, np.uint8)}], state_arrays(state, folder)
+            [{records.STATE_RECORD: np.frombuffer(content, np.uint8)}], state_arrays(state, folder)
         )
-        write_arrays(stage(STATE_PART), (each for group in groups for each in group.items()))
+        write_arrays(
+            stage(records.STATE_PART), (each for group in groups for each in group.items())
+        )
         stage("json").write_bytes(content)
         for part in saved.corrected.keys() - kept.keys():
             saved.back_up(
@@ -114,16 +102,16 @@ def write(
         if saved.condition == "garbled":
             saved.back_up("json", "damaged", "was damaged")
     pending = saved.paths.hidden("pending")
-    if saved.noted is not None and saved.noted == json_in(pending, "summary"):
+    if saved.noted is not None and saved.noted == records.json_in(pending, "summary"):
         pending.unlink(missing_ok=True)
     return [saved.paths.path(part) for part in staged]
 
 
-def _is_same_cut(record: Record, other: Record) -> bool:
+def _is_same_cut(record: records.Record, other: records.Record) -> bool:
     fingerprint = record["fingerprint"]
-    return bool(fingerprint and fingerprint == other["fingerprint"]) or cut_digest(
+    return bool(fingerprint and fingerprint == other["fingerprint"]) or records.cut_digest(
         record
-    ) == cut_digest(other)
+    ) == records.cut_digest(other)
 
 
 def _was_loaded_from(state: ResultState, saved: SavedResult) -> bool:

@@ -5,10 +5,8 @@ import math
 import numpy as np
 from scipy import sparse
 
-from segment._runtime.arrays import axis_slices, best_of_each, linked
+from segment._runtime.arrays import Array, axis_slices, best_of_each, linked
 from segment.superpixels.rag import Means, averaged, averaging, unique_pairs
-
-Array = np.ndarray
 
 
 def faces(labels: Array) -> tuple[Array, Array]:

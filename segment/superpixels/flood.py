@@ -7,6 +7,7 @@ least as many as asked for.
 import numpy as np
 from scipy import ndimage
 
+from segment._runtime.arrays import Array
 from segment._runtime.kernels import kernel
 from segment._runtime.threads import together
 from segment.image.values import neighbour_differences
@@ -20,8 +21,6 @@ MOST_PITS = 0.5  # extra seeds for each regular one
 BLOCK, MOST_SPOTS = 8, 250
 SPOT_CONTRAST, SPOT_VARIATION = 25.0, 12.0  # in Lab, summed over its channels
 UNCLAIMED, WALL = -1, -2
-
-Array = np.ndarray
 
 
 def superpixels(view: View, elevation: Array, count: int) -> Array:

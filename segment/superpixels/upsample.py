@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from segment._runtime.arrays import best_of_each, linked, paint
+from segment._runtime.arrays import Array, best_of_each, linked, paint
 from segment._runtime.kernels import kernel
 from segment._runtime.threads import map_rows
 from segment.image.runs import Runs
 from segment.image.values import TOP_LEVEL, neighbour_differences
 from segment.superpixels.borders import absorb
 from segment.superpixels.rag import summed_pairs
-
-Array = np.ndarray
 
 TAPS = 4  # each pixel hears from TAPS × TAPS working pixels
 SPREAD = 0.9

@@ -72,48 +72,28 @@ def _is_nifti(path: Path, header: bytes) -> bool:
     return header[344:347] == b"n+1" or path.name.lower().endswith((".nii", ".nii.gz"))
 
 
+def _is_video(path: Path, header: bytes) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
 def _starts_with(*magic: bytes) -> Callable[[Path, bytes], bool]:
     return lambda path, header: header.startswith(magic)
 
 
-# The first whose test passes reads a file.
+MEDICAL = "medical:read_medical", "medical:write_medical"
+TIFF = "tiff:read_tiff", "tiff_out:write_tiff", "tif"
+# The first whose test passes reads a file. "png" stands for all of Pillow's formats.
 FORMATS = {
     "zarr": Format(is_zarr, (), "ome_zarr:read_zarr", "ome_zarr:write_zarr", "ome.zarr"),
-    "nrrd": Format(
-        _starts_with(b"NRRD"),
-        (".nrrd", ".nhdr"),
-        "medical:read_medical",
-        "medical:write_medical",
-        "nrrd",
-    ),
+    "nrrd": Format(_starts_with(b"NRRD"), (".nrrd", ".nhdr"), *MEDICAL, "nrrd"),
     "dicom": Format(_is_dicom, (), "medical:read_medical"),
-    "nifti": Format(
-        _is_nifti, (".nii", ".nii.gz"), "medical:read_medical", "medical:write_medical", "nii.gz"
-    ),
-    "tiff": Format(
-        _starts_with(*TIFF_MAGIC),
-        (".tif", ".tiff", ".btf", ".svs"),
-        "tiff:read_tiff",
-        "tiff_out:write_tiff",
-        "tif",
-    ),
-    "geotiff": Format(
-        _starts_with(*TIFF_MAGIC), (), "tiff:read_tiff", "tiff_out:write_tiff", "tif"
-    ),
+    "nifti": Format(_is_nifti, (".nii", ".nii.gz"), *MEDICAL, "nii.gz"),
+    "tiff": Format(_starts_with(*TIFF_MAGIC), (".tif", ".tiff", ".btf", ".svs"), *TIFF),
+    "geotiff": Format(_starts_with(*TIFF_MAGIC), (), *TIFF),
     "ome-xml": Format(is_ome_xml, (), "tiff:read_companion"),
     "npy": Format(_starts_with(b"\x93NUMPY"), (".npy",), "arrays:read_npy"),
-    "video": Format(
-        lambda path, header: path.suffix.lower() in VIDEO_SUFFIXES,
-        VIDEO_SUFFIXES,
-        "video:read_video",
-    ),
-    "picture": Format(
-        lambda path, header: True,
-        PICTURE_SUFFIXES,
-        "pictures:read_picture",
-        "png:write_array",
-        "png",
-    ),
+    "video": Format(_is_video, VIDEO_SUFFIXES, "video:read_video"),
+    "png": Format(lambda *_: True, PICTURE_SUFFIXES, "pictures:read_picture", "png:write", "png"),
 }
 SUFFIXES = tuple(suffix for each in FORMATS.values() for suffix in each.suffixes)
 STILL_SUFFIXES = tuple(suffix for suffix in SUFFIXES if suffix not in VIDEO_SUFFIXES)

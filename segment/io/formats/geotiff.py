@@ -12,15 +12,7 @@ from segment.errors import InputError, needs
 from segment.image.source import Geometry
 
 SCALE, TIE_POINTS, MATRIX, KEYS, NO_DATA = 33550, 33922, 34264, 34735, 42113
-TAG_TYPES = {
-    SCALE: "d",
-    TIE_POINTS: "d",
-    MATRIX: "d",
-    KEYS: "H",
-    34736: "d",
-    34737: "s",
-    50844: "d",
-}
+TAG_TYPES = dict.fromkeys((SCALE, TIE_POINTS, MATRIX, 34736, 50844), "d") | {KEYS: "H", 34737: "s"}
 MODEL_KEY, LINEAR_UNIT_KEY, GEOGRAPHIC = 1024, 3076, 2
 LINEAR_UNITS = {9001: "m", 9002: "ft", 9003: "ftUS"}
 
@@ -29,13 +21,8 @@ def geometry_of(page: Any) -> Geometry:
     tags = {code: page.tags.valueof(code) for code in TAG_TYPES if code in page.tags}
     if not {TIE_POINTS, MATRIX} & set(tags):
         return Geometry()
-    return Geometry(
-        "geotiff",
-        {
-            str(code): value if isinstance(value, str) else np.ravel(value).tolist()
-            for code, value in tags.items()
-        },
-    )
+    plain = (each if isinstance(each, str) else np.ravel(each).tolist() for each in tags.values())
+    return Geometry("geotiff", dict(zip(map(str, tags), plain, strict=True)))
 
 
 def pixel_sizes(geometry: Geometry) -> dict[str, tuple[float, str]]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from segment._runtime.arrays import Array
 from segment.about import DISTRIBUTION
 from segment.errors import InputError, needs
 from segment.image.source import Geometry, Source
@@ -19,8 +20,6 @@ from segment.io.formats import format_of, header_of, is_dicom_file
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 from segment.io.write import WindowedArray
-
-Array = np.ndarray
 
 EVEN = 0.1  # how far the gaps between slices may differ, as a share of the usual one
 PADDING, INTERCEPT, SLOPE = "0028|0120", "0028|1052", "0028|1053"

@@ -18,8 +18,6 @@ from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 from segment.io.write import WindowedArray
 
-Array = np.ndarray
-
 CHUNKS = {2: (1024, 1024), 3: (32, 256, 256)}
 SMALLEST_LEVEL = 256
 RGB = ["FF0000", "00FF00", "0000FF"]

@@ -35,7 +35,7 @@ def _band(pixels: np.ndarray, top: int, height: int) -> tuple[bytes, int, int]:
     return _chunk(b"IDAT", packed), zlib.adler32(filtered.data), filtered.size
 
 
-def write_array(path: Path, array: Any, source: Any) -> None:
+def write(path: Path, array: Any, source: Any) -> None:
     write_png(path, array.read(()))
 
 

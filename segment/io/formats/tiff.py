@@ -14,7 +14,7 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile
 
-from segment._runtime.arrays import size_text
+from segment._runtime.arrays import Array, size_text
 from segment._runtime.threads import library_threads
 from segment.errors import InputError
 from segment.image.source import Geometry, check_size, check_tiled_size
@@ -29,8 +29,6 @@ from segment.io.formats.tiff_series import check_whole, main_series, mask_page, 
 from segment.io.raster import ORIENTATIONS, Raster, ReadOptions, from_samples
 from segment.io.stack import Stack
 
-Array = np.ndarray
-
 ORIENTATION_TAG = 274
 JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 MOST_CHANNELS = 8  # that an unnamed first axis is likely to hold
@@ -44,42 +42,37 @@ SMALL_PAGE = 1 << 24  # values; windows of a larger one need it to be tiled
 COARSEST_PIXEL = 10  # µm; a plain TIFF's coarser resolution is for printing
 
 
-def read_companion(path: Path, choice: ReadOptions) -> Raster | Stack:
-    if not (described := describe_image(path, path.read_bytes(), choice)):
+def read_companion(path: Path, options: ReadOptions) -> Raster | Stack:
+    if not (described := describe_image(path, path.read_bytes(), options)):
         raise InputError("this OME metadata names no TIFF files")
-    return _read_described(described, choice)
+    return _read_described(described, options)
 
 
-def read_tiff(path: Path, choice: ReadOptions) -> Raster | Stack:
+def read_tiff(path: Path, options: ReadOptions) -> Raster | Stack:
     with quietly(), ExitStack() as held:
         tiff = held.enter_context(TiffFile(path))
         try:
-            described = describe_image(path, tiff.ome_metadata, choice) if tiff.is_ome else None
+            described = describe_image(path, tiff.ome_metadata, options) if tiff.is_ome else None
         except ParseError as error:
             raise InputError(f"its OME metadata is damaged ({error})") from error
         if described:
-            return _read_described(described, choice)
+            return _read_described(described, options)
         imagej = tiff.imagej_metadata or {}
         interval = seconds(imagej.get("finterval"), unescaped(imagej.get("tunit", "s")))
-        return _opened(
-            tiff,
-            main_series(tiff, choice),
-            choice,
-            Described("", path, (), _sizes(tiff), interval),
-            held,
-        )
+        described = Described("", path, (), _sizes(tiff), interval)
+        return _opened(tiff, main_series(tiff, options), options, described, held)
 
 
-def _read_described(described: Described, choice: ReadOptions) -> Raster | Stack:
+def _read_described(described: Described, options: ReadOptions) -> Raster | Stack:
     with quietly(), ExitStack() as held:
-        options = {"omexml": described.xml, "is_mmstack": False, "is_shaped": False}
-        tiff = held.enter_context(TiffFile(described.file, **options))
+        flags = {"omexml": described.xml, "is_mmstack": False, "is_shaped": False}
+        tiff = held.enter_context(TiffFile(described.file, **flags))
         if tiff.series[0].kind != "ome":
             raise InputError("the TIFF is damaged or incomplete: its planes are not as OME says")
-        return _opened(tiff, tiff.series[:1], choice, described, held)
+        return _opened(tiff, tiff.series[:1], options, described, held)
 
 
-def _axes(series: Any, choice: ReadOptions) -> str:
+def _axes(series: Any, options: ReadOptions) -> str:
     """An array that was saved with no names for its axes follows the rule for arrays.
 
     tifffile takes three or four leading entries for planes of colour, and all else for pages.
@@ -93,39 +86,39 @@ def _axes(series: Any, choice: ReadOptions) -> str:
     sides = [side for axis, side in zip(axes, shape, strict=True) if side > 1 or axis in "YX"]
     if len(sides) == 3 and "Q" in axes and "S" not in axes:
         is_plain_stack = sides[0] > MOST_CHANNELS and sides[2] >= min(sides[:2])
-        is_named = choice.channel_axis is not ... or choice.time is not None or choice.frames
-        if not (is_plain_stack or is_named or choice.layer):
+        is_named = options.channel_axis is not ... or options.time is not None or options.frames
+        if not (is_plain_stack or is_named or options.layer):
             check_size(sides[:1], math.prod(sides[1:]))
             raise ambiguous(f"it does not name its axes, and {size_text(shape)} is ambiguous")
     return axes
 
 
 def _opened(
-    tiff: Any, stack: list[Any], choice: ReadOptions, described: Described, held: ExitStack
+    tiff: Any, stack: list[Any], options: ReadOptions, described: Described, held: ExitStack
 ) -> Raster | Stack:
     """What is `held` stays open for as long as the stack lives."""
     series, page = stack[0], stack[0].keyframe
-    axes, shape = _axes(series, choice), series.shape
+    axes, shape = _axes(series, options), series.shape
     if len(stack) > 1:
         axes, shape = f"Q{axes}", (len(stack), *shape)
-    layout, geometry = Layout.of(axes, shape, choice), geotiff.geometry_of(page)
+    layout, geometry = Layout.of(axes, shape, options), geotiff.geometry_of(page)
     orientation = 1 if geometry.kind else page.tags.valueof(ORIENTATION_TAG, 1)
     by_window = len(stack) == 1 and orientation == 1 and (page.is_tiled or page.size <= SMALL_PAGE)
     if by_window and layout.time is None:
         check_tiled_size([shape[index] for index in layout.spatial], 1)
     for each in stack:
         check_whole(tiff, each)
-    if choice.channel_axis is ... and (
+    if options.channel_axis is ... and (
         page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
         or (page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEGS)
     ):
         if len(axes) > 3:
             raise InputError("stacks of CMYK, Lab or YCbCr pages are not read; save it as RGB")
-        return read_picture(Path(tiff.filehandle.path), replace(choice, series=page.index))
+        return read_picture(Path(tiff.filehandle.path), replace(options, series=page.index))
 
     named = [axes[index] for index in layout.channel]
     is_renamed = ("S" in series.axes and "S" not in named) or (
-        choice.channel_axis is not ... and named not in ([], ["C"])
+        options.channel_axis is not ... and named not in ([], ["C"])
     )
     spacing, unit = in_one_unit(geotiff.pixel_sizes(geometry) or described.sizes)
     steps = tuple(spacing.get(axes[index], spacing.get("X", 1.0)) for index in layout.spatial)
@@ -148,10 +141,10 @@ def _opened(
             shown = None if mask is None else arrays(mask)[window] if is_part else mask.asarray()
         samples = layout.arranged(stored)
         if is_renamed:
-            raster = as_channels(samples, choice)
+            raster = as_channels(samples, options)
         else:
             raster = _interpret(samples, page, scientific=series.kind in ("ome", "imagej"))
-        raster = replace(raster, channels=layout.channels).chosen(choice)
+        raster = replace(raster, channels=layout.channels).chosen(options)
         valid = geotiff.has_data(raster.pixels, page)
         raster = replace(
             raster,
