@@ -12,9 +12,9 @@ from skimage.segmentation import watershed
 
 import segment
 from benchmarks.tools import arguments, table, timed, val_paths
+from segment._runtime.arrays import sigmoid
 from segment.image.source import Image
 from segment.metrics.objects import object_accuracies
-from segment.models.network import sigmoid
 from segment.objects.basins import SPECK, full_size, heights
 from segment.objects.counting import LEAST_CERTAINTY
 from segment.recipes import default_recipe
@@ -46,7 +46,7 @@ def otsu_watershed(image: Image, peak_spacing: int) -> Array:
 def seeded_watersheds(image: Image) -> Iterator[Array]:
     """On the network's own maps, with the same rules for specks and doubtful objects."""
     scale = segment.Objects().fitted_to(image).scale
-    maps, zooms = scale.maps(image, segment.Objects().weights)
+    maps, zooms = scale.maps(image, segment.Objects().network)
     height, axes = heights(maps), len(zooms)
     width = scale.width(image.steps)
     usual_area = (width / 2) ** axes * np.pi * (2 * axes - 2) / axes

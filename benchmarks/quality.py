@@ -153,21 +153,20 @@ def evaluate(method: Method, paths: list[Path]) -> tuple[list[object], float]:
 
 def beside_the_network(paths: list[Path]) -> None:
     """What `deep` costs apart from DINOv2's forward pass, and what `recut` costs."""
-    forward, inside, totals = dino.forward, [], np.zeros(4)
+    forward, inside, totals = dino.Transformer.forward, [], np.zeros(4)
 
     def clocked(*args: object) -> Array:
         tokens, took = timed(forward, *args)
         inside.append(took)
         return tokens
 
-    has_deep = find_spec("transformers") is not None
-    segment.ncut(load(paths[0]), recipe="deep" if has_deep else "photo")  # loads the model
-    dino.forward = clocked
+    segment.ncut(load(paths[0]), recipe="deep")  # loads the model
+    dino.Transformer.forward = clocked
     for photo in map(load, paths):
         result, plain = timed(segment.ncut, photo)
-        deep = timed(segment.ncut, photo, recipe="deep")[1] - inside.pop() if has_deep else np.nan
+        deep = timed(segment.ncut, photo, recipe="deep")[1] - inside.pop()
         totals += [plain, deep, timed(result.recut, 7)[1], timed(result.recut, level=0.3)[1]]
-    dino.forward = forward
+    dino.Transformer.forward = forward
     table(
         ["As a share of photo's time", "deep, less the network", "recut(k)", "recut(level)"],
         [["", *totals[1:] / totals[0]]],

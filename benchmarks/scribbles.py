@@ -2,7 +2,6 @@
 
 import warnings
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 import PIL.Image
@@ -29,7 +28,7 @@ def main() -> None:
         truth = np.asarray(PIL.Image.open(data / "scribbles" / "truth" / path.name).convert("L"))
         cases.append((load(photo), load(path), truth))
     rows = []
-    for name in ["photo", *["deep"] * bool(find_spec("transformers")), "intensity", "shi-malik"]:
+    for name in ["photo", "deep", "intensity", "shi-malik"]:
         found = []
         for photo, strokes, truth in [cases[0], *cases]:  # the first warms up
             result, took = timed(segment.ncut, photo, recipe=name, scribbles=strokes)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
-from importlib.util import find_spec
 from numbers import Integral
 from typing import Any
 
@@ -89,8 +88,3 @@ def needs(module: str, extra: str, who_needs: str) -> Any:
 
 def missing_extra(extra: str, who_needs: str) -> str:
     return f'{who_needs} the extra "{extra}": run pip install ".[{extra}]" in the project\'s folder'
-
-
-def has_deep() -> bool:
-    """Whether the extra "deep" is installed, without the seconds that importing it takes."""
-    return all(map(find_spec, ("torch", "transformers")))

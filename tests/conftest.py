@@ -1,3 +1,5 @@
+import os
+
 import matplotlib
 import numpy as np
 import PIL.Image
@@ -5,6 +7,8 @@ import pytest
 
 import segment
 from segment.cli import main
+from segment.models.dino import load_transformer
+from segment.models.hub import DEFAULT_MODEL
 from tests.pictures import quadrants, sample
 
 matplotlib.use("Agg")
@@ -13,6 +17,17 @@ matplotlib.use("Agg")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """The real model. Its tests skip where it cannot be downloaded, unless NEEDS_MODEL is set."""
+    try:
+        return load_transformer(DEFAULT_MODEL)
+    except segment.InputError as error:
+        if os.environ.get("NEEDS_MODEL"):
+            raise
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -196,13 +196,8 @@ def test_a_turned_photo_keeps_its_size_and_its_profile(command, picture_file):
     assert segment.read_image("on.png").pixels[0, 0].tolist() == pytest.approx([20, 180, 60], abs=6)
 
 
-def test_the_command_uses_deep_or_says_what_to_do(command, picture_file, monkeypatch):
+def test_the_command_uses_deep(command, picture_file, dinov2):
     picture_file("a.png", sample("astronaut", 2))
-    with monkeypatch.context() as patch:
-        patch.setattr("segment.errors.find_spec", lambda name: None)
-        status, (line,), _ = command("cutout", "a.png")
-    assert status == 1 and ".[deep]" in line and "--recipe photo" in line
-    pytest.importorskip("transformers", reason='needs the extra "deep"')
     assert command("cutout", "a.png")[0] == 0
     expected = segment.ncut("a.png", recipe="deep").cutout()
     assert np.array_equal(PIL.Image.open("segmented/a.cutout.png"), expected.rgba)
@@ -213,8 +208,7 @@ def test_the_command_uses_deep_or_says_what_to_do(command, picture_file, monkeyp
     ("name", "inside", "outside"),
     [("astronaut", [(120, 220), (400, 150)], [(20, 320)]), ("chelsea", [(150, 230)], [(20, 440)])],
 )
-def test_a_subject_may_run_off_the_frame(name, inside, outside):
-    pytest.importorskip("transformers", reason='needs the extra "deep"')
+def test_a_subject_may_run_off_the_frame(name, inside, outside, dinov2):
     mask = segment.ncut(sample(name), recipe="deep").cutout().mask
     assert all(mask[point] for point in inside) and not any(mask[point] for point in outside)
 

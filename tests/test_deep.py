@@ -1,20 +1,18 @@
 """The deep recipe, on the real model."""
 
+import json
 import os
-import shutil
+import socket
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import segment
-from segment.cues.deep import TRAINED_MODEL
-from segment.models.dino import load_model
-from segment.models.network import WEIGHTS_FOLDER
+from segment.models.hub import DEFAULT_MODEL, REVISIONS, read_model
 from tests.pictures import (
-    DISC,
-    RED_ON_BLUE,
     ROOT,
     agreement,
     assert_connected_regions,
@@ -23,8 +21,7 @@ from tests.pictures import (
     sample,
 )
 
-torch = pytest.importorskip("torch", reason='needs the extra "deep"')
-transformers = pytest.importorskip("transformers", reason='needs the extra "deep"')
+pytestmark = pytest.mark.usefixtures("dinov2")
 
 
 def with_model(model):
@@ -56,41 +53,39 @@ def test_a_joint_cut_matches_things_across_images():
 
 
 def test_a_copy_in_a_folder_is_trained_and_another_model_is_not(tmp_path):
-    load_model(TRAINED_MODEL).save_pretrained(tmp_path / "copy")
+    settings, weights = read_model(DEFAULT_MODEL)
+    other = weights | {"embeddings.cls_token": -weights["embeddings.cls_token"]}
+    for name, arrays, layers in (("copy", weights, 12), ("other", other, 2)):
+        (tmp_path / name).mkdir()
+        save_file(arrays, tmp_path / name / "model.safetensors")
+        changed = settings | {"num_hidden_layers": layers}
+        (tmp_path / name / "config.json").write_text(json.dumps(changed))
     image = segment.read_image(discs())
     assert isinstance(segment.Deep(model=tmp_path / "copy").suited_to(image), segment.Deep)
-    torch.manual_seed(0)
-    config = transformers.Dinov2Config(hidden_size=32, num_hidden_layers=2, num_attention_heads=2)
-    transformers.Dinov2Model(config).save_pretrained(tmp_path / "other")
     result = segment.ncut(np.minimum(discs(), 1), 3, recipe=with_model(tmp_path / "other"))
     assert isinstance(result.recipe.graph.cues.suited_to(image), segment.Features)
     assert agreement(result.labels, discs()) > 0.95
 
 
 def test_features_can_be_a_tensor():
+    torch = pytest.importorskip("torch", reason='needs the extra "train"')
     features = torch.tensor(np.eye(2)[None, :, None, :], dtype=torch.bfloat16, requires_grad=True)
     labels = segment.ncut(np.zeros((40, 80)), 2, features=features).labels
     assert agreement(labels, np.indices((40, 80))[1] >= 40) > 0.85
 
 
-def test_a_missing_model_gives_one_line(tmp_path):
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-    run = subprocess.run(
-        [sys.executable, "-m", "segment", ROOT / "images" / "coins.png", "--recipe", "deep"],
-        cwd=tmp_path,
-        env=os.environ | offline,
-        capture_output=True,
-        text=True,
-    )
+@pytest.mark.parametrize("words", [["--recipe", "deep"], ["cutout"]])
+def test_offline_a_missing_model_gives_one_line(words, tmp_path):
+    with socket.socket() as closed:  # bound, but not listening
+        closed.bind(("127.0.0.1", 0))
+        hub = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        offline = {"HF_ENDPOINT": hub, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+        run = subprocess.run(
+            [sys.executable, "-m", "segment", *words, ROOT / "images" / "coins.png"],
+            cwd=tmp_path,
+            env=os.environ | offline | {"NO_PROXY": "*"},
+            capture_output=True,
+            text=True,
+        )
     assert (run.returncode, run.stderr.count("\n")) == (1, 1)
-    assert f"hf download {TRAINED_MODEL}" in run.stderr
-
-
-def test_a_head_that_was_trained_without_the_contours_still_runs(tmp_path):
-    newer = ("head.compare", "head.lift", "head.guide", "head.decode", "head.contour")
-    with np.load(WEIGHTS_FOLDER / "deep.npz") as shipped:
-        kept = [name for name in shipped if not name.startswith(newer) and ".deep " not in name]
-        np.savez(tmp_path / "deep.npz", **{name: shipped[name] for name in kept})
-    shutil.copy(WEIGHTS_FOLDER / "contour.npz", tmp_path)
-    recipe = segment.RECIPES["deep"].with_cues(segment.Deep(tmp_path))
-    assert same_regions(segment.ncut(RED_ON_BLUE, 2, recipe=recipe).labels, DISC)
+    assert f"hf download {DEFAULT_MODEL} --revision {REVISIONS[DEFAULT_MODEL]}" in run.stderr

@@ -87,13 +87,6 @@ def test_a_joint_cut_from_the_command(command, picture_file):
     assert np.array_equal(first, second[:, ::-1])
 
 
-def test_without_the_extra_deep_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    recipe = segment.RECIPES["deep"].with_cues(segment.Deep(model="not/loaded"))
-    with pytest.raises(segment.InputError, match=r"pip install \"\.\[deep\]\""):
-        segment.ncut(quadrants(), recipe=recipe)
-
-
 def test_the_default_path_loads_no_heavy_library():
     code = (
         "import sys, numpy, segment; segment.ncut(numpy.eye(40)).overlay(); "

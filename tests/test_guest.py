@@ -21,8 +21,6 @@ from segment._runtime.kernels import kernel
 from segment._runtime.threads import in_background
 from tests.pictures import ROOT, sample
 
-needs_deep = pytest.mark.skipif(not find_spec("transformers"), reason='needs the extra "deep"')
-
 
 def python(code, **environment):
     run = subprocess.run(
@@ -77,8 +75,10 @@ def test_a_batch_leaves_the_hosts_children_alone(command, picture_file):
     child.kill()
 
 
-@pytest.mark.parametrize("recipe", ["photo", pytest.param("deep", marks=needs_deep)])
-def test_a_thread_that_outlives_the_main_one(recipe, tmp_path):
+@pytest.mark.parametrize("recipe", ["photo", "deep"])
+def test_a_thread_that_outlives_the_main_one(recipe, tmp_path, request):
+    if recipe == "deep":
+        request.getfixturevalue("dinov2")
     code = f"""
 import threading, segment
 
@@ -94,18 +94,16 @@ threading.Thread(target=work).start()
     assert python(code) == ["3", "2"]
 
 
-@needs_deep
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_deep_works_after_a_fork():
+def test_deep_works_after_a_fork(dinov2):
     code = f"""
-import os, signal, warnings, segment, torch
+import os, signal, warnings, segment
 warnings.simplefilter("ignore")
 cut = lambda: segment.ncut({str(ROOT / "images/coins.png")!r}, 3, recipe="deep").ncut_value
 before = cut()
-torch.ones(500, 500).exp() @ torch.ones(500, 500)
 if not os.fork():
     signal.alarm(60)
-    os._exit(0 if abs(cut() - before) < 1e-3 else 1)
+    os._exit(0 if cut() == before else 1)
 print(os.wait()[1])
 """
     assert python(code) == ["0"]

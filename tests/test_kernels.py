@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from segment._runtime.kernels import compiler, kernel, simd
-from segment.models import convolution
+from segment._runtime.kernels import simd
 from segment.spectral import blocks, products
 
 WIDTHS = [simd.WIDTH, simd.WIDE, 2 * simd.WIDE]  # LLVM splits what the processor's registers lack
@@ -55,19 +54,3 @@ def test_dense_kernels(name, width, rng, monkeypatch):
         "_mix_precisely": (x, image, mass, mix, mix[:1], np.zeros((11, 32)), np.zeros((1, 32))),
     }
     assert_same_as_python(products, name, (*arguments[name], 0, 11), width, monkeypatch)
-
-
-@pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize("many_registers", [False, True])
-def test_the_convolution_kernel_with_both_tiles(many_registers, width, rng, monkeypatch, tmp_path):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))  # the cache's key has the real processor
-    monkeypatch.setattr(compiler, "has_wide_registers", lambda: many_registers)
-    monkeypatch.setattr(convolution, "MANY_REGISTERS", many_registers)
-    source = convolution._output_row.kernel_function
-    fresh = type(source)(source.__code__, vars(convolution), f"_row_{many_registers}")
-    monkeypatch.setattr(convolution, "_output_row", kernel(fresh))
-    flat, taps, ends = (
-        rng.standard_normal(shape, np.float32) for shape in (400, (18, 32), (2, 32))
-    )
-    arguments = flat, 4, 60, 2, taps, ends, np.zeros((16, 32), np.float32), 1, 14, 6
-    assert_same_as_python(convolution, "_output_row", arguments, width, monkeypatch)

@@ -9,7 +9,6 @@ import pytest
 from scipy import ndimage
 
 import segment
-from segment.models.network import WEIGHTS_FOLDER
 from tests.pictures import (
     agreement,
     assert_connected_regions,
@@ -104,11 +103,3 @@ def test_a_large_image_has_borders_on_its_own_pixels(recipe):
 def test_a_large_photo_keeps_regions_connected():
     large = PIL.Image.fromarray(sample("chelsea")).resize((1804, 1200))
     assert_connected_regions(segment.ncut(large, 40).labels, 40)
-
-
-def test_the_models_are_small_plain_arrays():
-    files = sorted(WEIGHTS_FOLDER.iterdir())
-    assert sum(path.stat().st_size for path in files) < 4_000_000
-    for path in files:
-        with np.load(path, allow_pickle=False) as arrays:
-            assert all(np.isfinite(array).all() for array in arrays.values())

@@ -6,104 +6,11 @@ from scipy.io import savemat
 from skimage.morphology import disk
 
 import segment
-from segment.cutout import matting
 from segment.metrics.objects import object_accuracy
-from segment.models import contour
-from segment.models.contour import network_input
-from segment.models.head import differences, head
-from segment.models.network import WEIGHTS_FOLDER, load_weights
-from segment.objects.maps import object_maps
+from segment.models.stored import WEIGHTS_FOLDER, load_model, load_weights
 from tests.pictures import field, photographed, quadrants, same_regions, sample
 
 torch = pytest.importorskip("torch", reason='needs the extra "train"')
-
-
-def test_numpy_runs_the_contour_network_as_pytorch_does(rng):
-    from training.contours import ContourNetwork
-    from training.fitting import export
-
-    def run(network, values):
-        batch = torch.from_numpy(values).permute(2, 0, 1)[None]
-        network.train()(batch)  # moves the normalisation off its starting values
-        with torch.no_grad():
-            logits, vectors = network.eval()(batch)
-        return logits[0].sigmoid().numpy(), vectors[0].permute(1, 2, 0).numpy()
-
-    torch.manual_seed(0)
-    lab, network = rng.uniform(0, 80, (48, 64, 3)).astype(np.float32), ContourNetwork()
-    for expected, found in zip(
-        run(network, network_input(lab)),
-        contour.run(network_input(lab), export(network)),
-        strict=True,
-    ):
-        np.testing.assert_allclose(found, expected, atol=1e-4)
-
-
-def as_batch(values):
-    return torch.from_numpy(values).permute(2, 0, 1)[None]
-
-
-def test_numpy_runs_the_head_as_pytorch_does(rng):
-    from training.fitting import export
-    from training.head import Head
-
-    tokens, guides = (
-        rng.normal(0, 0.5, size).astype("f4") for size in ((5, 6, 3, 4), (10, 12, 28))
-    )
-    inputs = [as_batch(each) for each in (tokens.reshape(5, 6, 12), differences(tokens), guides)]
-    network = Head(12, 75, 28)
-    network.train()(*inputs)
-    with torch.no_grad():
-        outline, objects, sharp = (each[0].permute(1, 2, 0) for each in network.eval()(*inputs))
-    weights = {f"head.{name}": value for name, value in export(network).items()}
-    weights |= {"head.tokens.weight": np.eye(12), "head.tokens.bias": np.zeros(12)}
-    maps = head(tokens, guides, weights)
-    np.testing.assert_allclose(maps["outline"], outline.sigmoid(), atol=1e-4)
-    np.testing.assert_allclose(maps["objects"], objects, atol=1e-4)
-    np.testing.assert_allclose(maps["contour"], sharp.sigmoid(), atol=1e-4)
-
-
-def test_numpy_runs_the_matting_network_as_pytorch_does(rng):
-    from training.fitting import restore
-    from training.matting.network import GUIDES, MattingNetwork
-
-    inputs, network = rng.normal(0, 0.5, (32, 48, GUIDES)).astype("f4"), MattingNetwork()
-    restore(network, weights := load_weights("matting"))
-    with torch.no_grad():
-        expected = network.eval()(as_batch(inputs))[0]
-    np.testing.assert_allclose(matting.drawn(inputs, weights), expected, atol=0.02)
-
-
-def test_numpy_weighs_clicks_as_pytorch_does():
-    from training.clicks.network import ClickNetwork
-    from training.fitting import export
-
-    segmenter = segment.ncut(sample("coffee")[::3, ::3], recipe="photo")._state.solved.segmenter
-    click_model, mass = segmenter.click_model, segmenter.coarse_graph.mass.astype("f4")
-    evidence = click_model.node_features(
-        segmenter.unaided, np.ones(len(mass)), np.array([3]), np.array([9])
-    )
-    network = ClickNetwork(evidence.shape[1])
-    with torch.no_grad():
-        expected = network(
-            *(torch.tensor(each)[None] for each in (evidence, click_model.pools, mass))
-        )
-    weights = {f"plain.{name}": value for name, value in export(network).items()}
-    np.testing.assert_allclose(click_model.odds(evidence, weights), expected[0], atol=1e-4)
-
-
-def test_numpy_runs_the_objects_network_as_pytorch_does_and_tuning_starts_from_it(rng):
-    from training.fitting import restore
-    from training.objects.network import ObjectNetwork
-
-    values, network = rng.normal(0, 0.3, (48, 64, 3)).astype(np.float32), ObjectNetwork()
-    restore(network, segment.Objects().weights)
-    with torch.no_grad():
-        batch = torch.asinh(4 * torch.from_numpy(values)).permute(2, 0, 1)[None] / 2
-        expected = network.eval()(batch)[0][0]
-    maps = object_maps(values, segment.Objects().weights)
-    np.testing.assert_allclose(maps.foreground, expected[0], atol=0.01)
-    np.testing.assert_allclose(maps.depth, expected[2].sigmoid(), atol=0.01)
 
 
 def train(*arguments):
@@ -120,7 +27,7 @@ def labelled_folder(folder, pairs):
     return folder
 
 
-def test_photos_of_any_size_give_seeded_weights_only_where_asked(tmp_path, rng):
+def test_photos_of_any_size_give_seeded_weights_only_where_asked(tmp_path, rng, dinov2):
     from training.examples import drawing
 
     drawings = {rows: drawing(rng, rows, columns) for rows, columns in ((20, 30), (60, 400))}
@@ -147,7 +54,7 @@ def test_photos_of_any_size_give_seeded_weights_only_where_asked(tmp_path, rng):
 
 
 @pytest.mark.parametrize("model", ["clicks", "matting"])
-def test_the_cut_outs_models_train_to_the_shipped_shapes(tmp_path, model):
+def test_the_cut_outs_models_train_to_the_shipped_shapes(tmp_path, model, dinov2):
     pixels = sample("coffee")[::3, ::3]
     labels = segment.ncut(pixels, 8, recipe="photo").labels
     data = labelled_folder(tmp_path / "data", {"a": (pixels, labels)})
@@ -185,6 +92,7 @@ def test_fine_tuning_learns_what_a_user_counts(tmp_path, command):
     assert command("new.png", "--recipe", "objects", "--model", "tuned")[0] == 0
     assert object_accuracy(segment.load("segmented/new.json").labels, truth) > 0.8
     assert object_accuracy(segment.ncut(pixels, recipe="objects").labels, truth) < 0.3
+    assert not load_model("object_maps", "tuned").weights  # so it runs in 8 bits
 
 
 def test_small_masks_are_painted_over_large_ones_and_seams_close():

@@ -3,8 +3,6 @@
 `python -m tests.test_weights` writes the references again, for new weights that are meant.
 """
 
-from importlib.util import find_spec
-
 import numpy as np
 import PIL.Image
 import pytest
@@ -28,9 +26,9 @@ def labels_of(recipe, name):
 
 
 @pytest.mark.parametrize(("recipe", "name"), CASES)
-def test_the_samples_keep_their_regions(recipe, name):
-    if recipe == "deep" and not find_spec("transformers"):
-        pytest.skip('needs the extra "deep"')
+def test_the_samples_keep_their_regions(recipe, name, request):
+    if recipe == "deep":
+        request.getfixturevalue("dinov2")
     expected = segment.read_labels(reference(recipe, name))[0]
     labels = labels_of(recipe, name)
     # Not equality, as another CPU's rounding can move a merge.

@@ -11,14 +11,16 @@ from scipy import ndimage
 from segment._runtime.arrays import size_text
 from segment.errors import InputError
 from segment.io.read import read_image
-from segment.models.network import load_weights
+from segment.models.stored import load_weights
 from training.clicks.run import train_clicks
+from training.contours import contour_examples
 from training.examples import as_photo, example_of
 from training.fitting import save
 from training.folders import image_files, paired, read_pair
-from training.matting.network import train_matting
-from training.objects.run import train_objects
+from training.matting.network import matting_examples, train_matting
+from training.objects.run import object_examples, train_objects
 from training.photos import STEPS, report, train_deep, train_photo, varied
+from training.quantize import quantize
 
 Pairs = dict[Path, list[Path]]
 
@@ -57,6 +59,11 @@ def _parser() -> argparse.ArgumentParser:
         help="for objects: do not start from the shipped weights",
     )
     add("--photos", type=Path, help="for objects: photos that are no fields, and lend textures")
+    add(
+        "--quantize-only",
+        action="store_true",
+        help="keep the weights that are in -o, and only write their faster 8-bit form",
+    )
     add("--seed", type=int, default=0)
     add("--effort", type=float, default=1, help="scales the number of steps")
     return parser
@@ -79,10 +86,12 @@ def _objects(sets: list[Pairs], options: argparse.Namespace) -> None:
     )
     start = None if options.from_scratch else load_weights("objects")
     pairs = [[arrays(*pair) for pair in each.items()] for each in sets]
-    save(
-        options.output / "objects.npz",
-        train_objects(pairs, photos, options.effort, options.seed, start),
-    )
+    if not options.quantize_only:
+        weights = train_objects(pairs, photos, options.effort, options.seed, start)
+        save(options.output / "objects.npz", weights)
+    examples = list(object_examples([pair for each in pairs for pair in each], options.seed))
+    for network in ("object_maps", "object_scale"):
+        quantize(network, options.output, examples)
 
 
 def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
@@ -90,7 +99,12 @@ def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
     train = [photo for index, photo in enumerate(examples) if index % 4 != options.fold]
     held = [] if options.fold is None else examples[options.fold :: 4]
     if options.model == "matting":
-        save(options.output / "matting.npz", train_matting(train, options.effort, options.seed))
+        if not options.quantize_only:
+            save(options.output / "matting.npz", train_matting(train, options.effort, options.seed))
+        quantize("matting", options.output, matting_examples(train, options.seed))
+        return
+    if options.quantize_only:
+        quantize("contour", options.output, contour_examples(train))
         return
     if options.model == "clicks":
         pictures = varied(train, options.seed)
@@ -113,6 +127,8 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error("--from-scratch and --photos are for --model objects")
     if options.model not in ("photo", "deep") and options.fold is not None:
         parser.error("--fold is for photo and deep; use --hold-out")
+    if options.model in ("deep", "clicks") and options.quantize_only:
+        parser.error("--quantize-only is for photo, matting and objects")
     if options.model == "deep" and not (options.output / "contour.npz").exists():
         parser.error(f"train --model photo into {options.output} first")
 

@@ -1,5 +1,6 @@
 """Fits the contour and texture network of `segment.models.contour`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,11 @@ class ContourNetwork(UNet):
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor]:
         half, quarter, *_ = self.levels(values)
         return functional.pixel_shuffle(self.contour(half), 2)[:, 0], self.texture(quarter)
+
+    def predict(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The chance of a contour, and the texture vectors. Channels come last."""
+        contour, texture = self(values.permute(0, 3, 1, 2))
+        return contour.sigmoid(), texture.permute(0, 2, 3, 1)
 
 
 def _window(example: Example, borders: Array, rng: Rng, zoom: float) -> list[Array]:
@@ -87,6 +93,13 @@ def _recoloured(pixels: Array, rng: Rng) -> Array:
     return values @ tint + rng.normal(0, [0.3, 0.15 * saturation, 0.15 * saturation]).astype(
         np.float32
     )
+
+
+def contour_examples(photos: list[Example]) -> Iterator[Array]:
+    """Inputs of the network, from which to take the ranges of its 8-bit form."""
+    for photo in photos[:: 1 + len(photos) // 24]:
+        levels = photo.pixels * np.float32(TOP_LEVEL / 255)
+        yield network_input(to_lab(levels.astype(np.uint16), colour=True))
 
 
 def train_contours(photos: list[Example], steps: int, seed: int) -> dict[str, Array]:

@@ -19,7 +19,7 @@ def progress(items: Any, title: str) -> Any:
 
 
 class Block(nn.Module):
-    """The trainable form of `segment.models.convolution.layer`."""
+    """A convolution, batch normalisation and a ReLU."""
 
     def __init__(
         self, inputs: int, outputs: int, stride: int = 1, padding: Any = "replicate"
@@ -35,7 +35,7 @@ class Block(nn.Module):
 
 
 def export(network: nn.Module) -> dict[str, np.ndarray]:
-    """The layers as `segment.models.network` reads them, with batch normalisation folded in."""
+    """The layers' weights as they are stored, with batch normalisation folded in."""
     arrays = {}
     for name, module in network.eval().named_modules():
         layer = fuse_conv_bn_eval(module.conv, module.norm) if isinstance(module, Block) else module

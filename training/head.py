@@ -13,10 +13,8 @@ from torch.nn import functional
 from segment.cues.base import Maps
 from segment.image.view import resize
 from segment.models.head import (
-    BLOCKS,
     CONTOUR_FINENESS,
     GUIDE_FINENESS,
-    OUTLINE_FINENESS,
     differences,
     guide,
 )
@@ -25,6 +23,8 @@ from training.examples import Example
 from training.fitting import Block, export, fit, same_region_loss
 
 WIDTH, FINE_WIDTH = 64, 32
+BLOCKS = 2
+OUTLINE_FINENESS = 4  # outline pixels per patch, each way
 COMPONENTS = 48
 CROP = 24  # patches
 BATCH = 8
@@ -39,7 +39,7 @@ class Head(nn.Module):
         def planes(inputs: int, factor: int) -> nn.Conv2d:
             return nn.Conv2d(inputs, factor**2, 3, padding=1, padding_mode="replicate")
 
-        self.project, self.compare = nn.Conv2d(tokens, WIDTH, 1), nn.Conv2d(differences, WIDTH, 1)
+        self.project, self.compare = nn.Linear(tokens, WIDTH), nn.Linear(differences, WIDTH)
         self.blocks = nn.ModuleList(Block(WIDTH, WIDTH) for _ in range(BLOCKS))
         self.outline, self.objects = planes(WIDTH, OUTLINE_FINENESS), nn.Conv2d(WIDTH, 16, 1)
         self.lift = nn.Conv2d(WIDTH, FINE_WIDTH * GUIDE_FINENESS**2, 1)
@@ -47,20 +47,40 @@ class Head(nn.Module):
         self.decode = nn.ModuleList(Block(FINE_WIDTH, FINE_WIDTH) for _ in range(BLOCKS))
         self.contour = planes(FINE_WIDTH, CONTOUR_FINENESS // GUIDE_FINENESS)
 
-    def forward(self, tokens: Tensor, apart: Tensor, guides: Tensor) -> tuple[Tensor, ...]:
-        """The outline, the objects' vectors, and the contour."""
-        values = self.project(functional.dropout2d(tokens, DROPOUT, self.training))
-        values = functional.relu(values + self.compare(apart))
+    def _coarse(self, tokens: Tensor, apart: Tensor) -> Tensor:
+        kept = functional.dropout2d(tokens.permute(0, 3, 1, 2), DROPOUT, self.training)
+        values = self.project(kept.permute(0, 2, 3, 1)) + self.compare(apart)
+        values = functional.relu(values).permute(0, 3, 1, 2)
         for block in self.blocks:
             values = values + block(values)
-        fine = functional.pixel_shuffle(self.lift(values), GUIDE_FINENESS) + self.guide(guides)
+        return values
+
+    def _outline(self, values: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.outline(values), OUTLINE_FINENESS)
+
+    def _contour(self, values: Tensor, guides: Tensor) -> Tensor:
+        fine = functional.pixel_shuffle(self.lift(values), GUIDE_FINENESS)
+        fine = fine + self.guide(guides.permute(0, 3, 1, 2))
         for block in self.decode:
             fine = fine + block(fine)
-        return (
-            functional.pixel_shuffle(self.outline(values), OUTLINE_FINENESS),
-            self.objects(values),
-            functional.pixel_shuffle(self.contour(fine), CONTOUR_FINENESS // GUIDE_FINENESS),
-        )
+        return functional.pixel_shuffle(self.contour(fine), CONTOUR_FINENESS // GUIDE_FINENESS)
+
+    def forward(self, tokens: Tensor, apart: Tensor, guides: Tensor) -> tuple[Tensor, ...]:
+        """The outline's log odds, the objects' vectors, and the contour's log odds.
+
+        The inputs' channels come last.
+        """
+        values = self._coarse(tokens, apart)
+        return self._outline(values), self.objects(values), self._contour(values, guides)
+
+    def predict_outline(self, tokens: Tensor, apart: Tensor) -> tuple[Tensor, ...]:
+        """The chance of an outline, the objects' vectors, and the input of `predict_contour`."""
+        values = self._coarse(tokens, apart)
+        return self._outline(values).sigmoid(), self.objects(values).permute(0, 2, 3, 1), values
+
+    def predict_contour(self, values: Tensor, guides: Tensor) -> Tensor:
+        """The chance of a sharp contour."""
+        return self._contour(values, guides).sigmoid()
 
 
 @dataclass(frozen=True)
@@ -113,7 +133,7 @@ def train_head(lessons: Sequence[Lesson], steps: int, seed: int) -> dict[str, np
         for values, (mean, gain) in zip(inputs, scalings.values(), strict=False):
             values.sub_(mean).mul_(gain)
         with torch.autocast("cpu", torch.bfloat16):
-            found = network(*(each.permute(0, 3, 1, 2) for each in inputs))
+            found = network(*inputs)
         outline, objects, contour = (each.float() for each in found)
         borders = borders.float().permute(0, 3, 1, 2)
         coarse = 2 * functional.avg_pool2d(borders, CONTOUR_FINENESS // OUTLINE_FINENESS)
@@ -127,7 +147,7 @@ def train_head(lessons: Sequence[Lesson], steps: int, seed: int) -> dict[str, np
     fit(network, loss, steps, "head", rate=0.01, decay=0.45)
     weights = export(network)
     for name, (mean, gain) in scalings.items():
-        matrix = weights[f"{name}.weight"][0, 0] * gain.float().numpy()[:, None]
+        matrix = weights[f"{name}.weight"] * gain.float().numpy()[:, None]
         weights[f"{name}.weight"] = matrix
         weights[f"{name}.bias"] = weights[f"{name}.bias"] - mean.float().numpy() @ matrix
     return {f"head.{name}": value for name, value in weights.items()}

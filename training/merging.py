@@ -22,6 +22,23 @@ CUE_DROPOUT = 0.08
 ROWS_PER_ROUND = 120
 
 
+class BoundaryClassifier(nn.Module):
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(features, HIDDEN)
+        self.hidden = nn.Linear(HIDDEN, HIDDEN // 2)
+        self.output = nn.Linear(HIDDEN // 2, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Each edge's log odds of being a boundary, from (edges, features)."""
+        values = functional.relu(self.hidden(functional.relu(self.first(features))))
+        return self.output(values)[:, 0]
+
+    def predict(self, features: Tensor) -> Tensor:
+        """Each edge's chance of being a boundary, from (features, edges)."""
+        return self(features.T).sigmoid()
+
+
 def with_truth(regions: RAG, nodes: Array, truths: Array) -> RAG:
     """Add the share of each region that lies in each label map's segments."""
     tables = {
@@ -88,23 +105,13 @@ def fit_classifier(rows: Arrays, name: str, steps: int, seed: int) -> Arrays:
     draws = torch.multinomial(torch.from_numpy(rows["weight"]).double(), steps * BATCH, True)
     batches = iter(draws.view(steps, BATCH))
     cue_of = torch.repeat_interleave(torch.tensor(widths))
-    network = nn.ModuleDict(
-        {
-            "first": nn.Linear(sum(widths), HIDDEN),
-            "hidden": nn.Linear(HIDDEN, HIDDEN // 2),
-            "output": nn.Linear(HIDDEN // 2, 1),
-        }
-    )
+    network = BoundaryClassifier(sum(widths))
 
     def loss() -> Tensor:
         batch = next(batches)
         present = (torch.rand(BATCH, len(cues)) > CUE_DROPOUT)[:, cue_of]
-        values = inputs[batch] * present
-        for layer in ("first", "hidden"):
-            values = functional.relu(network[layer](values))
-        return functional.binary_cross_entropy_with_logits(
-            network["output"](values)[:, 0], truth[batch]
-        )
+        odds = network(inputs[batch] * present)
+        return functional.binary_cross_entropy_with_logits(odds, truth[batch])
 
     fit(network, loss, steps, name, decay=1.0)
     weights = export(network)

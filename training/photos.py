@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from segment.cues.base import Maps
-from segment.cues.deep import TRAINED_MODEL, with_features
+from segment.cues.deep import with_features
 from segment.cues.intensity import contrast
 from segment.cues.photo import Photo
 from segment.image.view import View, view_of
 from segment.io.read import read_image
-from segment.models.dino import class_token, patch_features
-from segment.models.network import fingerprint, load_weights
+from segment.models.dino import load_transformer, patch_features
+from segment.models.hub import DEFAULT_MODEL
+from segment.models.stored import fingerprint, load_weights
 from segment.partition.merging import merge
-from training.contours import train_contours
+from training.contours import contour_examples, train_contours
 from training.cuts import (
     LEVELS,
     Case,
@@ -29,6 +30,7 @@ from training.examples import Example, drawing
 from training.fitting import progress, save
 from training.head import Lesson, principal_components, train_head
 from training.merging import Arrays, mixtures
+from training.quantize import quantize
 
 STEPS = {"contours": 14_000, "head": 6000, "classifiers": 8000}
 PHOTO_MIXTURES = {"colour": (3, 12.0), "texture": (12, 2.0)}
@@ -55,6 +57,7 @@ def train_photo(
 ) -> tuple[Arrays, list[Case]]:
     """The weights, and the held-out cases."""
     save(folder / "contour.npz", train_contours(train, steps["contours"], seed))
+    quantize("contour", folder, contour_examples(train))
     cases = [
         case_of(example, Photo(folder).measure)
         for example in progress(varied(train, seed), "superpixels")
@@ -73,7 +76,7 @@ def train_deep(
     tokens, lessons = [], []
     for example in progress(examples + held, "features"):
         view = view_of(read_image(example.pixels))[0]
-        tokens.append(patch_features(view, TRAINED_MODEL).astype(np.float16))
+        tokens.append(patch_features(view, DEFAULT_MODEL).astype(np.float16))
         lessons.append(Lesson.of(example, tokens[-1], Photo(folder).measure(view)))
     weights = train_head(lessons[: len(examples)], steps["head"], seed)
     weights |= principal_components(tokens[: len(train)])
@@ -87,7 +90,7 @@ def train_deep(
         for example, features in zip(progress(examples + held, "superpixels"), tokens, strict=True)
     ]
     weights |= mixtures(DEEP_MIXTURES, seed) | {
-        "class_token": class_token(TRAINED_MODEL),
+        "class_token": load_transformer(DEFAULT_MODEL).class_token,
         "contour": fingerprint(load_weights("contour", folder)),
     }
     fitted = fit_classifiers(DeepDraft, cases[: len(examples)], weights, steps["classifiers"], seed)

@@ -1,4 +1,4 @@
-"""The trainable form of `segment.models.u_net`."""
+"""The U-Net that the contour, object and matting networks share."""
 
 from collections.abc import Sequence
 

@@ -80,3 +80,8 @@ def label_sums(labels: Array, values: Array, count: int) -> Array:
         for total, weights in zip(sums, [None, *rows[span].T], strict=True):
             total += np.bincount(own, weights, count + 1)
     return sums[:, 1:].T
+
+
+def sigmoid(values: Array) -> Array:
+    """The logistic function, in a form that cannot overflow and is quicker than SciPy's."""
+    return 0.5 + 0.5 * np.tanh(0.5 * values)

@@ -14,7 +14,6 @@ from segment.choices import recipes_with
 from segment.cli.cut import outcomes_of, report
 from segment.cli.options import add_output, add_settings, settings_of
 from segment.cli.terminal import Parser
-from segment.errors import InputError, has_deep, missing_extra
 
 
 def _numbers(names: str) -> Any:
@@ -74,8 +73,6 @@ def main(arguments: Sequence[str]) -> int:
     command = _parser()
     options = command.parse_intermixed_args(arguments)
     settings = settings_of(options, command)
-    if settings.recipe == "deep" and not has_deep():
-        raise InputError(f"{missing_extra('deep', 'cut-outs use')}, or pass --recipe photo")
     x0, y0, x1, y1 = options.box or (0,) * 4
     hints = CutoutOptions(
         [point[::-1] for point in options.inside],

@@ -15,12 +15,13 @@ from segment.cues.photo import Photo, with_square
 from segment.errors import InputError
 from segment.image.source import Image
 from segment.image.view import View, resize
-from segment.models.dino import class_token, patch_features
+from segment.models.dino import load_transformer, patch_features
 from segment.models.head import guide, head
-from segment.models.network import Weights, fingerprint, load_weights
+from segment.models.hub import DEFAULT_MODEL
+from segment.models.runtime import Weights
+from segment.models.stored import fingerprint, load_weights
 from segment.superpixels.rag import RAG, KWay
 
-TRAINED_MODEL = "facebook/dinov2-small"
 # People divide by outline and by kind more than the classifiers' training labels do.
 CONTOUR_SHARE = 0.45
 OTHER_KIND = 0.8  # the distance between the unit features of unrelated things
@@ -54,7 +55,7 @@ def with_features(maps: Maps, tokens: Array, weights: Weights) -> Maps:
 class Deep(Photo):
     """Learned cues for photos that add DINOv2's features to those of `Photo`.
 
-    They need the extra "deep", and download the model on first use.
+    They download the model, of 88 MB, on first use.
 
     Parameters
     ----------
@@ -74,7 +75,7 @@ class Deep(Photo):
     """
 
     level: float = 0.46
-    model: str = TRAINED_MODEL
+    model: str = DEFAULT_MODEL
 
     CUES: ClassVar[tuple[str, ...]] = (*Photo.CUES, "deep")
     GIVE: ClassVar[float] = 0.1
@@ -100,7 +101,7 @@ class Deep(Photo):
                 f"deep.npz in {self.folder} was trained on another contour.npz; "
                 "run python -m training --model deep again"
             )
-        token, known = class_token(self.model), self.weights["class_token"]
+        token, known = load_transformer(self.model).class_token, self.weights["class_token"]
         if token.shape == known.shape and np.allclose(token, known, rtol=2e-3, atol=1e-6):
             return self
         return Features(self.model, replace(plain, without=self.without))

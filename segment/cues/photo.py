@@ -15,7 +15,8 @@ from segment.errors import InputError, check_choice
 from segment.image.source import Image
 from segment.image.view import View
 from segment.models.contour import contours
-from segment.models.network import Weights, dense, load_weights, sigmoid
+from segment.models.runtime import Weights, run
+from segment.models.stored import load_model, load_weights, with_weights
 from segment.superpixels.rag import RAG, KWay
 
 LEAST_SIDE = 16  # below this there is no texture to see, and the network is all padding
@@ -36,12 +37,14 @@ def boundary_probability(
     A cue that is absent adds nothing to the first layer, as in the training's cue dropout.
     """
     cues = [cue for cue in found if f"{name}.{cue}.weight" in weights and cue not in without]
-    measures = np.concatenate([found[cue] for cue in cues])
-    values = measures.T @ np.concatenate([weights[f"{name}.{cue}.weight"] for cue in cues])
-    values += sum((weights[f"{name}.{cue}.bias"] for cue in cues), weights[f"{name}.bias"])
-    for layer in ("hidden", "output"):
-        values = dense(np.maximum(values, 0, out=values), weights, f"{name}.{layer}")
-    return sigmoid(values[:, 0])
+    first = {
+        f"{name}.first.weight": np.concatenate([weights[f"{name}.{cue}.weight"] for cue in cues]),
+        f"{name}.first.bias": sum(
+            (weights[f"{name}.{cue}.bias"] for cue in cues), weights[f"{name}.bias"]
+        ),
+    }
+    classifier = with_weights("boundary", {**weights, **first}, f"{name}.")
+    return run(classifier, np.concatenate([found[cue] for cue in cues]))[0]
 
 
 def with_mixtures(rag: RAG, weights: Weights) -> RAG:
@@ -51,7 +54,7 @@ def with_mixtures(rag: RAG, weights: Weights) -> RAG:
     the same things come out alike.
     """
     mixtures = {
-        f"{cue} mix": np.cos(dense(means, weights, f"mix.{cue}")) / 4
+        f"{cue} mix": np.cos(means @ weights[f"mix.{cue}.weight"] + weights[f"mix.{cue}.bias"]) / 4
         for cue, means in rag.node_features.items()
         if f"mix.{cue}.weight" in weights
     }
@@ -113,7 +116,7 @@ class Photo(Cues):
     def measure(self, view: View) -> Maps:
         lab = np.zeros((*view.shape, 3), np.float32)
         lab[..., : view.features.shape[-1]] = view.filled(view.features)
-        contour, texture = contours(lab, load_weights("contour", self.folder))
+        contour, texture = contours(lab, load_model("contour", self.folder))
         frame = np.ones((*view.shape, 1), np.float32)
         frame[1:-1, 1:-1] = 0
         slope = intensity.gradient(view, 0)[..., None]

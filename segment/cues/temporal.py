@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segment._runtime.arrays import Array
+from segment._runtime.arrays import Array, sigmoid
 from segment.cues.base import Cues, Maps
 from segment.cues.features import within_view
 from segment.image.source import Image
 from segment.image.view import View
-from segment.models.network import sigmoid
 from segment.superpixels.rag import RAG, KWay
 
 CODE = 24

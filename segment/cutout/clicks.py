@@ -7,11 +7,12 @@ from scipy.sparse.csgraph import dijkstra
 
 from segment._runtime.arrays import Array
 from segment.cutout.coarse_graph import CoarseGraph
-from segment.models.network import Weights, dense
+from segment.models.runtime import Weights, run
+from segment.models.stored import with_weights
 
 REACH, SPREAD = 8.0, 0.3  # the steepness and the far links of the graph that a click acts through
 LEAKS = (2.0, 40.0)  # one reaches far; the other lets opposite clicks in one thing settle there
-ROUNDS, POOLS = 3, 3
+POOLS = 3
 CONSTRAINED = 1  # the column of the node features that holds the constrained guess
 CONSTRAINED_WEIGHT = 2.5  # its weight, in log odds
 
@@ -90,17 +91,8 @@ class ClickModel:
 
     def odds(self, features: Array, weights: Weights) -> Array:
         """Return each node's log odds of being the subject, by rounds of message passing."""
-        name = "rich" if self._graph.is_rich else "plain"
-        state = np.maximum(dense(features, weights, f"{name}.first"), 0)
-        for step in range(ROUNDS):
-            *messages, to_all = np.split(
-                dense(state, weights, f"{name}.say.{step}"), POOLS + 1, axis=1
-            )
-            pooled = [pool @ message for pool, message in zip(self.pools, messages, strict=True)]
-            overall = np.broadcast_to(np.float32(self._graph.mass) @ to_all, to_all.shape)
-            known = np.hstack([state, *pooled, overall])
-            state = state + np.maximum(dense(known, weights, f"{name}.hear.{step}"), 0)
-        return dense(state, weights, f"{name}.output")[:, 0]
+        network = with_weights("clicks", weights, "rich." if self._graph.is_rich else "plain.")
+        return run(network, features[None], self.pools[None], self._graph.mass[None])[0][0]
 
     def _walks(self, sources: Array) -> list[Array]:
         """Return geodesic nearness to `sources`, by boundary strength and by appearance."""

@@ -9,7 +9,7 @@ from segment._runtime.arrays import Array
 from segment.cutout.matting import OUTER_BAND, filled, soft_alpha
 from segment.image.view import WORKING_PIXELS
 from segment.image.zoom import zoomed
-from segment.models.network import load_weights
+from segment.models.stored import load_model
 
 MOST_SCALE = 3.2  # matting works this many times as finely as the cut did, each way
 CHUNK = 1 << 18
@@ -30,7 +30,7 @@ def layer_of(rgb: Array, mask: Array, pinned: Array) -> tuple[Array, Array]:
     held.flat[pinned] = True
     colours, inside, fixed = (zoomed(each[window], (zoom, zoom)) for each in (rgb, mask, held))
     colours = colours / 255
-    soft = soft_alpha(colours, inside > 0.5, fixed > 0, scale * zoom, load_weights("matting"))
+    soft = soft_alpha(colours, inside > 0.5, fixed > 0, scale * zoom, load_model("matting"))
     _draw_band(rgb[window], colours, soft, zoom, alpha[window], front[window])
     alpha.flat[pinned] = mask.flat[pinned]
     return alpha, front

@@ -9,9 +9,8 @@ from scipy import ndimage
 from segment._runtime.arrays import Array
 from segment.cutout.laplacian import refined
 from segment.image.zoom import zoomed
-from segment.models.convolution import layer
-from segment.models.network import Weights, unfold
-from segment.models.u_net import u_net
+from segment.models.runtime import Model
+from segment.models.u_net import predict_maps
 
 # Lengths are in pixels of the view that the mask was cut in, which is `scale` times as coarse.
 DOUBTFUL = 5.0  # the depth to which a side's colour is not trusted
@@ -69,22 +68,12 @@ def guides(colours: Array, depth: Array, scale: float) -> Array:
     return np.dstack(planes)
 
 
-def drawn(inputs: Array, weights: Weights) -> Array:
-    """Predict an unclipped alpha, from the network's offset and detail gains for each pixel."""
-    rows, columns = inputs.shape[:2]
-    half = u_net(inputs[None], weights, edge=False)[0]
-    terms = layer(half, weights, "alpha", rectify=False, edge=False).values[0]
-    terms = unfold(terms, 2)[:rows, :columns]
-    gained = np.einsum("ijc,ijc->ij", terms[..., 1:], inputs[..., :DETAILS])
-    return (inputs[..., DETAILS] > 0) + terms[..., 0] + gained
-
-
-def soft_alpha(colours: Array, mask: Array, pinned: Array, scale: float, weights: Weights) -> Array:
+def soft_alpha(colours: Array, mask: Array, pinned: Array, scale: float, model: Model) -> Array:
     """Matte a mask in float32 RGB, 0..1. Around `pinned` pixels, alpha keeps the mask's value."""
     if mask.all() or not mask.any():
         return mask.astype(np.float32)
     depth = signed_depth(mask)
-    alpha = drawn(guides(colours, depth, scale), weights).clip(0, 1)
+    alpha = predict_maps(model, guides(colours, depth, scale)[None], 1)[0, 0].clip(0, 1)
     band = np.where(mask, np.float32(INNER_BAND * scale), np.float32(OUTER_BAND * scale))
     freedom = (4 * (1 - np.abs(depth) / band)).clip(0, 1)
     if pinned.any():

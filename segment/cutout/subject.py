@@ -11,7 +11,7 @@ from segment._runtime.arrays import Array
 from segment.cutout.clicks import ClickModel
 from segment.cutout.coarse_graph import CoarseGraph
 from segment.cutout.saliency import guess
-from segment.models.network import load_weights
+from segment.models.stored import load_weights
 from segment.partition.nested import NestedPartition
 
 UNAIDED_TRUST = 0.25  # in the guess alone, beside that in the model

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from segment.batch.run import failure
 from segment.choices import RECIPE_NAMES
-from segment.errors import InputError, check_choice, gathered_notes, has_deep, warn
+from segment.errors import InputError, check_choice, gathered_notes, warn
 from segment.explorer import downloads
 from segment.explorer.autosaver import Autosaver
 from segment.explorer.document import Document
@@ -114,7 +114,7 @@ class Explorer:
     ASKS = ("list", "show", "edit", "spectrum", "thumbnail", "download")
 
     def _list(self, request: Message) -> Message:
-        recipes = [name for name in RECIPE_NAMES if name != "deep" or has_deep()]
+        recipes = list(RECIPE_NAMES)
         return {"titles": [item.title for item in self.items], "recipes": recipes}
 
     def _show(self, request: Message) -> Message:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from segment._runtime.threads import map_threads
-from segment.models.convolution import layer
-from segment.models.network import Weights, dense, sigmoid, unfold
-from segment.models.u_net import u_net
+from segment.models.runtime import Model, run
+from segment.models.u_net import padded
 
 TEXTURE_STRIDE = 4
 
@@ -18,7 +17,7 @@ def network_input(features: np.ndarray) -> np.ndarray:
     return scaled
 
 
-def contours(features: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+def contours(features: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
     """Predict contours and texture in a (rows, columns, 1 or 3) Lab picture.
 
     Averaging the picture's maps with its mirror image's keeps near-equal photos' results close.
@@ -31,15 +30,12 @@ def contours(features: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.nda
         Vectors that lie close together where the texture is the same.
     """
     values = network_input(features)
-    plain, mirrored = map_threads(lambda step: run(values[:, ::step], weights), (1, -1))
+    plain, mirrored = map_threads(lambda step: _predict(values[:, ::step], model), (1, -1))
     return (plain[0] + mirrored[0][:, ::-1]) / 2, (plain[1] + mirrored[1][:, ::-1]) / 2
 
 
-def run(values: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
-    """Run the contour network once, and return its contour and texture maps."""
+def _predict(values: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = values.shape[:2]
-    half, quarter, *_ = u_net(values[None], weights)
-    odds = layer(half, weights, "contour", rectify=False).values[0, ..., :4]
-    contour = sigmoid(unfold(odds, 2)[:rows, :columns, 0])
-    seen = quarter.values[0, : -(-rows // TEXTURE_STRIDE), : -(-columns // TEXTURE_STRIDE)]
-    return contour, dense(seen, weights, "texture")
+    contour, texture = run(model, padded(values[None]))
+    high, wide = (-(-side // TEXTURE_STRIDE) for side in (rows, columns))
+    return contour[0, :rows, :columns], texture[0, :high, :wide]

@@ -1,114 +1,181 @@
-"""DINOv2 patch features. The only module that imports PyTorch or can reach the network."""
+"""DINOv2's patch features (Oquab et al., 2024). `training/dino.py` defines its layers.
+
+The graphs of one transformer layer serve every layer of every size of model. On the processor the
+linear maps run in 8 bits; on a GPU they run in float32.
+"""
 
 import math
-import os
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 import PIL.Image
 
-from segment.errors import InputError, needs
+from segment._runtime.arrays import Array
+from segment._runtime.threads import map_rows, map_threads
+from segment.errors import InputError
 from segment.image.values import TOP_LEVEL
 from segment.image.view import View, resize
+from segment.models.hub import read_model
+from segment.models.runtime import CPU, Model, Weights, best_provider, run
+from segment.models.stored import GRAPHS_FOLDER
 
 PATCHES = 45 * 30
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+CHUNK_TOKENS = 160  # so that one head's attention stays in the cache
+# Weights take seven bits, as AVX2 adds pairs of 8-bit products in 16 bits, which would overflow.
+TOP_WEIGHT = 63
 
 
-@contextmanager
-def _quiet_loading() -> Iterator[None]:
-    from transformers.utils import logging
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One transformer layer, in the three parts that `Transformer.forward` runs."""
 
-    was_shown = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if was_shown:
-            logging.enable_progress_bar()
+    project: Model
+    attend: Model
+    feed_forward: Model
 
 
-def _on_new_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function on a new thread, as after a fork OpenMP hangs on one that has used it."""
-    outcome: Future[Any] = Future()
+@dataclass(frozen=True, eq=False)
+class Transformer:
+    """A DINOv2 model. `class_token` is as trained, and so identifies its weights."""
 
-    def run() -> None:
-        try:
-            outcome.set_result(function(*arguments))
-        except BaseException as error:
-            outcome.set_exception(error)
+    patch_size: int
+    heads: int
+    class_token: Array
+    leading_tokens: Array  # the class token with its position, and any registers
+    positions: Array
+    embed: Model
+    layers: list[Layer]
+    normalize: Model
 
-    (thread := threading.Thread(target=run, name="segment")).start()
-    thread.join()
-    return outcome.result()
+    def forward(self, picture: Array) -> Array:
+        """Return (rows, columns, 3, channels) unit features, at ⅓, ⅔ and all of the depth."""
+        size = self.patch_size
+        rows, columns = len(picture) // size, picture.shape[1] // size
+        patches = picture.reshape(rows, size, columns, size, 3).transpose(0, 2, 4, 1, 3)
+        embedded = run(self.embed, patches.reshape(rows, columns, -1), self.positions)[0]
+        tokens = np.vstack([self.leading_tokens, embedded.reshape(rows * columns, -1)])
+        depths = [math.ceil(len(self.layers) * third / 3) for third in (1, 2, 3)]
+        found = {}
+        for depth, layer in enumerate(self.layers, 1):
+            self._apply(layer, tokens)
+            if depth in depths:
+                found[depth] = run(self.normalize, tokens[-rows * columns :])[0]
+        return np.stack([found[depth] for depth in depths], 1).reshape(rows, columns, 3, -1)
+
+    def _apply(self, layer: Layer, tokens: Array) -> None:
+        """Pass (count, channels) tokens through a layer, in place."""
+        count, width = len(tokens), tokens.shape[1] // self.heads
+        queries, values = np.empty((2, self.heads, count, width), np.float32)
+        keys = np.empty((self.heads, width, count), np.float32)
+
+        def project(start: int, stop: int) -> None:
+            found = run(layer.project, tokens[start:stop])[0]
+            query, key, value = found.reshape(-1, 3, self.heads, width).transpose(1, 2, 0, 3)
+            queries[:, start:stop] = query / math.sqrt(width)
+            keys[..., start:stop] = key.swapaxes(1, 2)
+            values[:, start:stop] = value
+
+        def attend(start: int, stop: int) -> None:
+            attended = run(layer.attend, queries[:, start:stop], keys, values)[0]
+            own = tokens[start:stop]
+            own[:] = run(layer.feed_forward, own, attended.reshape(own.shape))[0]
+
+        for step in (project, attend):
+            map_rows(step, count, CHUNK_TOKENS if layer.attend.provider == CPU else count)
 
 
 @lru_cache(maxsize=2)
-def load_model(name: str) -> Any:
-    """Load a DINOv2 model by its Hugging Face name or folder, on the GPU if there is one."""
-    return _on_new_thread(_load, name)
+def load_transformer(name: str, quantized: bool | None = None) -> Transformer:
+    """Load a DINOv2 model by its folder or its name on the hub, for the GPU if there is one."""
+    settings, stored = read_model(name)
+    provider = best_provider(GRAPHS_FOLDER / "dino_normalize.onnx")
+    in_8_bits = provider == CPU if quantized is None else quantized
 
+    def model(graph: str, weights: Weights) -> Model:
+        return Model(GRAPHS_FOLDER / f"dino_{graph}.onnx", weights, provider=provider)
 
-def _load(name: str) -> Any:
-    torch = needs("torch", "deep", 'the "deep" recipe needs')
-    load = needs("transformers", "deep", 'the "deep" recipe needs').AutoModel.from_pretrained
-    if not threading.main_thread().is_alive():  # Python's thread pools then refuse work
-        os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
+    def layer(index: int) -> Layer:
+        weights = _layer_weights(stored, f"encoder.layer.{index}.", in_8_bits)
+        suffix = "_int8" if in_8_bits else ""
+        last = "gated" if "gate.weight" in weights else "feed_forward"
+        return Layer(
+            *(model(name, weights) for name in ("project" + suffix, "attend", last + suffix))
+        )
+
     try:
-        with _quiet_loading():
-            try:  # the hub's client would ask the network first, even for a cached model
-                model = load(name, local_files_only=True, trust_remote_code=False)
-            except OSError:
-                model = load(name, trust_remote_code=False)
-    except Exception as error:  # the client raises its own, httpx's and the standard ones
-        raise InputError(
-            f"cannot load the model {name!r}: fetch it with `hf download {name}` "
-            "while online, or name a folder that holds a DINOv2 model"
-        ) from error
-    if not model.config.model_type.startswith("dinov2"):
-        raise InputError(f"{name!r} is a {model.config.model_type} model, not DINOv2")
-    gpu = torch.accelerator.current_accelerator(check_available=True)
-    return model.to(gpu or "cpu", torch.float32).eval()
+        take = partial(_float32, stored)
+        class_token = take("embeddings.cls_token").ravel()
+        positions = take("embeddings.position_embeddings")[0]
+        has_registers = "embeddings.register_tokens" in stored
+        registers = take("embeddings.register_tokens")[0] if has_registers else []
+        side = math.isqrt(len(positions) - 1)
+        kernel = take("embeddings.patch_embeddings.projection.weight")
+        ends = {
+            "patches.weight": kernel.reshape(len(kernel), -1).T.copy(),
+            "patches.bias": take("embeddings.patch_embeddings.projection.bias"),
+            "norm.weight": take("layernorm.weight"),
+            "norm.bias": take("layernorm.bias"),
+        }
+        return Transformer(
+            kernel.shape[-1],
+            settings["num_attention_heads"],
+            class_token,
+            np.vstack([class_token + positions[0], *registers]),
+            positions[1:].reshape(side, side, -1),
+            model("embed_antialiased" if has_registers else "embed", ends),
+            map_threads(layer, range(settings["num_hidden_layers"])),
+            model("normalize", ends),
+        )
+    except KeyError as error:
+        raise InputError(f"the DINOv2 model {name!r} lacks {error}") from error
 
 
-def class_token(name: str) -> np.ndarray:
-    """Return the model's class token, which identifies its weights."""
-    return load_model(name).embeddings.cls_token.detach().cpu().numpy().ravel()
+def _float32(stored: Weights, name: str) -> Array:
+    return stored[name].astype(np.float32, copy=False)
 
 
-def forward(model: Any, picture: np.ndarray) -> np.ndarray:
-    """Return (rows, columns, 3, channels) unit patch features at ⅓, ⅔ and all of DINOv2's depth."""
-    import torch
+def _layer_weights(stored: Weights, prefix: str, in_8_bits: bool) -> dict[str, Array]:
+    """Name and lay out one layer's weights as its graphs take them."""
+    own = {
+        name.removeprefix(prefix): _float32(stored, name)
+        for name in stored
+        if name.startswith(prefix)
+    }
+    linear_maps = {
+        "project": [f"attention.attention.{part}" for part in ("query", "key", "value")],
+        "mix": ["attention.output.dense"],
+        "widen": ["mlp.fc1"],
+        "narrow": ["mlp.fc2"],
+    }
+    if "mlp.weights_in.weight" in own:  # SwiGLU, whose gate is stored on top of its other input
+        linear_maps |= {"gate": ["gate"], "widen": ["widen"], "narrow": ["mlp.weights_out"]}
+        for kind in ("weight", "bias"):
+            own[f"gate.{kind}"], own[f"widen.{kind}"] = np.split(own[f"mlp.weights_in.{kind}"], 2)
+    weights = {name: own[name] for name in own if name.startswith("norm")}
+    weights["gain1"], weights["gain2"] = own["layer_scale1.lambda1"], own["layer_scale2.lambda1"]
+    for name, parts in linear_maps.items():
+        matrix = np.vstack([own[f"{part}.weight"] for part in parts])
+        no_bias = np.zeros(len(matrix) // len(parts), np.float32)
+        weights[f"{name}.bias"] = np.hstack([own.get(f"{part}.bias", no_bias) for part in parts])
+        if in_8_bits:
+            scale = np.maximum(matrix.max(axis=1), -matrix.min(axis=1)) / TOP_WEIGHT + 1e-30
+            matrix /= scale[:, None]
+            matrix = np.rint(matrix, out=matrix).astype(np.int8)
+            weights[f"{name}.scale"] = scale
+        weights[f"{name}.weight"] = matrix.T.copy()
+    return weights
 
-    rows, columns = np.array(picture.shape[:2]) // model.config.patch_size
-    abilities: dict[str, Any] = (
-        getattr(torch.cpu, "get_capabilities", dict)() if model.device.type == "cpu" else {}
-    )
-    has_bfloat16 = bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
-    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, has_bfloat16):
-        batch = torch.from_numpy(picture).permute(2, 0, 1)[None].to(model.device)
-        states = model(pixel_values=batch, output_hidden_states=True).hidden_states
-        layers = [
-            model.layernorm(states[math.ceil((len(states) - 1) * third / 3)][0, -rows * columns :])
-            for third in (1, 2, 3)
-        ]
-        tokens = torch.nn.functional.normalize(torch.stack(layers, 1).float(), dim=-1)
-    return tokens.cpu().numpy().reshape(rows, columns, 3, -1)
 
-
-def patch_features(view: View, name: str) -> np.ndarray:
+def patch_features(view: View, name: str) -> Array:
     """Return the DINOv2 features of a view, resized to about `PATCHES` patches."""
-    model = load_model(name)
+    transformer = load_transformer(name)
     side = math.sqrt(math.prod(view.shape) / PATCHES)
     shape = tuple(
-        min(max(round(pixels / side), 2), PATCHES // 2) * model.config.patch_size
+        min(max(round(pixels / side), 2), PATCHES // 2) * transformer.patch_size
         for pixels in view.shape
     )
     picture = resize(view.filled(view.levels), shape, PIL.Image.Resampling.BICUBIC)
-    return _on_new_thread(forward, model, (picture / TOP_LEVEL - MEAN) / DEVIATION)
+    return transformer.forward((picture / TOP_LEVEL - MEAN) / DEVIATION)

@@ -5,13 +5,11 @@ import PIL.Image
 
 from segment._runtime.arrays import Array
 from segment.image.view import resize
-from segment.models.convolution import convolve
-from segment.models.network import Weights, dense, sigmoid, unfold
+from segment.models.runtime import Weights, run
+from segment.models.stored import with_weights
 
-OUTLINE_FINENESS = 4  # outline pixels per patch, each way
 GUIDE_FINENESS, CONTOUR_FINENESS = 2, 8
 REACHES = (1, 2, 4)  # in patches
-BLOCKS = 2
 
 
 def _folded(values: Array, factor: int) -> Array:
@@ -53,27 +51,19 @@ def head(tokens: Array, guides: Array, weights: Weights) -> dict[str, Array]:
     from both. "objects" is an embedding that is close within one object, and "tokens" holds the
     features' principal components.
     """
-
-    def deepened(values: Array, name: str) -> Array:
-        for block in range(BLOCKS):
-            values = values + convolve(values, weights, f"head.{name}.{block}")
-        return values
-
-    def chance(values: Array, name: str, factor: int) -> Array:
-        return sigmoid(unfold(convolve(values, weights, f"head.{name}", rectify=False), factor))
-
-    flat = tokens.reshape(*tokens.shape[:2], -1)
-    values = dense(flat, weights, "head.project")
-    if is_guided := "head.guide.weight" in weights:  # heads that users trained with 0.1.0 are not
-        values += dense(differences(tokens), weights, "head.compare")
-    values = deepened(np.maximum(values, 0), "blocks")
+    flat, apart = tokens.reshape(1, *tokens.shape[:2], -1), differences(tokens)[None]
+    # Heads that users trained with 0.1.0 compare no patches, and draw no sharp contour.
+    if not (is_guided := "head.guide.weight" in weights):
+        nothing = np.zeros((apart.shape[-1], len(weights["head.project.bias"])), np.float32)
+        weights = {**weights, "head.compare.weight": nothing, "head.compare.bias": nothing[0]}
+    outline, objects, hidden = run(with_weights("head_outline", weights, "head."), flat, apart)
+    components = flat[0].reshape(-1, flat.shape[-1]) @ weights["head.tokens.weight"]
     found = {
-        "outline": chance(values, "outline", OUTLINE_FINENESS),
-        "objects": dense(values, weights, "head.objects"),
-        "tokens": dense(flat, weights, "head.tokens"),
+        "outline": outline[0, 0, ..., None],
+        "objects": objects[0],
+        "tokens": components.reshape(*tokens.shape[:2], -1) + weights["head.tokens.bias"],
     }
     if is_guided:
-        values = unfold(dense(values, weights, "head.lift"), GUIDE_FINENESS)
-        values = deepened(values + convolve(guides, weights, "head.guide"), "decode")
-        found["contour"] = chance(values, "contour", CONTOUR_FINENESS // GUIDE_FINENESS)
+        contour = run(with_weights("head_contour", weights, "head."), hidden, guides[None])[0]
+        found["contour"] = contour[0, 0, ..., None]
     return found

@@ -1,67 +1,83 @@
-"""Loads the networks' weights, and provides their simple layers."""
+"""Finds and loads the networks' files: the package's own, or those in a user's folder.
 
+`MODEL.npz` holds trained weights, which fit the graphs in `GRAPHS_FOLDER`. Beside it, training
+writes the larger networks in 8 bits, as graphs that hold their own weights.
+"""
+
+import hashlib
 import zipfile
-from collections.abc import Mapping
-from functools import cache, lru_cache
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from segment._runtime.arrays import Array
-from segment._runtime.kernels.simd import aligned
 from segment.errors import InputError
-
-Weights = Mapping[str, Array]
+from segment.models.runtime import Model, Weights
 
 WEIGHTS_FOLDER = Path(__file__).with_name("weights")
+GRAPHS_FOLDER = Path(__file__).with_name("graphs")
+# Each network that training also writes in 8 bits, and the file of its trained weights.
+QUANTIZED: Mapping[str, str] = {
+    "contour": "contour",
+    "object_maps": "objects",
+    "object_scale": "objects",
+    "matting": "matting",
+}
 
 
-def load_weights(model: str, folder: Path | None = None) -> Weights:
-    """Load a model's weights as float32, from the package or from `folder`."""
-    if folder is None:
-        return _shipped(model)
-    path = Path(folder, f"{model}.npz")
-    try:
+def with_weights(network: str, weights: Weights, prefix: str = "") -> Model:
+    """Pair a network's graph with those of `weights` whose names start with `prefix`."""
+    return Model(GRAPHS_FOLDER / f"{network}.onnx", weights, prefix)
+
+
+def load_model(network: str, folder: Path | None = None) -> Model:
+    """Load one of the `QUANTIZED` networks: in 8 bits if the folder has it so, else in float32."""
+    if (quantized := quantized_path(network, folder)).exists():
+        return Model(quantized)
+    return load_float_model(network, folder)
+
+
+def load_float_model(network: str, folder: Path | None = None) -> Model:
+    """Load one of the `QUANTIZED` networks in float32, which takes about twice the time to run."""
+    return with_weights(network, load_weights(QUANTIZED[network], folder))
+
+
+def quantized_path(network: str, folder: Path | None) -> Path:
+    """Name a network's 8-bit file after its weights, so that no other weights can be given it."""
+    path = Path(folder or WEIGHTS_FOLDER, f"{QUANTIZED[network]}.npz")
+    with _reading(path):
+        return path.with_name(f"{network}.{_digest(path, path.stat().st_mtime_ns)}.onnx")
+
+
+def load_weights(name: str, folder: Path | None = None) -> Weights:
+    """Load a file of trained weights as float32, from the package or from `folder`."""
+    path = Path(folder or WEIGHTS_FOLDER, f"{name}.npz")
+    with _reading(path):
         return _arrays_in(path, path.stat().st_mtime_ns)
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} holds no weights from `python -m training`") from error
-
-
-@cache
-def _shipped(model: str) -> Weights:
-    return load_weights(model, WEIGHTS_FOLDER)
-
-
-@lru_cache(maxsize=12)
-def _arrays_in(path: Path, version: int) -> Weights:
-    with np.load(path, allow_pickle=False) as stored:
-        return {name: _as_float32(stored[name]) for name in stored.files}
-
-
-def _as_float32(values: Array) -> Array:
-    (copy := aligned(*values.shape, dtype=np.float32))[...] = values
-    return copy
-
-
-def dense(values: Array, weights: Weights, name: str) -> Array:
-    """Apply the fully connected layer `name` to the last axis."""
-    matrix = weights[f"{name}.weight"]
-    flat = values.reshape(-1, values.shape[-1]) @ matrix.reshape(-1, matrix.shape[-1])
-    flat += weights[f"{name}.bias"]
-    return flat.reshape(*values.shape[:-1], matrix.shape[-1])
-
-
-def unfold(values: Array, factor: int) -> Array:
-    """Turn each factor² channels into one, on a grid `factor` times as fine (pixel shuffle)."""
-    rows, columns = values.shape[:2]
-    blocks = values.reshape(rows, columns, -1, factor, factor).transpose(0, 3, 1, 4, 2)
-    return blocks.reshape(rows * factor, columns * factor, -1)
-
-
-def sigmoid(values: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * values)
 
 
 def fingerprint(weights: Weights) -> Array:
     """Return a few weights that identify a trained U-Net."""
     return weights["shrink.0.bias"]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} holds no weights from `python -m training`") from error
+
+
+@lru_cache(maxsize=12)
+def _digest(path: Path, version: int) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+
+
+@lru_cache(maxsize=12)
+def _arrays_in(path: Path, version: int) -> Weights:
+    with np.load(path, allow_pickle=False) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored.files}

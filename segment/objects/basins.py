@@ -13,13 +13,12 @@ import numpy as np
 from scipy import sparse
 from skimage.measure import label
 
-from segment._runtime.arrays import Array, count_labels, linked, paint
+from segment._runtime.arrays import Array, count_labels, linked, paint, sigmoid
 from segment.graph.graph import Graph, symmetric
 from segment.graph.image_graph import ObjectGraph
 from segment.image.source import Image
 from segment.image.windows import Window, between
 from segment.image.zoom import NO_SHIFTS, zoomed, zoomed_labels
-from segment.models.network import sigmoid
 from segment.objects.ascent import basins
 from segment.objects.maps import ObjectMaps
 from segment.superpixels.borders import absorb, faces

@@ -19,7 +19,8 @@ from segment.image.mosaic import sample_mosaic
 from segment.image.source import Image
 from segment.image.values import value_range
 from segment.image.zoom import rounded_zoom, zoomed
-from segment.models.network import Weights, load_weights
+from segment.models.runtime import Model
+from segment.models.stored import load_model
 from segment.objects.basins import object_graph
 from segment.objects.counting import CountingCut
 from segment.objects.maps import ObjectMaps, object_maps
@@ -47,13 +48,13 @@ class ObjectScale:
         """The objects' diameter on that grid."""
         return float(self.diameter * (self.zooms(steps) / steps).prod() ** (1 / len(steps)))
 
-    def maps(self, image: Image, weights: Weights) -> tuple[ObjectMaps, Array]:
+    def maps(self, image: Image, model: Model) -> tuple[ObjectMaps, Array]:
         """The network's maps of an image, and the zoom of their grid along each axis."""
         zooms = self.zooms(image.steps)
         needed = BYTES_PER_PIXEL * math.prod(image.shape) * zooms.prod()
         check_fits(needed, "finding objects this small", f"crop it, or use {option('tile')}")
         values = self.normalization.values(image.pixels, image.mask, image.colour)
-        return object_maps(zoomed(values, zooms.tolist()), weights), zooms
+        return object_maps(zoomed(values, zooms.tolist()), model), zooms
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,9 @@ class Objects(GraphBuilder):
         object.__setattr__(self, "folder", self.folder and Path(os.path.abspath(self.folder)))
 
     @property
-    def weights(self) -> Weights:
-        """The network's weights, by name."""
-        return load_weights("objects", self.folder)
+    def network(self) -> Model:
+        """The network that draws the objects' maps."""
+        return load_model("object_maps", self.folder)
 
     def suited_to(self, image: Image) -> "Objects":
         if len(image.shape) not in WORKING_DIAMETERS:
@@ -98,13 +99,13 @@ class Objects(GraphBuilder):
         options = Normalization.options(image)
         if self.diameter and len(options) == 1:
             return ObjectScale(options[0], self.diameter)
-        found = _estimate(image, options, self.weights)
+        found = _estimate(image, options, self.folder)
         return ObjectScale(found.normalization, self.diameter or found.diameter)
 
     def build(self, image: Image, n_segments: int = 1) -> ObjectGraph:
         context = _in_context(image)
         scale = self._scale(context)
-        maps, zooms = scale.maps(context, self.weights)
+        maps, zooms = scale.maps(context, self.network)
         masked = replace(context, mask=image.mask)
         return object_graph(masked, maps, zooms, scale.width(image.steps), n_segments)
 
@@ -126,13 +127,13 @@ def field_diameter(image: Image) -> float | None:
     if is_scan or is_small or len(image.shape) not in WORKING_DIAMETERS:
         return None
     image = sample_mosaic(_in_context(image))
-    found = _estimate(image, Normalization.options(image), load_weights("objects"))
+    found = _estimate(image, Normalization.options(image), None)
     return found.diameter if found.is_many_like_objects(image.shape) else None
 
 
-def _estimate(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
+def _estimate(image: Image, options: list[Normalization], folder: Path | None) -> ScaleEstimate:
     with serial_blas():
-        found = estimate_scale(image, options, weights)
+        found = estimate_scale(image, options, folder)
     return replace(found, diameter=round(found.diameter * math.sqrt(image.steps[-2:].prod()), 1))
 
 

@@ -1,21 +1,16 @@
 """The object network's foreground, border and depth maps. `training/objects` fits it."""
 
-import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from segment._runtime.arrays import Array
+from segment._runtime.arrays import Array, sigmoid
 from segment.image.zoom import zoomed
-from segment.models.convolution import layer
-from segment.models.network import Weights, sigmoid
-from segment.models.u_net import u_net
+from segment.models.runtime import Model
+from segment.models.u_net import predict_maps
 
 DIAMETER = 24  # in pixels, the size against which the network states objects' sizes
-TILE, HALO = 1152, 96  # of the working image, to bound the network's memory
-BATCH_PIXELS = 150_000
 SECTION_STEP = 3  # of a volume's sections along each axis, the network sees one in so many
 LEAST_SLICES = 12  # in a thinner volume, sections through its depth show nothing
 
@@ -61,36 +56,14 @@ class ObjectMaps:
     depth: Array
 
 
-def _run(planes: Array, weights: Weights) -> Array:
-    """Predict (3, planes, rows, columns) log odds from (planes, rows, columns, channels)."""
-    count, rows, columns, _ = planes.shape
-    found = np.empty((3, count, rows, columns), np.float32)
-    head = {name: weights[name][..., :12] for name in ("maps.weight", "maps.bias")}
-    step = max(1, BATCH_PIXELS // (rows * columns))
-    high, wide = (16 * math.ceil(side / math.ceil(side / TILE) / 16) for side in (rows, columns))
-    for first, top, left in itertools.product(
-        range(0, count, step), range(0, rows, high), range(0, columns, wide)
-    ):
-        y, x = max(top - HALO, 0), max(left - HALO, 0)
-        window = planes[first : first + step, y : top + high + HALO, x : left + wide + HALO]
-        half = u_net(network_input(window), weights, edge=False)[0]
-        maps = layer(half, head, "maps", rectify=False).values
-        whole = np.empty((3, len(maps), 2 * maps.shape[1], 2 * maps.shape[2]), np.float32)
-        for down, right in itertools.product(range(2), repeat=2):
-            whole[..., down::2, right::2] = np.moveaxis(maps[..., 2 * down + right : 12 : 4], -1, 0)
-        own = found[:, first : first + step, top : top + high, left : left + wide]
-        own[:] = whole[:, :, top - y :, left - x :][:, :, : own.shape[2], : own.shape[3]]
-    return found
-
-
-def object_maps(values: Array, weights: Weights, start: Sequence[int] = (0, 0, 0)) -> ObjectMaps:
+def object_maps(values: Array, model: Model, start: Sequence[int] = (0, 0, 0)) -> ObjectMaps:
     """Predict the maps of a normalised 2-D image or volume at working size.
 
     A volume is predicted in sections along each axis. A tile that lies at `start` gets the same
     sections as the whole volume would.
     """
     if values.ndim == 3:
-        foreground, border, depth = _run(values[None], weights)[:, 0]
+        foreground, border, depth = predict_maps(model, network_input(values[None]), 3)[:, 0]
         return ObjectMaps(foreground, sigmoid(border), sigmoid(depth))
     views, step = (3, SECTION_STEP) if len(values) >= LEAST_SLICES else (1, 1)
     total = np.zeros((3, *values.shape[:-1]), np.float32)
@@ -98,7 +71,7 @@ def object_maps(values: Array, weights: Weights, start: Sequence[int] = (0, 0, 0
         sections = np.moveaxis(values, axis, 0)
         phase = start[axis] % step
         seen = (np.arange(-phase, len(sections), step) + step // 2).clip(0, len(sections) - 1)
-        chances = sigmoid(_run(sections[seen], weights))
+        chances = sigmoid(predict_maps(model, network_input(sections[seen]), 3))
         chances[2] *= chances[0]
         total += np.moveaxis(
             zoomed(chances, (1, step), (3, len(sections)), (0, phase / step)), 1, axis + 1

@@ -3,17 +3,20 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from segment._runtime.arrays import Array
+from segment._runtime.arrays import Array, sigmoid
 from segment._runtime.threads import map_threads
 from segment.image.source import Image
 from segment.image.values import even_sample
 from segment.image.zoom import zoomed
-from segment.models.network import Weights, dense, sigmoid
-from segment.models.u_net import u_net
+from segment.models.runtime import Model, run
+from segment.models.stored import load_float_model, load_model
+from segment.models.u_net import padded
 from segment.objects import maps
 
 WINDOW, WINDOWS = 128, 4  # what is seen of each size of a large image
@@ -24,6 +27,7 @@ SURE_FIELD, GLARE = 4.0, 20
 MOST_TAPS = 4  # each way, of the pixels that one pixel of a smaller size stands for
 SEEN_WITHIN = 0.5  # the log of the factor on DIAMETER within which objects are seen best
 DOUBT = -2.0  # the trust under which the objects may be too small to see
+TRUST_ROUNDING, FIELD_ROUNDING = 0.1, 0.5  # how far the 8-bit network's may be off
 FIELD_WEIGHT, MANY, WIDEST = 0.2, 60, 220
 
 
@@ -119,18 +123,29 @@ class ScaleEstimate:
         return self.field > FIELD and share < WIDEST_SHARE and self.count > least
 
 
-def estimate_scale(image: Image, options: list[Normalization], weights: Weights) -> ScaleEstimate:
+def estimate_scale(
+    image: Image, options: list[Normalization], folder: Path | None
+) -> ScaleEstimate:
     """Return the most trusted estimate over an image pyramid and the candidate normalisations."""
     planes = _busiest_planes(image)
     sizes = range(min(max(int(math.log2(min(image.shape[-2:]) / LEAST_SIDE)), 0), 5) + 1)
+    model = load_model("object_scale", folder)
 
     def best(normalization: Normalization) -> ScaleEstimate:
-        found = map_threads(
-            lambda size: _estimate_at(image, normalization, planes, 2**size, weights), sizes
-        )
-        if max(each.trust for each in found) < DOUBT:
-            found.append(_estimate_at(image, normalization, planes, 1, weights, enlarged=True))
-        return max(found, key=lambda each: each.trust)
+        def estimates(shrinks: list[float], model: Model) -> dict[float, ScaleEstimate]:
+            at = partial(_estimate_at, image, normalization, planes, model)
+            return dict(zip(shrinks, map_threads(at, shrinks), strict=True))
+
+        found = estimates([2**size for size in sizes], model)
+        if max(each.trust for each in found.values()) < DOUBT:
+            found |= estimates([0.5], model)
+        most = max(each.trust for each in found.values())
+        close = [shrink for shrink, each in found.items() if each.trust > most - TRUST_ROUNDING]
+        field = max(found[shrink].field for shrink in close)
+        # A close call is made again in float32, so that rounding to 8 bits does not decide it.
+        if field > FIELD - FIELD_ROUNDING and (len(close) > 1 or field < FIELD + FIELD_ROUNDING):
+            found = estimates(close, load_float_model("object_scale", folder))
+        return max(found.values(), key=lambda each: each.trust)
 
     whole, *narrower = map(best, options)
     for each in narrower:
@@ -190,26 +205,24 @@ def _estimate_at(
     image: Image,
     normalization: Normalization,
     planes: list[tuple[int, ...]],
-    shrink: int,
-    weights: Weights,
-    enlarged: bool = False,
+    model: Model,
+    shrink: float,
 ) -> ScaleEstimate:
-    """Estimate the objects' size and count from the image shrunk by `shrink`."""
-    windows, scale = _windows(image, normalization, planes, shrink), float(shrink)
-    if enlarged:
+    """Estimate the objects' size and count from the image shrunk by ½, 1, 2, 4 and so on."""
+    windows = _windows(image, normalization, planes, math.ceil(shrink))
+    if shrink < 1:
         top, left = (max(side - WINDOW // 2, 0) // 2 for side in windows.shape[1:3])
         middles = windows[: WINDOWS // 2, top : top + WINDOW // 2, left : left + WINDOW // 2]
-        windows, scale = zoomed(middles, (1, 2, 2)), scale / 2
-    found = u_net(maps.network_input(windows), weights, edge=False, finest=2)
-    eighth, coarsest = (level.values for level in found[2:])
+        windows = zoomed(middles, (1, 2, 2))
+    survey, field_odds = run(model, padded(maps.network_input(windows)))
     rows, columns = (-(-side // 8) for side in windows.shape[1:3])
-    # The layer "survey" gives each cell's foreground log odds, and its objects' log size.
-    cells = dense(eighth[:, :rows, :columns], weights, "survey").reshape(-1, 2).astype(float)
-    inside, sizes = sigmoid(cells[:, 0]), cells[:, 1].clip(-3, 3)
+    # The survey gives each cell's foreground log odds, and its objects' log size.
+    cells = survey[..., :rows, :columns].swapaxes(0, 1).reshape(2, -1).astype(float)
+    inside, sizes = sigmoid(cells[0]), cells[1].clip(-3, 3)
     votes = inside**2 * np.exp(-2 * sizes) + 1e-12  # one for each object, whatever its area
     size = np.average(sizes, weights=votes)
-    field = float(dense(coarsest, weights, "field").mean())
-    diameter = maps.DIAMETER * math.exp(size) * scale
+    field = float(field_odds.mean())
+    diameter = maps.DIAMETER * math.exp(size) * shrink
     count = inside.mean() * math.prod(image.shape[-2:]) / (math.pi / 4 * diameter**2)
     trust = FIELD_WEIGHT * field - (size / SEEN_WITHIN) ** 2 / 2
     trust += 0.5 * math.log(min(count / MANY, 1) + 1e-3)

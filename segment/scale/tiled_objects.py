@@ -118,7 +118,7 @@ class ObjectTiles:
         values = self.objects.scale.normalization.values(image.pixels, image.mask, image.colour)
         shifts = start / zooms - corners(read)[0]
         values = zoomed(values, zooms.tolist(), (stop - start).tolist(), shifts.tolist())
-        maps = object_maps(values, self.objects.weights, start.tolist())
+        maps = object_maps(values, self.objects.network, start.tolist())
         core = within(own, between(start, stop))
         del values
         height = heights(maps)

@@ -1,4 +1,4 @@
-"""The trainable form of `segment.cutout.clicks`, and its fit."""
+"""The network of `segment.cutout.clicks`, and its fit."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from segment._runtime.blas import serial_blas
-from segment.cutout.clicks import CONSTRAINED, POOLS, ROUNDS
+from segment.cutout.clicks import CONSTRAINED, POOLS
 from segment.cutout.coarse_graph import COARSE_NODES
 from training.clicks.targets import Array
 from training.clicks.user import Picture, Task, attempts
 from training.fitting import export, fit, progress
 
 HIDDEN, WORDS = 48, 12
+ROUNDS = 3
 BATCH = 12
 
 

@@ -1,6 +1,6 @@
-"""The trainable form of the matting network, and its fit."""
+"""The matting network, and its fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -30,6 +30,16 @@ class MattingNetwork(UNet):
         terms = functional.pixel_shuffle(self.alpha(self.levels(inputs)[0]), 2).float()
         gained = (terms[:, 1:] * inputs[:, :DETAILS]).sum(1)
         return (inputs[:, DETAILS] > 0) + terms[:, 0] + gained
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        """An unclipped alpha, from guides whose channels come last."""
+        return self(inputs.permute(0, 3, 1, 2))[:, None]
+
+
+def matting_examples(photos: Sequence[Example], seed: int) -> Iterator[np.ndarray]:
+    """Inputs of the network, from which to take the ranges of its 8-bit form."""
+    rng = np.random.default_rng(seed)
+    return (lesson(photos, rng)[..., :GUIDES] for _ in range(min(4 * len(photos), 48)))
 
 
 def train_matting(photos: Sequence[Example], effort: float, seed: int) -> dict[str, np.ndarray]:

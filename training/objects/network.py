@@ -1,4 +1,4 @@
-"""The trainable form of the objects network, and its loss."""
+"""The objects network, and its loss."""
 
 from collections.abc import Sequence
 
@@ -28,6 +28,15 @@ class ObjectNetwork(UNet):
         half, _, eighth, coarsest = self.levels(values)
         field = self.field(coarsest).mean((1, 2, 3))
         return functional.pixel_shuffle(self.maps(half), 2), self.survey(eighth), field
+
+    def predict_maps(self, values: Tensor) -> Tensor:
+        """The log odds of foreground, border and depth, from planes whose channels come last."""
+        half = self.levels(values.permute(0, 3, 1, 2))[0]
+        return functional.pixel_shuffle(self.maps(half)[:, : 4 * 3], 2)
+
+    def predict_scale(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs that tell the objects' size, which need half of the decoder."""
+        return self(values.permute(0, 3, 1, 2))[1:]
 
 
 def _mean(losses: Tensor, weights: Tensor) -> Tensor:

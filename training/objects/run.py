@@ -1,14 +1,16 @@
 """Gathers the pictures that the objects network learns from, and trains it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
-from segment.models.network import Weights
+from segment.models.runtime import Weights
+from segment.objects.maps import network_input
 from training.fitting import export, progress, restore
 from training.objects import generated
+from training.objects.crops import crop
 from training.objects.fields import Field, level, median_diameter, slices
 from training.objects.network import ObjectNetwork, train
 
@@ -18,6 +20,7 @@ Pool = tuple[list[Field], Array]
 STEPS, RATE = 26_000, 0.012
 TUNING_STEPS, TUNING_RATE = 1200, 0.0015
 GENERATED = 4000
+CALIBRATION_IMAGES = 96
 LABELLED_SHARE, GENERATED_SHARE, PHOTO_SHARE = 0.61, 0.3, 0.09
 RESTAINED = 0.12  # how often a light-on-dark picture is drawn as stained tissue instead
 
@@ -45,6 +48,17 @@ def _labelled_pool(
             fields.append(Field.of(level(tissue), labels))
             odds.append(2 * RESTAINED * chance)
     return fields, np.array(odds) / sum(odds)
+
+
+def object_examples(pairs: Sequence[tuple[Array, Array]], seed: int) -> Iterator[Array]:
+    """Inputs of the network, from which to take the ranges of its 8-bit form."""
+    rng = np.random.default_rng(seed)
+    for index in rng.permutation(len(pairs))[:CALIBRATION_IMAGES]:
+        pixels, labels = pairs[index]
+        values = level(pixels)
+        field = Field.of(values, labels) if labels.ndim == 2 else next(slices(values, labels, rng))
+        for _ in range(-(-CALIBRATION_IMAGES // len(pairs))):
+            yield network_input(crop(field, rng)[0][:3].permute(1, 2, 0).numpy())
 
 
 def train_objects(

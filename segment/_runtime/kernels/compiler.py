@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import numba
 from numba import types
 
-from segment._runtime.kernels import has_wide_registers, intrinsics, simd
+from segment._runtime.kernels import intrinsics, simd
 
 NUMBERS = {int: "whole[{}]", bool: "whole[{}] != 0", float: "real[{}]"}
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -17,7 +17,7 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 def _jitted(function: Any, width: int) -> Any:
     """Wrap a kernel for Numba, with its `simd` calls as intrinsics and other kernels inlined."""
-    names = {"MANY_REGISTERS": has_wide_registers(), "WIDTH": width}
+    names = {"WIDTH": width}
     for name in function.__code__.co_names:
         value = function.__globals__.get(name)
         if getattr(value, "__module__", "") == simd.__name__:

@@ -48,14 +48,6 @@ def _loader(width: int) -> Any:
 
 
 @intrinsic
-def larger(typing: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *values), *values)
-
-    return left(left, right), emit
-
-
-@intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[3], _address(context, builder, signature, values, lanes), align=4)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 WIDTH, WIDE = 8, 16
-MANY_REGISTERS = False  # in a compiled kernel, whether the processor has 32 of WIDE floats
 
 
 def aligned(*shape: int, dtype: Any) -> np.ndarray:
@@ -40,10 +39,6 @@ def like(array: np.ndarray, lanes: Any) -> Any:
 
 def subtract(left: Any, right: Any) -> Any:
     return left - right
-
-
-def larger(left: Any, right: Any) -> Any:
-    return np.maximum(left, right)
 
 
 def add_product(total: Any, factor: Any, lanes: Any) -> Any:
