@@ -1,6 +1,7 @@
 """The reference eigenproblem on BSDS photos, beside peers at equal accuracy. Set-up is included.
 
 Each peer runs at the loosest of its tolerances that keeps every eigenvalue within 0.1 %.
+CHOLMOD comes with scikit-sparse, which must be built on a SuiteSparse that uses OpenBLAS.
 """
 
 import warnings
@@ -11,18 +12,22 @@ from functools import partial
 import numpy as np
 import pyamg
 from scipy import linalg, sparse
-from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg, splu
+from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
 from sklearn.manifold import spectral_embedding
+from sksparse.cholmod import cho_factor
+from threadpoolctl import threadpool_limits
 
 import segment
 from benchmarks.reference import COUNT, affinity
 from benchmarks.tools import arguments, load, table, timed, val_paths
+from segment.spectral.direct import factorize
 
 Array = np.ndarray
 Solve = Callable[[float], Array]
 
 CORRECT, REFERENCE_TOLERANCE = 1e-3, 1e-6
-OURS, EXACT = "segment.embed", "SciPy eigsh on splu"
+LANCZOS_TOLERANCES = 0.3, 0.1, 0.03, 0.01, 0.003, 0.001
+OURS, EXACT = "segment.embed", "SciPy eigsh on CHOLMOD"
 
 
 def _normalised(weights: sparse.csr_array) -> tuple[sparse.csr_array, Array]:
@@ -32,17 +37,22 @@ def _normalised(weights: sparse.csr_array) -> tuple[sparse.csr_array, Array]:
     return matrix.tocsr(), root[:, None]
 
 
-def shift_invert(weights: sparse.csr_array) -> Solve:
-    matrix, root = _normalised(weights)
-    factors = splu(
-        matrix.tocsc(),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0,
-        options={"SymmetricMode": True},
-    )
-    inverse = LinearOperator(matrix.shape, factors.solve, dtype=float)
+def _lanczos(solve: Callable[[Array], Array], root: Array) -> Solve:
+    inverse = LinearOperator((len(root), len(root)), solve, dtype=float)
     start = np.random.default_rng(0).standard_normal(len(root))
     return lambda tolerance: eigsh(inverse, COUNT, tol=tolerance, v0=start)[1] / root
+
+
+def superlu(weights: sparse.csr_array) -> Solve:
+    matrix, root = _normalised(weights)
+    return _lanczos(factorize(matrix).solve, root)
+
+
+def cholmod(weights: sparse.csr_array) -> Solve:
+    """With the ordering and the kind of factor that were quickest here."""
+    matrix, root = _normalised(weights)
+    factors = cho_factor(matrix.T, lower=True, order="amd", supernodal_mode="supernodal")
+    return _lanczos(factors.solve, root)
 
 
 def tuned_lobpcg(weights: sparse.csr_array) -> Solve:
@@ -77,7 +87,8 @@ class Peer:
 
 
 PEERS = {
-    EXACT: Peer(shift_invert, (0.3, 0.1, 0.03, 0.01, 0.003, 0.001)),
+    EXACT: Peer(cholmod, LANCZOS_TOLERANCES),
+    "SciPy eigsh on splu": Peer(superlu, LANCZOS_TOLERANCES),
     "SciPy lobpcg with tuned PyAMG": Peer(
         tuned_lobpcg, (1e-4, 5e-5, 3e-5, 2e-5, 1e-5, 5e-6, 2e-6, 1e-6)
     ),
@@ -146,7 +157,14 @@ def main() -> None:
     parser.add_argument(
         "--skip", nargs="+", default=[], help="words in the names of peers to leave out"
     )
+    parser.add_argument(
+        "--peer-threads",
+        type=int,
+        default=1,
+        help="of BLAS and OpenMP; on two cores, 1 is quickest",
+    )
     options = parser.parse_args()
+    threadpool_limits(options.peer_threads)  # which does not limit ours
     warnings.simplefilter("ignore")
     peers = {
         name: peer

@@ -50,7 +50,7 @@ def test_dense_kernels(name, width, rng, monkeypatch):
     mass, mix = 1 + rng.random(11), rng.random((32, 32))
     arguments = {
         "_add_products": (x, y, image, mass, np.zeros((64, 32))),
-        "_recombine": (x, y.ravel(), 11, np.float32(mix), 0, np.zeros((8, 32), np.float32)),
+        "_recombine": (x, y.ravel(), 11, np.float32(mix), image, np.zeros((8, 32), np.float32)),
         "_mix_precisely": (x, image, mass, mix, mix[:1], np.zeros((11, 32)), np.zeros((1, 32))),
     }
     assert_same_as_python(products, name, (*arguments[name], 0, 11), width, monkeypatch)

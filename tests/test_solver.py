@@ -9,7 +9,7 @@ import segment
 from benchmarks.reference import affinity
 from segment.choices import METHODS
 from segment.spectral import solver
-from segment.spectral.coarsening import coarse_weights, prolongation
+from segment.spectral.coarsening import galerkin_product, prolongation
 from tests import hard_graphs
 from tests.pictures import same_regions, sample
 
@@ -181,7 +181,7 @@ def test_coarse_level_is_the_galerkin_product(rng):
     np.fill_diagonal(expected, 0)
     np.testing.assert_allclose(prolong.sum(axis=1), 1)
     np.testing.assert_allclose(
-        coarse_weights(weights, prolong, prolong.T.tocsr()).toarray(), expected, atol=1e-12
+        galerkin_product(weights, prolong)[0].toarray(), expected, atol=1e-12
     )
 
 

@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from segment._runtime.arrays import as_numbers, count_labels, paint
-from segment._runtime.threads import together
+from segment._runtime.arrays import Array, as_numbers, count_labels, paint
+from segment._runtime.kernels import kernel
+from segment._runtime.threads import map_rows
 from segment.errors import InputError
 
 COPIED = 1 << 18  # values in one task of `later_copy`
+LEAST_ROWS = 10_000  # that are worth a thread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +88,55 @@ def components(weights: sparse.csr_array) -> np.ndarray:
     return connected_components(weights, connection="strong")[1]  # "strong" spares a transpose
 
 
+@kernel
+def _survey(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    probe: Array,
+    rows: Array,
+    columns: Array,
+    least: Array,
+    start: int,
+    stop: int,
+) -> int:
+    """Find W probe, Wᵀ probe and the least weight in one pass, and count unsorted entries."""
+    unsorted, lowest = 0, least[0]
+    for row in range(start, stop):
+        total, previous = 0.0, -1
+        for entry in range(indptr[row], indptr[row + 1]):
+            other, weight = indices[np.uint64(entry)], weights[np.uint64(entry)]
+            total += weight * probe[np.uint64(other)]
+            columns[np.uint64(other)] += weight * probe[row]
+            lowest = weight if weight < lowest else lowest
+            unsorted += other <= previous
+            previous = other
+        rows[row] = total
+    least[0] = lowest
+    return unsorted
+
+
+@kernel
+def _sum_rows(
+    indptr: Array, indices: Array, weights: Array, sums: Array, start: int, stop: int
+) -> None:
+    for row in range(start, stop):
+        total = loop = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += weights[np.uint32(entry)]
+            if indices[np.uint32(entry)] == row:
+                loop += weights[np.uint32(entry)]
+        sums[0, row], sums[1, row] = total, loop
+
+
+def degrees_and_loops(weights: sparse.csr_array) -> Array:
+    """Return each node's total weight, and the weight of its edge to itself."""
+    sums = np.empty((2, weights.shape[0]))
+    arrays = weights.indptr, weights.indices, weights.data, sums
+    map_rows(partial(_sum_rows, *arrays), weights.shape[0], LEAST_ROWS)
+    return sums
+
+
 def as_graph(affinity: Any, borrow: bool = False) -> Graph:
     """Check and copy a sparse or dense affinity matrix into a Graph. A Graph passes through.
 
@@ -100,13 +151,16 @@ def as_graph(affinity: Any, borrow: bool = False) -> Graph:
         raise InputError(f"the affinity must hold real numbers, not {matrix.dtype}")
     weights = sparse.csr_array(matrix, dtype=float, copy=not borrow)
     # Rows and columns must agree on a random vector, which is far cheaper than a transpose.
-    probe = np.random.default_rng(0).uniform(1, 2, weights.shape[0])
-    rows, columns, least, tidy = together(
-        lambda: weights @ probe,
-        lambda: weights.T @ probe,
-        lambda: weights.data.min(initial=1),
-        lambda: weights.has_canonical_format,
-    )
+    n = weights.shape[0]
+    probe, rows = np.random.default_rng(0).uniform(1, 2, n), np.empty(n)
+
+    def survey(start: int, stop: int) -> tuple[Array, Array, int]:
+        columns, least = np.zeros(n), np.ones(1)
+        arrays = weights.indptr, weights.indices, weights.data, probe, rows, columns, least
+        return columns, least, _survey(*arrays, start, stop)
+
+    parts, leasts, untidy = zip(*map_rows(survey, n, max(n // 2, LEAST_ROWS)), strict=True)
+    columns, least = sum(parts[1:], parts[0]), np.min(leasts)
     if not np.isfinite(rows).all():
         raise InputError("the affinity holds NaN or infinite values")
     if least < 0:
@@ -116,7 +170,7 @@ def as_graph(affinity: Any, borrow: bool = False) -> Graph:
         raise InputError(
             "the affinity is not symmetric; use (W + W.T) / 2 if that is what you mean"
         )
-    if least == 0 or not tidy or skew > 1e-13:
+    if least == 0 or any(untidy) or skew > 1e-13:
         weights = (weights + weights.T) / 2
         weights.sum_duplicates()
         weights.eliminate_zeros()

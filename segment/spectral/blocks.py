@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from segment._runtime.arrays import Array
-from segment._runtime.kernels import has_wide_registers, kernel
+from segment._runtime.kernels import kernel
 from segment._runtime.kernels.simd import WIDE, WIDTH, add_product, load, store, subtract, zeros
 from segment._runtime.threads import map_rows
 
-CHUNK_ENTRIES = 150_000
+CHUNK_ENTRIES = 100_000
 
 
 def chunk_rows(matrix: sparse.csr_array) -> int:
@@ -23,9 +23,8 @@ def chunk_rows(matrix: sparse.csr_array) -> int:
 
 
 def lanes_for(block: Array) -> int:
-    """Return the SIMD width for a block on this processor."""
-    is_wide = block.itemsize == 4 and block.shape[-1] % WIDE == 0 and has_wide_registers()
-    return WIDE if is_wide else WIDTH
+    """Return the SIMD width for a block. Two narrow registers still share each entry's loads."""
+    return WIDE if block.itemsize == 4 and block.shape[-1] % WIDE == 0 else WIDTH
 
 
 def _by_rows(

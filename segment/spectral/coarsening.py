@@ -11,7 +11,7 @@ from pyamg import amg_core
 from scipy import sparse
 
 from segment._runtime.kernels import kernel
-from segment._runtime.threads import map_rows
+from segment._runtime.threads import in_background, map_rows
 from segment.spectral.blocks import Array, chunk_rows
 
 # A sparse matrix with gaps between its rows: their starts and stops, the columns, and the values.
@@ -75,6 +75,7 @@ def _interpolate(
     heaviest: Array,
     aggregate: Array,
     sums: Array,
+    marks: Array,
     seen: Array,
     parents: Array,
     shares: Array,
@@ -84,28 +85,34 @@ def _interpolate(
     """Smooth each aggregate's indicator by a Jacobi step, keeping only the largest shares."""
     for row in range(start, stop):
         own, count, total = aggregate[row], 0, 1e-300
-        for entry in range(indptr[row], indptr[row + 1]):
+        least = STRENGTH * heaviest[row]
+        for entry in range(indptr[row], indptr[row + 1]):  # with no branch to mispredict
             other, weight = indices[np.uint32(entry)], weights[np.uint32(entry)]
-            weight *= weight > STRENGTH * heaviest[row]
+            weight *= weight > least
             group = np.uint32(aggregate[np.uint32(other)])
             total += weight
-            if group != own and weight > 0:
-                seen[count] = group
-                count += sums[group] == 0
-                sums[group] += weight
+            seen[np.uint32(count)] = group
+            count += marks[group] != row + 1
+            marks[group] = row + 1
+            sums[group] += weight
+        sums[own] = 0
         given = 0.0
+        for slot in range(PARENTS):
+            parents[row, slot], shares[row, slot] = own, 0
         for slot in range(1, PARENTS):
             best, most = own, 0.0
             for candidate in range(count):
-                if sums[seen[candidate]] > most:
-                    best, most = seen[candidate], sums[seen[candidate]]
+                group = seen[np.uint32(candidate)]
+                weight = sums[np.uint32(group)]
+                best = group if weight > most else best
+                most = weight if weight > most else most
             share = SMOOTHING * most / total
             if share < LEAST_SHARE:
                 break
             parents[row, slot], shares[row, slot] = best, share
             given += share
             sums[best] = 0
-        parents[row, 0], shares[row, 0] = own, 1 - given
+        shares[row, 0] = 1 - given
         for candidate in range(count):
             sums[seen[candidate]] = 0
 
@@ -130,18 +137,24 @@ def _multiply(
     start: int,
     stop: int,
 ) -> int:
-    """Write rows of −L B, or of A B less its diagonal, and tell whether they fit in `room`."""
+    """Write rows of −H B, or of A B less its diagonal, and tell whether they fit in `room`.
+
+    H is half of the Laplacian L = H + Hᵀ: its lower triangle, and half of its diagonal.
+    """
     for row in range(start, stop):
         if filled + len(sums) >= room:
             return False
-        first, degree, last = filled, 0.0, indptr[row + 1]
-        for entry in range(indptr[row], last + as_laplacian):
-            if entry < last:
+        first, degree, middle = filled, 0.0, np.int64(indptr[row + 1])
+        if as_laplacian:
+            for entry in range(indptr[row], indptr[row + 1]):
+                degree += weights[np.uint32(entry)]
+                middle -= indices[np.uint32(entry)] > row
+        for entry in range(indptr[row], middle + as_laplacian):
+            if entry < middle:
                 other = np.int64(indices[np.uint32(entry)])
                 weight = float(weights[np.uint32(entry)])
-                degree += weight
             else:
-                other, weight = np.int64(row), -degree
+                other, weight = np.int64(row), -degree / 2
             for inner in range(b_starts[np.uint32(other)], b_stops[np.uint32(other)]):
                 column = np.uint32(b_indices[np.uint32(inner)])
                 columns[np.uint64(filled)] = column
@@ -156,6 +169,39 @@ def _multiply(
             sums[column] = 0
         spans[0, row], spans[1, row] = first, filled
     return True
+
+
+@kernel
+def _transpose(
+    starts: Array,
+    stops: Array,
+    columns: Array,
+    values: Array,
+    data: Array,
+    indices: Array,
+    indptr: Array,
+) -> None:
+    """Transpose `Rows` into CSR form. `indptr` is all zero, and has a spare last place."""
+    for row in range(len(starts)):
+        for entry in range(starts[row], stops[row]):
+            indptr[np.uint32(columns[entry] + 2)] += 1
+    for row in range(2, len(indptr)):
+        indptr[row] += indptr[row - 1]
+    for row in range(len(starts)):
+        for entry in range(starts[row], stops[row]):
+            column = np.uint32(columns[entry] + 1)
+            at = np.uint32(indptr[column])
+            indices[at], data[at] = row, values[entry]
+            indptr[column] += 1
+
+
+def _transposed(rows: Rows, width: int) -> sparse.csr_array:
+    """Transpose a matrix of `width` columns, which also sorts it and closes its gaps."""
+    starts, stops, _, values = rows
+    size = int((stops - starts).sum())
+    arrays = np.empty(size, values.dtype), np.empty(size, np.int32), np.zeros(width + 2, np.int32)
+    _transpose(*rows, *arrays)
+    return sparse.csr_array((*arrays[:2], arrays[2][:-1]), (width, len(starts)))
 
 
 def _product(a: sparse.csr_array, b: Rows, width: int, as_laplacian: bool, length: int) -> Rows:
@@ -203,38 +249,40 @@ def aggregates(weights: sparse.csr_array) -> Array:
 
 
 def prolongation(weights: sparse.csr_array) -> sparse.csr_array:
-    """Build the prolongation P, which interpolates from the aggregates. Its rows sum to one."""
+    """Build the prolongation P, which interpolates from the aggregates. Its rows sum to one.
+
+    Each row stores `PARENTS` entries, zeros last: loops of one length are the quickest.
+    """
     n = weights.shape[0]
     heaviest = np.empty(n, weights.dtype)
     aggregate = _aggregates(weights, heaviest)
     count = int(aggregate.max()) + 1
-    parents, shares = np.zeros((n, PARENTS), np.int32), np.zeros((n, PARENTS), weights.dtype)
+    parents, shares = np.empty((n, PARENTS), np.int32), np.empty((n, PARENTS), weights.dtype)
 
     def fill(start: int, stop: int) -> None:
-        sums, seen = np.zeros(count), np.empty(count + 1, np.int32)
+        sums, (marks, seen) = np.zeros(count), np.zeros((2, count + 1), np.int32)
         arrays = weights.indptr, weights.indices, weights.data, heaviest, aggregate
-        _interpolate(*arrays, sums, seen, parents, shares, start, stop)
+        _interpolate(*arrays, sums, marks, seen, parents, shares, start, stop)
 
     map_rows(fill, n, chunk_rows(weights))
     indptr = np.arange(0, PARENTS * n + 1, PARENTS, dtype=np.int32)
-    matrix = sparse.csr_array((shares.ravel(), parents.ravel(), indptr), (n, count))
-    matrix.eliminate_zeros()
-    return matrix
+    return sparse.csr_array((shares.ravel(), parents.ravel(), indptr), (n, count))
 
 
-def coarse_weights(
-    weights: sparse.csr_array, prolong: sparse.csr_array, restrict: sparse.csr_array
-) -> sparse.csr_array:
-    """Return the edge weights of the Galerkin operator PᵀLP. Some are negative."""
+def galerkin_product(
+    weights: sparse.csr_array, prolong: sparse.csr_array
+) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Return the edge weights of the coarse Laplacian PᵀLP, and the restriction Pᵀ.
+
+    Some of those weights are negative. The indices of `weights` must be sorted.
+    """
     count, usual = prolong.shape[1], weights.nnz // weights.shape[0]
-    bounds = prolong.indptr.astype(np.uint32)
-    rows = bounds[:-1], bounds[1:], prolong.indices, prolong.data
-    rows = _product(weights, rows, count, True, 7 + usual // 8)
-    starts, stops, columns, values = _product(restrict, rows, count, False, 30 + usual)
-    indptr = np.r_[0, (stops - starts).cumsum(dtype=int)]
-    kept = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], np.diff(indptr))
-    coarse = sparse.csr_array(
-        (values[kept], columns[kept], indptr.astype(np.int32)), (count, count)
-    )
-    coarse.sort_indices()
-    return coarse
+    bounds = prolong.indptr.view(np.uint32)
+    stops = bounds[:-1] + np.bitwise_count((prolong.data != 0).view(np.uint32))  # four flags each
+    rows = bounds[:-1], stops, prolong.indices, prolong.data
+    restrictions = []
+    with in_background([lambda: restrictions.append(_transposed(rows, count))]):
+        applied = _product(weights, rows, count, True, 7 + usual // 8)
+    (restrict,) = restrictions
+    half = _transposed(_product(restrict, applied, count, False, 30 + usual), count)
+    return half + half.T.tocsr(), restrict

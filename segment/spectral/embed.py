@@ -9,10 +9,10 @@ from scipy import sparse
 from segment._runtime.blas import serial_blas
 from segment._runtime.memory import check_fits
 from segment._runtime.seeds import Seed, as_seed
-from segment._runtime.threads import in_background, together
+from segment._runtime.threads import in_background
 from segment.choices import LAPLACIANS
 from segment.errors import InputError, check_choice, check_count, check_positive
-from segment.graph.graph import Graph, as_graph, components, later_copy
+from segment.graph.graph import Graph, as_graph, components, degrees_and_loops, later_copy
 from segment.spectral.multigrid import Pencil
 from segment.spectral.solver import Solution, lowest_eigenpairs
 from segment.spectral.spectrum import Part, Report, Spectrum
@@ -83,9 +83,8 @@ def embed(
     tolerance = tolerance or (SMALL_TOLERANCE if graph.n_nodes <= SMALL_GRAPH else LARGE_TOLERANCE)
 
     weights = graph.weights
-    component, degrees, loops = together(
-        lambda: components(weights), lambda: weights @ np.ones(graph.n_nodes), weights.diagonal
-    )
+    component = components(weights)
+    degrees, loops = degrees_and_loops(weights)
     mass = np.where(degrees > 0, degrees, degrees.max() or 1)
     if laplacian == "unnormalized":
         mass = np.ones(graph.n_nodes)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from segment._runtime.arrays import Array
-from segment.spectral.coarsening import coarse_weights, prolongation
+from segment.spectral.coarsening import galerkin_product, prolongation
 from segment.spectral.direct import factorize
 
 PENALTY = 1e3  # how much more a mark pulls than a node's edges
@@ -24,7 +24,7 @@ class Harmonic:
         self._prolongs = []
         while weights.shape[0] > most and weights.nnz > weights.shape[0]:
             self._prolongs.append(prolong := prolongation(weights))
-            weights = coarse_weights(weights, prolong, prolong.T.tocsr())
+            weights = galerkin_product(weights, prolong)[0]
         self._laplacian = sparse.diags_array(weights.sum(axis=1)) - weights
 
     def spread(self, marks: sparse.csr_array, head_start: Array | float = 0) -> Array:

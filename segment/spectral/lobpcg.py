@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from segment._runtime.arrays import Array
-from segment._runtime.kernels.simd import aligned
+from segment._runtime.kernels.simd import WIDTH, aligned
 from segment.spectral import blocks, products
 from segment.spectral.multigrid import Pencil
 
@@ -33,6 +33,7 @@ class Lobpcg:
         self._memory = aligned(5, len(pencil), width, dtype=pencil.weights.dtype)
         self._image, self._basis = self._memory[0], self._memory[1:]
         self._grams = np.zeros((2, 0, 0))
+        self._pending: Array | None = None  # the recombination that `rayleigh_ritz` chose
         self.values = np.zeros(width)
 
     def first_touches(self) -> list[Callable[[], None]]:
@@ -43,16 +44,33 @@ class Lobpcg:
     @property
     def vacancy(self) -> Array:
         """The next two free blocks: the one that `extend` adds, and a scratch block."""
+        self._recombine()
         return self._basis[self._grams.shape[1] // self.width :][:2]
 
     @property
     def vectors(self) -> Array:
+        self._recombine()
         return self._basis[0]
 
-    def image(self) -> Array:
-        """Return L times the Ritz vectors, in a buffer that the next step overwrites."""
-        blocks.laplace(self.pencil.weights, self.vectors, self._image)
-        return self._image
+    def finish(self, count: int) -> tuple[Array, Array]:
+        """Form only the first `count` Ritz vectors, and return them and L times them.
+
+        The result is padded to whole SIMD lanes, and the state can take no further step.
+        """
+        shape = len(self.pencil), -(-count // WIDTH) * WIDTH
+        vectors, image = (
+            block.reshape(-1)[: shape[0] * shape[1]].reshape(shape)
+            for block in (self._image, self._basis[-1])
+        )
+        mix = np.eye(self.width) if self._pending is None else self._pending
+        products.recombine(self._basis, mix[:, : shape[1]], vectors[None])
+        blocks.laplace(self.pencil.weights, vectors, image)
+        return vectors, image
+
+    def _recombine(self) -> None:
+        if self._pending is not None:
+            products.recombine(self._basis, self._pending, self._basis)
+            self._pending = None
 
     def extend(self) -> None:
         """Add the first block of `vacancy` to the search space."""
@@ -88,7 +106,7 @@ class Lobpcg:
         spread, axes = linalg.eigh(new, driver="evd")
         axes /= np.sqrt(np.maximum(spread, np.finfo(basis.dtype).eps))
         mix = scale[:, None] * np.vstack([-shadow @ axes, axes])
-        products.recombine(basis, mix, first_target=len(basis) - 1)
+        products.recombine(basis, mix, basis[-1:])
         return True
 
     def _energy(self) -> Array:
@@ -99,7 +117,7 @@ class Lobpcg:
         return stiffness + (abs(shift) + 1e-12) * mass
 
     def rayleigh_ritz(self, keep_step: bool = True) -> None:
-        """Replace the Ritz vectors by the best ones in the search space."""
+        """Choose the best vectors in the search space. They are formed when next needed."""
         mass, energy = self._grams[1], self._energy()
         space = _orthonormal_complement(energy, 200 * np.finfo(self._basis.dtype).eps)
         if space.shape[1] < self.width - 1:
@@ -109,12 +127,16 @@ class Lobpcg:
         mix = np.zeros((len(mass), self.width * (1 + keep_step)))
         mix[0, 0] = mass[0, 0] ** -0.5
         mix[:, 1 : self.width] = kept / np.sqrt(-weights[: self.width - 1])
-        if keep_step:
+        is_first_step = len(mass) == 2 * self.width
+        if keep_step and is_first_step:
+            # With the new vectors, the last block as it stands spans the same space as the step.
+            mix[self.width :, self.width :] = np.eye(self.width)
+        elif keep_step:
             # The step, made orthonormal to the new vectors in the small space (Hetmaniuk and
             # Lehoucq, 2006), which keeps the basis well conditioned.
             step = rest @ np.linalg.qr(rest.T @ energy[:, 1 : self.width])[0]
             mix[:, self.width : self.width + step.shape[1]] = step
-        products.recombine(self._basis, mix)
+        self._pending = mix[:, : self.width] if is_first_step else mix
         self._grams = mix.T @ self._grams @ mix
         self.values = np.maximum(self._grams[0].diagonal()[: self.width], 0)
 

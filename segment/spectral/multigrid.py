@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from segment._runtime.arrays import Array
 from segment._runtime.kernels.simd import aligned
 from segment.spectral import blocks
-from segment.spectral.coarsening import coarse_weights, prolongation
+from segment.spectral.coarsening import galerkin_product, prolongation
 
 COARSEST = 250
 
@@ -54,10 +54,8 @@ class Multigrid:
         self._restrict: list[sparse.csr_array] = []
         while len(pencil) > COARSEST:
             prolong = prolongation(pencil.weights)
-            restrict = prolong.T.tocsr()
-            pencil = Pencil.of(
-                coarse_weights(pencil.weights, prolong, restrict), restrict @ pencil.mass
-            )
+            weights, restrict = galerkin_product(pencil.weights, prolong)
+            pencil = Pencil.of(weights, restrict @ pencil.mass)
             self.levels.append(pencil)
             self.prolong.append(prolong)
             self._restrict.append(restrict)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segment._runtime.kernels import kernel
+from segment._runtime.kernels import has_wide_registers, kernel
 from segment._runtime.kernels.simd import (
     WIDTH,
     add_product,
@@ -18,6 +18,11 @@ from segment.spectral.blocks import Array, lanes_for
 
 DENSE_CHUNK = 2_000_000
 TILE_ROWS = 128
+
+
+def _lanes(block: Array) -> int:
+    """Return the SIMD width at which eight running sums fit this processor's registers."""
+    return lanes_for(block) if has_wide_registers() else WIDTH
 
 
 @kernel
@@ -51,7 +56,7 @@ def inner_products(basis: Array, new: Array, image: Array, mass: Array) -> Array
     def part(start: int, stop: int) -> Array:
         totals = np.zeros((len(basis), 2 * width, width), new.dtype)
         for block, total in zip(basis, totals, strict=True):
-            _add_products(block, new, image, mass, total, start, stop, width=lanes_for(new))
+            _add_products(block, new, image, mass, total, start, stop, width=_lanes(new))
         return totals
 
     totals = np.sum(map_rows(part, len(new), DENSE_CHUNK // width**2), axis=0, dtype=float)
@@ -76,7 +81,7 @@ def _recombine(
     flat: Array,
     n: int,
     factors: Array,
-    first_target: int,
+    targets: Array,
     mixed: Array,
     start: int,
     stop: int,
@@ -102,24 +107,24 @@ def _recombine(
             sums = (a, b, c, d, e, f, g, h)
             for index in range(8):
                 store(mixed, index, lane, sums[index])
-        for target in range(factors.shape[1] // width):
+        narrow = targets.shape[1]
+        for target in range(factors.shape[1] // narrow):
             for row in range(first, first + 8 if first + 8 < stop else stop):
-                for lane in range(0, width, WIDTH):
-                    own = load(mixed, row - top, target * width + lane)
-                    store(rows, (first_target + target) * n + row, lane, own)
+                for lane in range(0, narrow, WIDTH):
+                    own = load(mixed, row - top, target * narrow + lane)
+                    store(targets, target * n + row, lane, own)
 
 
-def recombine(basis: Array, coefficients: Array, first_target: int = 0) -> None:
-    """Overwrite the blocks of `basis` from `first_target` on with S @ coefficients."""
+def recombine(basis: Array, coefficients: Array, targets: Array) -> None:
+    """Write S @ coefficients into the first blocks of `targets`, which may be S's own."""
     _, n, width = basis.shape
     factors = aligned(*coefficients.shape, dtype=basis.dtype)
     factors[:] = coefficients
-    rows = basis.reshape(-1, width)
+    rows, out = basis.reshape(-1, width), targets.reshape(-1, targets.shape[-1])
 
     def fill(start: int, stop: int) -> None:
         mixed = aligned(8, factors.shape[1], dtype=basis.dtype)
-        arguments = rows, rows.reshape(-1), n, factors, first_target, mixed
-        _recombine(*arguments, start, stop, width=lanes_for(basis))
+        _recombine(rows, rows.reshape(-1), n, factors, out, mixed, start, stop, width=_lanes(out))
 
     map_rows(fill, n, DENSE_CHUNK // width**2)
 

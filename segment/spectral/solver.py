@@ -288,12 +288,12 @@ def _verify(state: Lobpcg, count: int, mass: Array, unit: float) -> tuple[Array,
 
     The vectors are orthonormal under `unit` × `mass`.
     """
-    image = state.image()
-    stiffness, overlap = precise_products(state.vectors, image, mass, count)
+    block, image = state.finish(count)
+    stiffness, overlap = precise_products(block, image, mass, count)
     stiffness[0] = stiffness[:, 0] = 0
     stiffness[0, 0] = -1  # keeps the constant apart from values that round to zero
     mix = linalg.eigh(stiffness + stiffness.T, overlap)[1]
     values = np.r_[0, np.maximum((mix.T @ stiffness @ mix).diagonal()[1:], 0)]
-    mix *= _signs(state.vectors, mix)  # here it costs no pass over the vectors
-    vectors, misfit = mix_precisely(state.vectors, image, mass, mix / np.sqrt(unit), values)
+    mix *= _signs(block, mix)  # here it costs no pass over the vectors
+    vectors, misfit = mix_precisely(block, image, mass, mix / np.sqrt(unit), values)
     return values, vectors, misfit * unit
