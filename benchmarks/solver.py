@@ -161,7 +161,7 @@ def main() -> None:
         "--peer-threads",
         type=int,
         default=1,
-        help="of BLAS and OpenMP; on two cores, 1 is quickest",
+        help="on two cores, 1 is the quickest",
     )
     options = parser.parse_args()
     threadpool_limits(options.peer_threads)  # which does not limit ours

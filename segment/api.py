@@ -10,9 +10,9 @@ from segment.clustering import Clustering
 from segment.cues.intensity import Intensity
 from segment.errors import InputError, check_count
 from segment.graph.graph import Graph, as_graph
-from segment.graph.neighbours import as_points, column_names
 from segment.graph.nystrom import Nystrom
 from segment.graph.pixels import Pixels
+from segment.graph.point_input import as_points, column_names
 from segment.graph.points import Similarity, is_affinity, join_nearest
 from segment.graph.superpixels import Superpixels
 from segment.image.source import ChannelAxis
@@ -213,7 +213,9 @@ def cluster(
         )
     else:
         similarity = as_similarity(graph)
-        built, anchors = similarity.over_distinct(as_points(points, similarity.metric))
+        built, anchors = similarity.over_distinct(
+            as_points(points, similarity.metric, keep_float32=True)
+        )
         extension = Extension(anchors, built.sizes, similarity)
     if n_clusters is not None:
         check_count(n_clusters, "n_clusters", len(built.nodes), "points")

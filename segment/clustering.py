@@ -8,7 +8,7 @@ import numpy as np
 
 from segment.errors import InputError
 from segment.graph.graph import Graph
-from segment.graph.neighbours import in_order
+from segment.graph.point_input import in_order
 from segment.partition.objectives import cut_values
 from segment.spectral.extension import Extension
 from segment.spectral.spectrum import Spectrum

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from segment.errors import InputError, needs
-from segment.graph.neighbours import column_names
+from segment.graph.point_input import column_names
 from segment.recipes import as_similarity
 
 needs("sklearn", "sklearn", "NormalizedCut needs")

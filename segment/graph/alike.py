@@ -7,7 +7,7 @@ import numpy as np
 from segment.graph.builder import GraphBuilder
 from segment.graph.graph import Graph
 from segment.graph.image_graph import ImageGraph
-from segment.graph.neighbours import as_points
+from segment.graph.point_input import as_points
 from segment.graph.points import Knn, Similarity, join_nearest
 from segment.graph.superpixels import Superpixels
 from segment.image.source import Image

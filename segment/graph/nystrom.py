@@ -10,7 +10,8 @@ from scipy import sparse
 from segment._runtime.arrays import Array
 from segment._runtime.memory import check_fits
 from segment.graph.graph import Graph
-from segment.graph.neighbours import Neighbours, as_points, distinct
+from segment.graph.neighbours import Neighbours
+from segment.graph.point_input import as_points, distinct
 from segment.graph.points import BYTES_PER_WEIGHT, Similarity, own_scales, tie_strays
 
 CANDIDATES = 30  # per landmark; the farthest-point search runs on a sample of this size

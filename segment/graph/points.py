@@ -17,7 +17,8 @@ from segment._runtime.memory import check_fits
 from segment.choices import METRICS
 from segment.errors import InputError, check_choice, check_count, check_positive
 from segment.graph.graph import Graph, components, symmetric
-from segment.graph.neighbours import Neighbours, as_points, distinct
+from segment.graph.neighbours import Neighbours
+from segment.graph.point_input import as_points, distinct
 
 NEIGHBOURS, MUTUAL_NEIGHBOURS = 10, 15
 SCALE_NEIGHBOUR, SCALE_SHARE = 7, 0.45  # a point's own σ: this share of the way to this neighbour
@@ -75,11 +76,12 @@ class Similarity:
             Each node's point.
         """
         first, which = distinct(points, self.has_local_scales)
-        weights = self.weights(points[first]) if len(first) > 1 else sparse.csr_array((1, 1))
+        points = points[first]
+        weights = self.weights(points) if len(first) > 1 else sparse.csr_array((1, 1))
         weights.eliminate_zeros()
         weights.sort_indices()
         weights.indices, weights.indptr = sparse.safely_cast_index_arrays(weights, np.int32)
-        return Graph(weights, which), points[first]
+        return Graph(weights, which), points
 
     def build(self, points: Any) -> Graph:
         """Build the graph with a node for every point.
@@ -113,7 +115,8 @@ class Knn(Similarity):
     Parameters
     ----------
     n_neighbors : int, optional
-        k. By default 10, or fewer in a small set.
+        k. By default 10, or fewer in a small set, and then the search is approximate for over
+        5,000 points in over 12 dimensions.
     sigma : float, optional
         The Gaussian's width. By default σ² is the product of the two points' local scales, so
         that clusters may differ in density.
@@ -153,7 +156,7 @@ class Knn(Similarity):
         count = min(self.n_neighbors or few_neighbours(n, usual), n - 1)
         check_fits(2 * n * count * BYTES_PER_WEIGHT, f"a graph of {count:,} neighbours", TOO_LARGE)
         search = Neighbours(points)
-        distances, indices = search.own(count)
+        distances, indices = search.own(count, approximate=not self.n_neighbors)
         scales = np.full(n, self.sigma) if self.sigma else local_scales(distances)
         values = np.exp(-0.5 * (distances / scales[:, None]) * (distances / scales[indices]))
         values = values if self.sigma else np.maximum(values, 1e-6)

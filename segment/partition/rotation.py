@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from segment._runtime.arrays import Array, as_numbers
 from segment._runtime.seeds import Seed, as_seed
 from segment.errors import InputError, check_count
-from segment.graph.neighbours import as_points
+from segment.graph.point_input import as_points
 
 SAMPLE = 20_000  # the rows that competing starts are tried on
 MAX_ROUNDS = 100

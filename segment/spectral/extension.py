@@ -10,8 +10,9 @@ from scipy import sparse
 
 from segment._runtime.arrays import Array
 from segment.errors import InputError
-from segment.graph.neighbours import Neighbours, as_points
+from segment.graph.neighbours import Neighbours
 from segment.graph.nystrom import Nystrom
+from segment.graph.point_input import as_points
 from segment.graph.points import Similarity, own_scales
 
 NEAREST = 10  # the kernel is cut off beyond this many nodes
@@ -39,7 +40,7 @@ class Extension:
 
     def steps(self, points: Any) -> Iterator[sparse.csr_array]:
         """Yield the random-walk transition probabilities from each chunk of points to the nodes."""
-        points = as_points(points, self.similarity.metric)
+        points = as_points(points, self.similarity.metric, keep_float32=True)
         if points.shape[1] != self.anchors.shape[1]:
             raise InputError(
                 f"the new points have {points.shape[1]} features, "

@@ -71,6 +71,8 @@ def _zeros(width: int) -> Any:
 @intrinsic
 def like(typing: Any, array: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if array.dtype == lanes.dtype:
+            return values[1]
         return builder.fpext(values[1], context.get_value_type(signature.return_type))
 
     return Lanes(array.dtype, lanes.width)(array, lanes), emit
