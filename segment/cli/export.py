@@ -1,4 +1,4 @@
-"""`segment export RESULTS --as coco|yolo|labelme -o PATH`"""
+"""`segment export RESULTS --as KIND -o PATH`"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,11 @@ from pathlib import Path
 
 from segment.batch.jobs import Outcome
 from segment.batch.search import one_for_each_image, results_under
+from segment.batch.settings import INDEX, checked
 from segment.cli.terminal import Parser, complain, plain, progress, say, short
 from segment.errors import InputError
 from segment.export import DATASETS
+from segment.export.split import Split
 from segment.store.naming import unique_title
 from segment.store.ownership import SavedResult
 from segment.store.record import ARRAY
@@ -32,6 +34,13 @@ def _parser() -> Parser:
         metavar="PATH",
         help="a folder; or for COCO without the images, a .json file",
     )
+    command.add_argument(
+        "--val",
+        type=checked(float, lambda share: 0 <= share < 1, "from 0 to below 1"),
+        metavar="SHARE",
+        help=f"for yolo, the share of images for validation (default: {Split.share})",
+    )
+    command.add_argument("--seed", type=INDEX, metavar="N", help="picks those images (default: 0)")
     return command
 
 
@@ -43,7 +52,13 @@ def _title(saved: SavedResult, root: Path, taken: set[str]) -> str:
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _parser().parse_args(arguments)
+    command = _parser()
+    options = command.parse_args(arguments)
+    given = {"share": options.val, "seed": options.seed}
+    given = {name: value for name, value in given.items() if value is not None}
+    if given and options.kind != "yolo":
+        command.error("--val and --seed need --as yolo")
+    split = {"split": Split(**given)} if given else {}
     results, output = Path(os.path.abspath(options.results)), Path(os.path.abspath(options.output))
     failures: list[Outcome] = []
     chosen = one_for_each_image(results_under(results, failures))
@@ -56,7 +71,7 @@ def main(arguments: Sequence[str]) -> int:
     from segment.store.dataset import DatasetFolder
     from segment.store.load import load
 
-    is_one_file = options.kind == "coco" and output.suffix.lower() == ".json"
+    is_one_file = options.kind.startswith("coco") and output.suffix.lower() == ".json"
     counts = []
 
     def opened(folder: DatasetFolder) -> Iterator[Labelled]:
@@ -88,10 +103,11 @@ def main(arguments: Sequence[str]) -> int:
     try:
         with files.locked(), (folder := DatasetFolder(files)).replaced() as stage:
             if is_one_file:
-                write_coco_file(stage(output.name), opened(folder))
+                as_polygons = options.kind == "coco-polygons"
+                write_coco_file(stage(output.name), opened(folder), as_polygons=as_polygons)
             else:
                 DATASETS[options.kind].write(
-                    stage, opened(folder), partial(folder.add_picture, stage)
+                    stage, opened(folder), partial(folder.add_picture, stage), **split
                 )
     except OSError as error:
         raise InputError(f"cannot write {options.output}: {str(error.strerror).lower()}") from error

@@ -38,7 +38,7 @@ def parser() -> Parser:
         usage="segment IMAGE_OR_FOLDER... [-k N] [-o DIR] [options]\n"
         "       segment cutout IMAGE_OR_FOLDER... [--inside X,Y] [options]\n"
         "       segment explore [IMAGE_OR_FOLDER] [options]\n"
-        "       segment export RESULTS --as coco|yolo|labelme -o PATH\n"
+        "       segment export RESULTS --as coco|coco-polygons|yolo|labelme -o PATH\n"
         "       segment score LABELS TRUTH [--json]",
         description="Segment images and volumes by normalized cuts. For cat.jpg it writes "
         "cat.labels.png, cat.overlay.png, cat.state.npz and cat.json.",

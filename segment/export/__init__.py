@@ -34,8 +34,8 @@ class Export:
     ability: str = ""
     needs_pixels: bool = False
 
-    def write(self, *arguments: Any) -> None:
-        resolve_name(f"{__name__}.{self.writer}")(*arguments)
+    def write(self, *arguments: Any, **options: Any) -> None:
+        resolve_name(f"{__name__}.{self.writer}")(*arguments, **options)
 
     def suits(self, kinds: Sequence[str]) -> bool:
         return not self.ability or supports(self.ability, *kinds)
@@ -64,6 +64,7 @@ EXPORTS = {
 }
 DATASETS = {
     "coco": Export("COCO data set", "datasets:write_coco"),
+    "coco-polygons": Export("COCO data set, as polygons", "datasets:write_coco_polygons"),
     "yolo": Export("YOLO data set", "datasets:write_yolo"),
     "labelme": Export("LabelMe data set", "datasets:write_labelme"),
 }

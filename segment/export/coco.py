@@ -1,4 +1,4 @@
-"""COCO JSON, with each mask as the lengths of its alternating runs down the columns."""
+"""COCO JSON, with each mask as the lengths of its runs down the columns, or as polygons."""
 
 import json
 import math
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from segment.export.labelled import Block, Labelled
+from segment.export.outlines import as_one_ring, outlines
 from segment.image.runs import Runs
 from segment.image.windows import corners
 from segment.io.files import StagedPath
@@ -27,7 +28,9 @@ def write_coco(stage: StagedPath, labelled: Labelled) -> None:
     write_coco_file(stage("coco.json"), [labelled], ids_are_labels=not labelled.source.is_timed)
 
 
-def write_coco_file(path: Path, results: Iterable[Labelled], ids_are_labels: bool = False) -> None:
+def write_coco_file(
+    path: Path, results: Iterable[Labelled], ids_are_labels: bool = False, as_polygons: bool = False
+) -> None:
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     classes = []
@@ -36,7 +39,7 @@ def write_coco_file(path: Path, results: Iterable[Labelled], ids_are_labels: boo
         image = {"file_name": labelled.title, "height": source.space[0], "width": source.space[1]}
         frames = [{"frame": each} for each in range(source.shape[0])] if source.is_timed else [{}]
         images += [{"id": first + index, **image, **frame} for index, frame in enumerate(frames)]
-        for frame, found in _annotations(labelled):
+        for frame, found in (_outlined if as_polygons else _annotations)(labelled):
             number = found["label"] if ids_are_labels else len(annotations) + 1
             annotations.append({"id": number, "image_id": first + frame, **found})
             classes.append(named.get(found["label"], UNNAMED))
@@ -62,6 +65,14 @@ def _annotations(labelled: Labelled) -> Iterator[tuple[int, dict[str, Any]]]:
         annotation = {"label": label, "iscrowd": 0, "area": int((stops - starts).sum())}
         box = [left, top, right + 1 - left, bottom + 1 - top]
         yield frame, annotation | {"bbox": box, "segmentation": {"size": shape, "counts": counts}}
+
+
+def _outlined(labelled: Labelled) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The same, with a polygon along the pixels' edges for each piece, and a slit to each hole."""
+    for (frame, found), (*_, pieces) in zip(
+        _annotations(labelled), outlines(labelled), strict=True
+    ):
+        yield frame, found | {"segmentation": [as_one_ring(rings).ravel() for rings in pieces]}
 
 
 def _spans(height: int, block: Block) -> dict[int, np.ndarray]:

@@ -1,6 +1,8 @@
 """Many 2-D results as one data set: COCO, YOLO segmentation or LabelMe."""
 
 import json
+import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +20,7 @@ from segment.errors import InputError
 from segment.export.coco import UNNAMED, categories_of, write_coco_file
 from segment.export.labelled import Labelled
 from segment.export.outlines import as_one_ring, each_region, through_pixels
+from segment.export.split import Split
 from segment.image.display import to_rgb
 from segment.image.source import check_size
 from segment.io.files import StagedPath
@@ -40,7 +43,10 @@ def pictures_of(state: ResultState, title: str) -> Iterator[Labelled]:
         return iter([Labelled(state, title)])
     frames = range(state.source.shape[0])
     titles = (_beside(title, "") + f"/{index:0{len(str(frames[-1]))}}.png" for index in frames)
-    return (Labelled(editing.frame(state, index), name) for index, name in enumerate(titles))
+    return (
+        Labelled(editing.frame(state, index), name, group=title)
+        for index, name in enumerate(titles)
+    )
 
 
 def add_picture(stage: StagedPath, labelled: Labelled, folder: str) -> Labelled:
@@ -64,11 +70,26 @@ def write_coco(stage: StagedPath, results: Iterable[Labelled], add: AddPicture) 
     write_coco_file(stage("annotations.json"), (add(each, "images/") for each in results))
 
 
-def write_yolo(stage: StagedPath, results: Iterable[Labelled], add: AddPicture) -> None:
+def write_coco_polygons(stage: StagedPath, results: Iterable[Labelled], add: AddPicture) -> None:
+    pictures = (add(each, "images/") for each in results)
+    write_coco_file(stage("annotations.json"), pictures, as_polygons=True)
+
+
+def yolo_title(title: str) -> str:
+    """With each folder "images" as "images_": Ultralytics looks for labels beside the last such."""
+    return re.sub(r"(?<![^/])(images_*)(?=/)", r"\1_", title)
+
+
+def write_yolo(
+    stage: StagedPath, results: Iterable[Labelled], add: AddPicture, split: Split | None = None
+) -> None:
     lines: dict[str, list[tuple[str, str]]] = {}
+    groups = {}
     for labelled in results:
         size = labelled.source.shape[::-1]
-        lines[add(labelled, "images/").title] = [
+        title = add(replace(labelled, title=yolo_title(labelled.title)), "images/").title
+        groups[title] = labelled.group or title
+        lines[title] = [
             (kind, " ".join(f"{value:.7f}" for value in (as_one_ring(rings) / size).ravel()))
             for _, kind, rings in _shapes(labelled)
         ]
@@ -76,9 +97,12 @@ def write_yolo(stage: StagedPath, results: Iterable[Labelled], add: AddPicture) 
     for title, found in lines.items():
         text = "".join(f"{numbers[kind] - 1} {points}\n" for kind, points in found)
         stage(f"labels/{_beside(title, '.txt')}").write_text(text)
+    for name, titles in zip(("train", "val"), (split or Split()).of(groups), strict=True):
+        listing = "".join(f"./images/{title}\n" for title in titles)
+        stage(f"{name}.txt").write_bytes(os.fsencode(listing))
     names = json.dumps(list(numbers), ensure_ascii=False)  # which is YAML too
     stage("data.yaml").write_text(
-        f"train: images\nval: images\nnc: {len(numbers)}\nnames: {names}\n", "utf-8"
+        f"train: train.txt\nval: val.txt\nnc: {len(numbers)}\nnames: {names}\n", "utf-8"
     )
 
 

@@ -32,12 +32,16 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """A result with the name and overlay style of its files, and the executor for its tiles."""
+    """A result with the name and overlay style of its files, and the executor for its tiles.
+
+    A frame that stands for an image in a data set has its time-lapse's title as its `group`.
+    """
 
     state: ResultState
     title: str = ""
     style: str = "fill"
     executor: Executor = field(default_factory=Executor)
+    group: str = ""
 
     @property
     def source(self) -> Source:

@@ -6,7 +6,9 @@ whose original is gone may be the only copy, so it is used again or set aside, n
 
 import json
 import os
+import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,6 +26,11 @@ from segment.store.transaction import FileSet
 SET_ASIDE = "originals-gone"
 
 
+def _unrenamed(name: str) -> str:
+    """A name that is the same in every kind of data set, though YOLO adds "_" to some folders."""
+    return re.sub("_+/", "/", name)
+
+
 class DatasetFolder:
     """The files of the data set `name` in a folder. Use it within `files.locked()`."""
 
@@ -36,16 +43,22 @@ class DatasetFolder:
             for name, digest, origin in upgrade_listing(listed or [])
             if files.allows(name) and has_digest(files.path(name), digest)
         }
+        self._by_title = defaultdict[str, list[str]](list)
+        for name in self._earlier:
+            self._by_title[_unrenamed(name)].append(name)
         self._origins: dict[str, str] = {}
 
     def earlier_copy(self, labelled: Labelled) -> str:
         """The name of the earlier data set's picture of a result's image, or ""."""
-        title, origin = PurePosixPath(labelled.title), labelled.source.origin
+        title = PurePosixPath(labelled.title)
         for folder in ("images/", ""):
-            for name in (f"{folder}{title}", f"{folder}{title.with_suffix('.png')}"):
-                digest, copied = self._earlier.get(name, ("", ""))
-                if digest and (digest == origin.digest or copied == self._origin_of(labelled)):
-                    return name
+            for each in (title, title.with_suffix(".png")):
+                for name in self._by_title.get(_unrenamed(f"{folder}{each}"), ()):
+                    digest, copied = self._earlier[name]
+                    if digest == labelled.source.origin.digest or copied == self._origin_of(
+                        labelled
+                    ):
+                        return name
         return ""
 
     def add_picture(self, stage: StagedPath, labelled: Labelled, folder: str) -> Labelled:
