@@ -1,18 +1,22 @@
 """Finds the inputs, and gives each a place for its results that nothing else has a claim to."""
 
+import glob
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from segment.batch.jobs import Job, Outcome, Target
+from segment.batch.others import is_worth_telling
 from segment.batch.search import Partners, bases_in, images_under
 from segment.batch.settings import Settings
 from segment.errors import InputError
-from segment.io.formats import is_zarr
+from segment.io.files import stem_of
+from segment.io.formats import STILL_SUFFIXES, is_zarr
+from segment.io.formats.plates import fields_in
 from segment.store.naming import Names, plain_names, tagged_name
 from segment.store.ownership import SavedResult, is_output
 from segment.store.record import FILE_PARTS, FOLDER_PARTS
@@ -20,11 +24,15 @@ from segment.store.transaction import COUNT_SUFFIX, ResultPaths
 
 
 def plan(
-    inputs: Sequence[Path], output: Path, settings: Settings, force: bool = False
+    inputs: Sequence[Path],
+    output: Path,
+    settings: Settings,
+    force: bool = False,
+    left: list[Path] | None = None,
 ) -> tuple[list[Job], list[Outcome]]:
-    """The jobs, and the inputs that fail before any work."""
+    """The jobs, and the inputs that fail before any work. Files that are no images go to `left`."""
     failures: list[Outcome] = []
-    titles = _find(inputs, settings, failures)
+    titles = _find(_expanded(inputs), settings, failures, [] if left is None else left)
     layers = _pair(titles, settings, failures)
     aids = {os.path.realpath(path) for found in layers.values() for path in found.values()}
     folders = {source: output / Path(titles[source]).parent for source in layers}
@@ -38,18 +46,39 @@ def plan(
     return [Job(group, settings, force) for group in groups], failures
 
 
-def _find(inputs: Sequence[Path], settings: Settings, failures: list[Outcome]) -> dict[Path, str]:
+def _expanded(inputs: Sequence[Path]) -> list[Path]:
+    """With each * and ? replaced by the names that match, as the shells of Windows do not do it."""
+    found = []
+    for path in inputs:
+        is_pattern = not os.path.lexists(path) and any(sign in str(path) for sign in "*?")
+        matches = glob.glob(str(path).replace("[", "[[]")) if is_pattern else []
+        found += sorted(map(Path, matches)) or [path]
+    return found
+
+
+def _by_field(titles: dict[Path, str], settings: Settings) -> dict[Path, str]:
+    """With each plate or well replaced by its fields, unless one of them is chosen."""
+    found: dict[Path, str] = {}
+    for path, title in titles.items():
+        fields = fields_in(path) if settings.series is None and is_zarr(path) else []
+        store = PurePosixPath(title).with_name(stem_of(path))
+        own = {field: f"{store}/{field.relative_to(path).as_posix()}" for field in fields}
+        found |= own or {path: title}
+    return found
+
+
+def _find(
+    inputs: Sequence[Path], settings: Settings, failures: list[Outcome], left: list[Path]
+) -> dict[Path, str]:
     """Each image, with its path within the folder that it was found in."""
     aids = [Path(os.path.realpath(path)) for path in settings.layers.values()]
     titles: dict[Path, str] = {}
     for given in (Path(os.path.abspath(path)) for path in inputs):
         if given.is_dir() and not settings.frames and not is_zarr(given):
             apart = [aid for aid in aids if not Path(os.path.realpath(given)).is_relative_to(aid)]
-            found = [
-                path
-                for path in images_under(given, failures)
-                if not any(map(Path(os.path.realpath(path)).is_relative_to, apart))
-            ]
+            others: list[Path] = []
+            found = _outside(images_under(given, failures, others), apart)
+            left += _outside(others, apart)
             for path in found:
                 top = given.parent if len(inputs) > 1 or path == given else given
                 titles.setdefault(path, path.relative_to(top).as_posix())
@@ -57,9 +86,24 @@ def _find(inputs: Sequence[Path], settings: Settings, failures: list[Outcome]) -
                 failures.append(Outcome(given, "failed", "no images in this folder"))
         elif len(inputs) == 1 or not is_output(given):  # a shell's * also matches our results
             titles.setdefault(given, given.name)
+            left += _not_frames(given) if given.is_dir() and not is_zarr(given) else []
     if not titles and not failures:
         failures += [Outcome(path, "failed", "is one of our own results") for path in inputs]
-    return titles
+    return _by_field(titles, settings)
+
+
+def _outside(paths: Iterable[Path], places: list[Path]) -> list[Path]:
+    return [
+        path for path in paths if not any(map(Path(os.path.realpath(path)).is_relative_to, places))
+    ]
+
+
+def _not_frames(folder: Path) -> list[Path]:
+    with suppress(OSError):  # reading it will name the cause
+        files = (path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
+        others = (path for path in files if not path.name.lower().endswith(STILL_SUFFIXES))
+        return list(filter(is_worth_telling, others))
+    return []
 
 
 def _pair(

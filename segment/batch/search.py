@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from segment.batch.jobs import Outcome
+from segment.batch.others import is_image_by_content, is_worth_telling
 from segment.errors import InputError, warn
 from segment.io.files import stem_of
 from segment.io.formats import STILL_SUFFIXES, SUFFIXES, is_dicom_file, is_zarr
@@ -66,27 +67,43 @@ def files_under(folder: Path, suffixes: tuple[str, ...], failures: list[Outcome]
         )
 
 
-def images_under(folder: Path, failures: list[Outcome]) -> Iterator[Path]:
-    """Image files that are not our results, and folders that hold a DICOM series."""
+def images_under(
+    folder: Path, failures: list[Outcome], left: list[Path] | None = None
+) -> Iterator[Path]:
+    """Image files that are not our results, and folders that hold a DICOM series.
+
+    The other files are added to `left`.
+    """
     for parent, names in walk(folder, failures):
         paths = [parent / name for name in names if name[0] != "."]
-        yield from (
-            path
-            for path in paths
-            if (path.name.lower().endswith(SUFFIXES) or path.is_dir()) and not is_output(path)
-        )
-        scans = list(filter(is_dicom_file, paths))
-        yield from [parent] if len(scans) > 1 and _is_series(parent) else scans
+        scans, others = [], []
+        for path in paths:
+            if path.name.lower().endswith(SUFFIXES) or path.is_dir():
+                yield from [] if is_output(path) else [path]
+            elif is_dicom_file(path):
+                scans.append(path)
+            elif is_worth_telling(path):
+                if is_image_by_content(path):
+                    yield path
+                else:
+                    others.append(path)
+        yield from _dicom_images(parent, scans, others) if scans else ()
+        if left is not None:
+            left += others
 
 
-def _is_series(folder: Path) -> bool:
-    """Whether its DICOM files are slices, and not pictures of their own."""
-    from segment.io.formats.medical import series_in
+def _dicom_images(folder: Path, files: list[Path], left: list[Path]) -> list[Path]:
+    """The folder, if some of its DICOM files are slices, and each that is an image of its own."""
+    from segment.io.formats.dicom_series import contents_of
 
     try:
-        return any(len(files) > 1 for files in series_in(folder))
+        images, others = contents_of(folder)
     except InputError:  # reading it will name the cause
-        return True
+        return [folder] if len(files) > 1 else files
+    single = [planes[0].path for planes in images if planes[0].path == planes[-1].path]
+    left += [path for path, is_damaged in others.items() if not is_damaged]
+    damaged = [path for path, is_damaged in others.items() if is_damaged]
+    return [folder] * (len(single) < len(images)) + single + damaged
 
 
 def layers_under(folder: Path, suffixes: tuple[str, ...], failures: list[Outcome]) -> list[Path]:

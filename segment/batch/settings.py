@@ -171,7 +171,11 @@ class Settings:
     spacing: tuple[float, ...] | None = option(
         STACKS, "overrides the file's own", type=list_of(POSITIVE), metavar="Z,Y,X"
     )
-    unit: str | None = option(STACKS, "that of the spacing, such as um", metavar="NAME")
+    unit: str | None = option(
+        STACKS,
+        "such as um: that of --spacing, or else the one to convert the file's to",
+        metavar="NAME",
+    )
 
     model: str | None = option(
         STAGES,

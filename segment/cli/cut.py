@@ -12,6 +12,7 @@ from pathlib import Path
 from segment._runtime.executor import Task
 from segment.batch.executors import make_executor
 from segment.batch.jobs import Job, Outcome
+from segment.batch.others import remarks_on
 from segment.batch.plan import plan
 from segment.batch.run import run
 from segment.cli.options import parser, settings_of
@@ -46,9 +47,14 @@ def _with_tiles(jobs: list[Job], workers: int, scheduler: str | None) -> Iterato
 
 
 def report(
-    jobs: list[Job], failures: list[Outcome], outcomes: Iterator[Outcome], output: Path, title: str
+    jobs: list[Job],
+    failures: list[Outcome],
+    outcomes: Iterator[Outcome],
+    output: Path,
+    title: str,
+    left: Sequence[Path],
 ) -> int:
-    """Say how the work goes, and give the exit status."""
+    """Say how the work goes and which files were `left`, and give the exit status."""
     started, total = time.monotonic(), sum(len(job.targets) for job in jobs) + len(failures)
     tally: Counter[str] = Counter()
     with progress(total, title) as advance:
@@ -59,6 +65,8 @@ def report(
             for note in outcome.notes:
                 complain(f"{short(outcome.source)}: {note}")
             advance()
+    for remark in remarks_on(left):
+        complain(remark)
     if total > 1:
         complain(
             f"{tally['done']} done, {tally['skipped']} skipped as up to date, "
@@ -73,8 +81,8 @@ def report(
 def main(arguments: Sequence[str]) -> int:
     command = parser()
     options = command.parse_intermixed_args(arguments)
-    jobs, failures = plan(
-        options.inputs, options.output, settings_of(options, command), options.force
-    )
+    left: list[Path] = []
+    settings = settings_of(options, command)
+    jobs, failures = plan(options.inputs, options.output, settings, options.force, left)
     outcomes = _with_tiles(jobs, options.jobs, options.scheduler)
-    return report(jobs, failures, outcomes, options.output, "segmenting")
+    return report(jobs, failures, outcomes, options.output, "segmenting", left)

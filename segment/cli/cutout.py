@@ -84,10 +84,11 @@ def main(arguments: Sequence[str]) -> int:
         options.background,
         options.save_mask,
     )
-    jobs, failures = plan(options.inputs, options.output, settings)
+    left: list[Path] = []
+    jobs, failures = plan(options.inputs, options.output, settings, left=left)
     if options.output.suffix.lower() == ".png" and not options.output.is_dir():
         if len(jobs) + len(failures) > 1:
             command.error("-o names one file, but there are several images")
         hints = replace(hints, file=options.output.absolute())
     outcomes = outcomes_of(jobs, options.jobs, None, partial(cut_out, hints))
-    return report(jobs, failures, outcomes, options.output, "cutting out")
+    return report(jobs, failures, outcomes, options.output, "cutting out", left)

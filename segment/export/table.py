@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from segment.errors import InputError
+from segment.errors import InputError, warn
 from segment.export.labelled import Block, Labelled
+from segment.image.ground import Ground
 from segment.image.source import Source
 from segment.image.windows import corners, whole
 from segment.io.files import StagedPath
@@ -23,13 +24,15 @@ def table_parts(labelled: Labelled) -> Iterator[Columns]:
     if len(source.space) not in (2, 3):
         raise InputError(f"regions are measured in 2-D and 3-D, not in {len(source.space)}-D")
     corner = source.read(whole([1] * len(source.space)), 0)
+    ground = _ground(source)
 
     def rows(moments: Moments, frame: int) -> Columns:
-        columns = columns_from(moments, corner)
+        columns = columns_from(moments, corner, ground)
         labels = columns["label"]
         if source.is_timed:
             times = {"frame": np.full(len(labels), frame)}
-            times |= {"time_s": times["frame"] * source.interval} if source.interval else {}
+            if (time := source.time_of(frame)) is not None:
+                times["time_s"] = np.full(len(labels), float(time))
             columns = {"label": labels} | times | columns
         if classes:
             columns["class"] = np.array([classes.get(label, "") for label in labels.tolist()], str)
@@ -38,7 +41,7 @@ def table_parts(labelled: Labelled) -> Iterator[Columns]:
     yield rows(Moments.of(np.zeros(corner.shape, np.int32), corner), 0)
     waiting: list[Moments] = []
     done = 0
-    for frame, moments, bound in labelled.by_block(partial(_measure, source), MARGIN):
+    for frame, moments, bound in labelled.by_block(partial(_measure, source, ground), MARGIN):
         waiting.append(moments)
         if bound > done or source.is_timed:
             moments = Moments.together(waiting) if len(waiting) > 1 else moments
@@ -54,9 +57,22 @@ def write_table(stage: StagedPath, labelled: Labelled) -> None:
             table.writerows(zip(*cells, strict=True) if index else [columns])
 
 
-def _measure(source: Source, block: Block) -> Moments:
+def _ground(source: Source) -> Ground | None:
+    if source.geometry.kind != "geotiff" or len(source.space) != 2:
+        return None
+    from segment.io.formats.map_grid import ground_under
+
+    try:
+        return ground_under(source)
+    except InputError as error:  # without rasterio
+        if source.unit is None:
+            warn(f"sizes have no unit, as {error}")
+        return None
+
+
+def _measure(source: Source, ground: Ground | None, block: Block) -> Moments:
     image = source.read(block.window, block.frame)
-    return Moments.of(block.labels.array(), image, block.core, corners(block.window)[0])
+    return Moments.of(block.labels.array(), image, block.core, corners(block.window)[0], ground)
 
 
 def _cell(value: object) -> object:

@@ -1,5 +1,7 @@
 """Reads masks and label maps from pictures, ignoring antialiasing and compression artefacts."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,6 +9,7 @@ from segment._runtime.arrays import Array, axis_slices
 
 FAINT = 1 / 16  # of the top value
 SEE_THROUGH = 1 / 4
+OPAQUE, MOSTLY_OPAQUE = (1, 255, 4095, 32767, 65535, 2**32 - 1), 0.7  # the rest may be feathered
 BLENDED = 0.3
 SPECK = 0.05  # of the solid area
 
@@ -105,3 +108,14 @@ def _unblended(labels: Array) -> Array:
     if np.count_nonzero(~fills) <= 2 * np.count_nonzero(fills) or edges.mean() > 0.25:
         return labels
     return labels[tuple(ndimage.distance_transform_edt(edges, None, False, True))]
+
+
+def is_all_or_nothing(parts: Iterable[Array]) -> bool:
+    """Tell whether a band is opacity, and no measurement, by the first part that is not all 0.
+
+    Nearly all of its values above 0 are then one value that stands for opaque.
+    """
+    for values in parts:
+        if len(shown := values[values > 0]):
+            return shown.max() in OPAQUE and bool(np.mean(shown == shown.max()) >= MOSTLY_OPAQUE)
+    return False

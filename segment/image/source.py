@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from segment._runtime.arrays import as_numbers, read_only, size_text
-from segment.errors import InputError, option
+from segment.errors import InputError, option, warn
+from segment.image.units import Sizes, calibration, metres_in
 from segment.image.windows import BLOCKS, Window, tiling, whole
 from segment.support import require
 
@@ -20,7 +21,6 @@ MAX_PIXELS = 2**28
 MAX_VALUES = 3 * MAX_PIXELS
 MAX_TILED_PIXELS, MAX_TILED_CHANNELS, MAX_FRAMES = 2**36, 64, 100_000
 SAMPLED_FRAMES = 5
-PLACING = ("origin", "direction", "33922", "34264")  # in medical files, and as GeoTIFF tags
 
 ChannelAxis = int | None | EllipsisType
 
@@ -49,12 +49,6 @@ class Geometry:
     kind: str = ""
     place: Mapping[str, Any] = field(default_factory=dict)
 
-    def has_grid_of(self, other: "Geometry") -> bool:
-        """Whether two images of one shape lie in the same place, as far as both state one."""
-        shared = set(PLACING) & set(self.place) & set(other.place)
-        pairs = ((self.place[key], other.place[key]) for key in shared)
-        return all(len(a) != len(b) or np.allclose(a, b, 1e-6, 1e-3) for a, b in pairs)
-
 
 @dataclass(frozen=True, eq=False)
 class Native:
@@ -76,7 +70,11 @@ class Source(ABC):
     spacing : tuple of float
         The distance between pixels along each axis of space, in `unit`.
     interval : float or None
-        The seconds between frames, if they are known.
+        The seconds between frames, if they are known and even.
+    times : tuple of float
+        The seconds from the first frame to each, if the file states them one by one.
+    channel_names : tuple of str
+        Of the channels that were read, if the file names them.
     mask : bool array or None
         Of a whole image. Tiles and frames each bring their own.
     """
@@ -93,6 +91,8 @@ class Source(ABC):
         digest: Any
 
     has_pixels: ClassVar[bool] = True
+    times: tuple[float, ...] = ()
+    channel_names: tuple[str, ...] = ()
 
     @abstractmethod
     def read(self, window: Window = (), frame: int | None = None) -> "Image":
@@ -137,7 +137,22 @@ class Source(ABC):
 
     @property
     def is_calibrated(self) -> bool:
-        return self.unit is not None or set(self.spacing) != {1}
+        return self.unit is not None or (set(self.spacing) != {1} and not self.partial_sizes)
+
+    @property
+    def partial_sizes(self) -> Sizes:
+        """The sizes that its file states, if they leave out an axis and no others were given."""
+        stated = self.geometry.place.get("stated", {})
+        is_own = (
+            self.unit is None and self.spacing == calibration(stated, self.axes[self.is_timed :])[0]
+        )
+        return stated if is_own else {}
+
+    def time_of(self, frame: int) -> float | None:
+        """The seconds from the first frame to this one, if they are known."""
+        if self.times:
+            return self.times[frame]
+        return frame * self.interval if self.interval else None
 
     def in_space(self, window: Window) -> tuple[Window, int]:
         """A window of `shape` that lies in one frame, as the arguments of `read`."""
@@ -158,6 +173,27 @@ class Source(ABC):
             )
         return replace(self, spacing=tuple(steps.tolist()))  # type: ignore[type-var]
 
+    def in_unit(self, unit: str) -> Self:
+        """The same image with its spacing converted to a unit, or named so if it had none."""
+        has_steps = self.is_calibrated or (
+            self.geometry.place.get("header") and not self.partial_sizes
+        )
+        if not has_steps:
+            warn(
+                f"it does not state its pixels' size along every axis, so sizes stay in pixels; give {option('spacing')}"
+            )
+            return self
+        spacing = self.spacing
+        if self.unit not in (None, unit):
+            own, wanted = metres_in(self.unit), metres_in(unit)
+            if not (own and wanted):
+                raise InputError(
+                    f"its sizes are in {self.unit}, which cannot be converted to {unit}; "
+                    f"give {option('spacing')} too"
+                )
+            spacing = tuple(step * own / wanted for step in spacing)
+        return replace(self, spacing=spacing, unit=unit)  # type: ignore[type-var]
+
 
 @dataclass(frozen=True, eq=False)
 class Image(Source):
@@ -176,10 +212,11 @@ class Image(Source):
     origin : Origin
     value_range : (low, high) or None
         The values that count as black and white; None to take them from the pixels.
-    world : World
+    geometry : Geometry
     channels : tuple of int
         Which of its file's or array's channels these are, if some were chosen.
     native : Native or None
+    channel_names : tuple of str
     """
 
     pixels: np.ndarray
@@ -192,6 +229,7 @@ class Image(Source):
     geometry: Geometry = field(default_factory=Geometry)
     channels: tuple[int, ...] = ()
     native: Native | None = None
+    channel_names: tuple[str, ...] = ()
 
     kind = "whole"
     interval = None
@@ -255,6 +293,8 @@ class LazyImage(Source):
     geometry: Geometry
     parts: Callable[[Window, int], Image]
     tile: int
+    times: tuple[float, ...] = ()
+    channel_names: tuple[str, ...] = ()
 
     mask = None
 

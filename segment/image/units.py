@@ -2,7 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+# What a file states of its pixels: for each axis, such as "X", their size and its unit.
+Sizes = Mapping[str, tuple[float, str]]
 
 PREFIXES = {"da": 1, "h": 2, "": 0, "d": -1, "c": -2}
 PREFIXES |= {prefix: 3 * step for step, prefix in enumerate("kMGTPEZY", 1)}
@@ -36,10 +39,12 @@ ALIASES = {alias: unit for unit, aliases in SPELLINGS.items() for alias in alias
 LONG_NAMES = {"µm": "micrometer"} | {
     unit: names.split()[0] for unit, names in SPELLINGS.items() if unit != "µm"
 }
-DURATIONS = {1e-6: "µs microsecond", 1e-3: "ms msec millisecond", 1: "s sec second"}
+DURATIONS = {1e-12: "ps picosecond", 1e-9: "ns nanosecond", 1e-6: "µs μs us usec microsecond"}
+DURATIONS |= {1e-3: "ms msec millisecond", 1: "s sec second"}
 DURATIONS |= {60: "min minute", 3600: "h hr hour", 86400: "d day"}
 SECONDS = {name: factor for factor, names in DURATIONS.items() for name in names.split()}
-NO_UNITS = ("", "pixel", "pixels", "reference frame")
+NO_UNITS = ("", "pixel", "pixels", "px", "reference frame", "unknown", "???")
+SURVEY_FOOT = {"ftUS": 1200 / 3937}  # of maps; OME has no such unit
 
 
 def symbol(unit: str) -> str:
@@ -47,7 +52,22 @@ def symbol(unit: str) -> str:
     return unit if unit in METRES else ALIASES.get(unit.lower().removesuffix("s"), unit)
 
 
-def in_one_unit(sizes: Mapping[str, tuple[float, str]]) -> tuple[dict[str, float], str | None]:
+def metres_in(unit: str | None) -> float | None:
+    """Return a unit's length in metres, or None if it is not a known length."""
+    return (METRES | SURVEY_FOOT).get(symbol(unit or ""))
+
+
+def calibration(sizes: Sizes, axes: Sequence[str]) -> tuple[tuple[float, ...], str | None]:
+    """Return the spacing along these axes, and its unit if the file states a size for them all.
+
+    An axis with no size gets that of X, which serves the cut but measures nothing.
+    """
+    found, unit = in_one_unit(sizes)
+    spacing = tuple(float(found.get(axis, found.get("X", 1.0))) for axis in axes)
+    return spacing, unit if all(axis in found for axis in axes) else None
+
+
+def in_one_unit(sizes: Sizes) -> tuple[dict[str, float], str | None]:
     """Convert each axis's (size, unit) to the unit of X, leaving out those that cannot be."""
     usable = {axis: pair for axis, pair in sizes.items() if 0 < pair[0] < math.inf}
     if not usable:
@@ -77,8 +97,12 @@ def long_name(unit: str) -> str:
     return LONG_NAMES.get(symbol(unit), "")
 
 
+def in_seconds(unit: str) -> float:
+    """Return the length of a unit of time, or 0 if it is unknown."""
+    return SECONDS.get(unit.lower(), SECONDS.get(unit.lower().removesuffix("s"), 0))
+
+
 def seconds(duration: object, unit: str) -> float | None:
     """Convert a duration to seconds, or return None if it or its unit is unknown."""
-    factor = SECONDS.get(unit.lower(), SECONDS.get(unit.lower().removesuffix("s"), 0))
-    value = float(str(duration or 0)) * factor
+    value = float(str(duration or 0)) * in_seconds(unit)
     return value if 0 < value < math.inf else None

@@ -12,6 +12,8 @@ import numpy as np
 
 from segment._runtime.arrays import Array, size_text
 from segment.errors import InputError, option, worded
+from segment.image.source import Geometry
+from segment.image.units import Sizes, calibration, in_one_unit
 from segment.image.windows import Window
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
@@ -96,6 +98,22 @@ class Layout:
     def channels(self) -> tuple[int, ...]:
         """The channels that are picked here, if any are."""
         return self.picks.get(self.channel[0], ()) if self.channel else ()
+
+    def calibrated(self, axes: str, sizes: Sizes, geometry: Geometry) -> dict[str, Any]:
+        """A `Raster`'s spacing, unit and geometry, given the sizes that its file states.
+
+        Sizes that are too few for a unit are kept in the geometry, for the label file.
+        """
+        spatial = [axes[index] for index in self.spatial]
+        spacing, unit = calibration(sizes, spatial)
+        if unit is None and in_one_unit(sizes)[1]:
+            stated = {
+                axis: [float(sizes[axis][0]), sizes[axis][1]]
+                for axis in spatial
+                if sizes.get(axis, (0,))[0] > 0
+            }
+            geometry = replace(geometry, place={**geometry.place, "stated": stated})
+        return {"spacing": spacing, "unit": unit, "geometry": geometry}
 
     def stack(
         self,

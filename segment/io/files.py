@@ -25,7 +25,8 @@ def stem_of(path: Path) -> str:
     """`scan` for scan.png and scan.nii.gz, and for a folder scan or scan.ome.zarr."""
     if path.is_dir():
         return path.name.removesuffix(".zarr").removesuffix(".ome") or path.name
-    return path.name[:-7] if path.name.lower().endswith(".nii.gz") else path.stem
+    is_packed = path.name.lower().endswith((".nii.gz", ".mrc.gz", ".map.gz"))
+    return Path(path.stem).stem if is_packed else path.stem
 
 
 def frame_files(folder: Path) -> list[Path]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import PIL.Image
 
 from segment._runtime.arrays import size_text
@@ -17,6 +18,7 @@ from segment.io.formats import FORMATS, format_of, is_zarr
 from segment.io.formats.arrays import array_stack, from_array, is_lazy
 from segment.io.formats.ome_zarr import from_zarr
 from segment.io.formats.pictures import from_pillow
+from segment.io.grids import check_grids
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
 
@@ -80,8 +82,12 @@ def _read_frames(folder: Path, options: ReadOptions) -> Stack | Raster:
                 f"{files[frame].name} is {size_text(raster.pixels.shape)}, "
                 f"but {files[0].name} is {size_text(shape)}"
             )
-        if not raster.geometry.has_grid_of(first.geometry):
-            raise InputError(f"{files[frame].name} and {files[0].name} lie on different grids")
+        both = f"{files[frame].name} and {files[0].name}"
+        check_grids(raster.geometry, first.geometry, shape[:-1], both)
+        if raster.unit != first.unit or not np.allclose(
+            raster.spacing or 1, first.spacing or 1, 1e-3, 0
+        ):
+            raise InputError(f"{both} have pixels of different sizes")
         return raster.part(window)
 
     return Stack(shape[:-1], read, shape[-1], first.pixels.itemsize, len(files))

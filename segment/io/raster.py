@@ -1,6 +1,6 @@
 """A decoded file, as viewers show it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any
@@ -9,12 +9,13 @@ import numpy as np
 
 from segment._runtime.arrays import read_only
 from segment.errors import InputError, check_count, option
-from segment.image.masks import visible
+from segment.image.masks import as_mask, visible
 from segment.image.source import ChannelAxis, Geometry, Image, Native, Origin, check_size
 from segment.image.windows import Window
 
 PER_PIXEL = ("pixels", "alpha", "indices", "valid")  # a Raster's arrays
 LEAST_TILE = 32
+LISTED_SERIES = 8
 SAME_PROFILE = 2  # levels by which copies of the sRGB profile differ
 # For each EXIF orientation: whether to swap rows and columns, then the step along each.
 ORIENTATIONS = {
@@ -75,9 +76,15 @@ class ReadOptions:
             raise InputError(f"there is no time point {self.time}: it has {count}, from 0")
         return self.time or 0
 
-    def pick_series(self, count: int, what: str = "images") -> int:
+    def pick_series(self, count: int, what: str = "images", names: Sequence[str] = ()) -> int:
+        """The image that was asked for among `count`, which may have `names`."""
         if self.series is None and count > 1:
-            raise InputError(f"it holds {count} {what}; choose one with {option('series')}, from 0")
+            listed = [f"{index} is {name}" for index, name in enumerate(names[:LISTED_SERIES])]
+            listed += ["…"] * (len(names) > LISTED_SERIES)
+            advice = f"choose one with {option('series')}, from 0"
+            raise InputError(
+                f"it holds {count} {what}; {advice}" + f": {', '.join(listed)}" * bool(listed)
+            )
         if (self.series or 0) >= count:
             raise InputError(f"there is no series {self.series or 0}: it has {count}, from 0")
         return self.series or 0
@@ -89,7 +96,7 @@ class Raster:
 
     `valid` is false where there is no data, `indices` are a palette's, and `lossy` marks JPEG-like
     compression. `companions` are the other files that hold part of it. `channels` numbers the
-    channels, if only some were decoded.
+    channels, if only some were decoded, and `channel_names` names those that are here.
     """
 
     pixels: np.ndarray
@@ -104,6 +111,7 @@ class Raster:
     companions: tuple[str, ...] = ()
     channels: tuple[int, ...] = ()
     native: Native | None = None
+    channel_names: tuple[str, ...] = ()
 
     def oriented(self, orientation: int) -> "Raster":
         """Turned upright by an EXIF or TIFF orientation."""
@@ -142,12 +150,18 @@ class Raster:
             colour = self.colour and options.channels == (0, 1, 2)
             pixels = pixels[..., list(options.channels)]
             raster = replace(self, pixels=pixels, alpha=alpha, colour=colour, native=None)
-            raster = replace(raster, channels=options.channels)
+            names = tuple(self.channel_names[at] for at in options.channels if self.channel_names)
+            raster = replace(raster, channels=options.channels, channel_names=names)
         if options.colour and (count := raster.pixels.shape[-1]) != 3:
             raise InputError(
                 f"colour needs three channels, not {count}; choose with {option('channels')}"
             )
         return raster if options.colour is None else replace(raster, colour=bool(options.colour))
+
+    def as_mask(self) -> np.ndarray:
+        """The pixels that this picture keeps, if it is a mask."""
+        inside = as_mask(self.pixels, self.alpha, self.lossy)
+        return inside if self.valid is None else inside & self.valid
 
     def image(self, origin: Origin, may_be_hidden: bool = False) -> Image:
         """With transparent, non-finite and no-data pixels masked out."""
@@ -161,6 +175,7 @@ class Raster:
         spacing = self.spacing or (1.0,) * (pixels.ndim - 1)
         image = Image(read_only(pixels), self.colour, spacing, None, self.unit, origin)
         image = replace(image, geometry=self.geometry, channels=self.channels, native=self.native)
+        image = replace(image, channel_names=self.channel_names)
         shown = None if self.alpha is None else visible(self.alpha)
         finite = np.asarray(np.isfinite(pixels).all(axis=-1)) if kind.kind == "f" else None
         for mask in (shown, self.valid, finite):

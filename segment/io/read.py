@@ -12,9 +12,10 @@ import PIL.Image
 
 from segment._runtime.arrays import read_only, size_text
 from segment.errors import InputError
-from segment.image.masks import as_labels, as_mask
+from segment.image.masks import as_labels
 from segment.image.source import ChannelAxis, Image, LazyImage, Origin, Source
 from segment.io.files import FilePath, file_digest, has_signature
+from segment.io.grids import check_grids
 from segment.io.opening import decoded, open_source, reading
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
@@ -70,7 +71,7 @@ def read_image(
     spacing : sequence of float, optional
         The distance between pixels along each axis.
     unit : str, optional
-        That of the spacing, such as "um".
+        Such as "um": that of `spacing`, or else the one to convert the file's own spacing to.
     time, series : int, optional
         The time point, and the image of a file that holds several, from 0.
     frames : bool
@@ -104,15 +105,13 @@ def read_image(
                 raster = found.whole() if isinstance(found, Stack) else found
                 image = raster.image(_origin(source, options, raster))
     if spacing is not None:
-        image = replace(image.spaced(spacing), unit=None)
-    if unit is not None:
-        image = replace(image, unit=str(unit))
+        image = replace(image.spaced(spacing), unit=None if unit is None else str(unit))
+    elif unit is not None:
+        image = image.in_unit(str(unit))
     if mask is not None and isinstance(image, LazyImage):
         image = masked(image, mask)
     elif mask is not None and isinstance(image, Image):
-        layer = read_layer(mask, image, "the mask")
-        inside = as_mask(layer.pixels, layer.alpha, layer.lossy)
-        image = image.masked(inside if layer.valid is None else inside & layer.valid)
+        image = image.masked(read_layer(mask, image, "the mask").as_mask())
     return image
 
 
@@ -125,11 +124,13 @@ def _chosen_again(image: Image | LazyImage, options: ReadOptions) -> Image | Laz
         )
     if isinstance(image, LazyImage) or (options.channels is None and options.colour is None):
         return image
-    raster = Raster(image.pixels, image.colour).chosen(options)
+    raster = Raster(image.pixels, image.colour, channel_names=image.channel_names).chosen(options)
     numbers = tuple(image.channels[at] if image.channels else at for at in raster.channels)
     pixels = read_only(np.ascontiguousarray(raster.pixels))
     image = replace(image, pixels=pixels, colour=raster.colour, channels=numbers or image.channels)
-    return replace(image, origin=Origin(image.origin.path), native=None)
+    return replace(
+        image, origin=Origin(image.origin.path), native=None, channel_names=raster.channel_names
+    )
 
 
 def _origin(source: Any, options: ReadOptions, raster: Raster) -> Origin:
@@ -155,8 +156,7 @@ def read_layer(source: Any, image: Image, name: str) -> Raster:
             f"{name} {'are' if name.endswith('s') else 'is'} {size_text(layer.pixels.shape[:-1])}, "
             f"but the image is {size_text(image.shape)}"
         )
-    if not layer.geometry.has_grid_of(image.geometry):
-        raise InputError(f"{name} and the image lie on different grids; resample it first")
+    check_grids(layer.geometry, image.geometry, image.shape, f"{name} and the image")
     return layer
 
 

@@ -1,7 +1,7 @@
 """An open file or array, of which one frame or window can be read without the rest."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,8 @@ from segment._runtime.memory import check_fits
 from segment.image.source import check_size
 from segment.image.windows import Window, whole
 from segment.io.raster import PER_PIXEL, Raster
+
+JITTER = 0.05  # of a step: how far frames may be off an even rate, and still have an interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +26,11 @@ class Stack:
     frames : int
         0 if there is no time axis.
     interval : float or None
-        The seconds between frames, if they are known.
+        The seconds between frames, if they are known and even.
     by_window : bool
         Whether a window costs less than all of its frame.
+    times : tuple of float
+        The seconds from the first frame to each, if the file states them one by one.
     """
 
     shape: tuple[int, ...]
@@ -36,6 +40,21 @@ class Stack:
     frames: int = 0
     interval: float | None = None
     by_window: bool = False
+    times: tuple[float, ...] = ()
+
+    def timed(self, stamps: Sequence[float] | np.ndarray) -> "Stack":
+        """With a time in seconds for each frame. Stamps that are too few or do not rise are none.
+
+        The interval that the file declares stays only if the stamps bear it out.
+        """
+        times = np.asarray(stamps, float)
+        if self.frames < 2 or len(times) != self.frames or not np.all(np.diff(times) > 0):
+            return self
+        times = (times - times[0]).round(9)
+        steps = filter(None, (self.interval, float(times[-1]) / (self.frames - 1)))
+        even = np.arange(self.frames)
+        fitting = (step for step in steps if np.abs(times - even * step).max() <= JITTER * step)
+        return replace(self, interval=next(fitting, None), times=tuple(times.tolist()))
 
     @property
     def full_shape(self) -> tuple[int, ...]:

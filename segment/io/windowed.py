@@ -11,7 +11,6 @@ from typing import Any
 from segment._runtime.arrays import size_text
 from segment._runtime.memory import ALWAYS_FITS, available_bytes
 from segment.errors import InputError, option
-from segment.image.masks import as_mask
 from segment.image.mosaic import SMALL
 from segment.image.source import (
     MAX_PIXELS,
@@ -22,7 +21,8 @@ from segment.image.source import (
     check_frames,
     check_tiled_size,
 )
-from segment.image.windows import Window, between
+from segment.image.windows import Window, between, whole
+from segment.io.grids import check_grids
 from segment.io.opening import open_source, reading
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
@@ -67,7 +67,7 @@ class Opener:
             return stack
         raster = stack.whole()
         if self.is_mask:
-            raster = Raster(as_mask(raster.pixels, raster.alpha, raster.lossy)[..., None], False)
+            raster = Raster(raster.as_mask()[..., None], False, geometry=raster.geometry)
         return as_stack(raster)
 
     def read_layer(self, window: Window, frame: int) -> Raster:
@@ -109,8 +109,7 @@ class Parts:
         image = self.image.read(window, frame).image(Origin(), may_be_hidden=True)
         if self.mask is None:
             return image
-        layer = self.mask.read_layer(window, frame)
-        inside = as_mask(layer.pixels, layer.alpha, layer.lossy).reshape(image.shape)
+        inside = self.mask.read_layer(window, frame).as_mask().reshape(image.shape)
         return image.masked(inside, may_be_hidden=True)
 
 
@@ -139,7 +138,10 @@ def windowed(
     kind = "frames" if stack.frames else "tiles"
     calibration = corner.spacing or (1.0,) * len(stack.shape), corner.unit, stack.interval
     place = origin(corner), corner.geometry
-    return LazyImage(kind, stack.full_shape, *calibration, *place, Parts(opener), options.tile or 0)
+    image = LazyImage(
+        kind, stack.full_shape, *calibration, *place, Parts(opener), options.tile or 0
+    )
+    return replace(image, times=stack.times, channel_names=corner.channel_names)
 
 
 def masked(source: LazyImage, mask: Any) -> LazyImage:
@@ -155,5 +157,7 @@ def masked(source: LazyImage, mask: Any) -> LazyImage:
         raise InputError(
             f"the mask is {size_text(found)}, but the image is {size_text(source.shape)}"
         )
+    corner = opener.read_layer(whole([1] * len(space)), 0)
+    check_grids(corner.geometry, source.geometry, space, "the mask and the image")
     assert isinstance(source.parts, Parts)
     return replace(source, parts=replace(source.parts, mask=opener))

@@ -9,6 +9,7 @@ import numpy as np
 import PIL.Image
 
 from segment.image.source import Source
+from segment.image.units import Sizes
 from segment.image.windows import Window
 from segment.io.files import StagedPath
 from segment.io.formats import FORMATS
@@ -28,6 +29,12 @@ class WindowedArray:
     dtype: np.dtype
     filled: Sequence[Window] = ()
     has_samples: bool = False
+
+
+def sizes_of(source: Source) -> Sizes:
+    """The pixel sizes for a map of an image: its own, or else the few that its file states."""
+    steps = zip(source.axes.removeprefix("T"), source.spacing, strict=True)
+    return source.partial_sizes or {axis: (step, source.unit or "") for axis, step in steps}
 
 
 def preview(pixels: np.ndarray) -> bytes:

@@ -11,6 +11,7 @@ from scipy import ndimage
 from skimage import measure
 
 from segment._runtime.arrays import Array
+from segment.image.ground import Ground
 from segment.image.runs import Runs
 from segment.image.source import Image
 from segment.image.windows import Window, between, corners, whole, widened
@@ -40,6 +41,8 @@ class Moments:
         The sums of products of their distances from those means.
     outlines : (regions, 2) array
         The perimeter or surface, in pixels and in the image's unit.
+    ground_area : (regions,) array
+        The area on a map's `Ground`, or else in pixels.
     """
 
     ids: Array
@@ -49,10 +52,16 @@ class Moments:
     means: Array
     squares: Array
     outlines: Array
+    ground_area: Array
 
     @classmethod
     def of(
-        cls, labels: Array, image: Image, core: Window = (), start: Array | int = 0
+        cls,
+        labels: Array,
+        image: Image,
+        core: Window = (),
+        start: Array | int = 0,
+        ground: Ground | None = None,
     ) -> "Moments":
         """Measure the window `core` of the labels, with pixels `image`, at the offset `start`."""
         core = core or whole(labels.shape)
@@ -78,8 +87,13 @@ class Moments:
         boxes = np.array([corners(box) for box in segments.boxes], int)
         boxes = boxes.reshape(count, 2, axes) + start
         means[:, :axes] += start
-        outlines = _outlines(labels, core, segments, np.array(image.spacing))
-        return cls(segments.ids, area, boxes[:, 0], boxes[:, 1] - 1, means, squares, outlines)
+        if ground:
+            outlines = _ground_outlines(labels, core, segments, ground, start)
+            covered = sums(lambda _, values: [ground.areas_at(values[:axes].T + start)])[:, 0]
+        else:
+            outlines, covered = _outlines(labels, core, segments, np.array(image.spacing)), area
+        box = boxes[:, 0], boxes[:, 1] - 1
+        return cls(segments.ids, area, *box, means, squares, outlines, covered)
 
     def among(self, low: int, high: int) -> "Moments":
         """Keep the regions whose labels lie from `low` up to, but not including, `high`."""
@@ -103,7 +117,9 @@ class Moments:
         offsets = all_.means - means[np.searchsorted(ids, all_.ids)]
         squares = reduced(all_.squares + weights * np.transpose(list(_products(offsets.T, axes))))
         box = reduced(all_.low, np.minimum), reduced(all_.high, np.maximum)
-        return cls(ids, area, *box, means, squares, reduced(all_.outlines))
+        return cls(
+            ids, area, *box, means, squares, reduced(all_.outlines), reduced(all_.ground_area)
+        )
 
 
 def _products(offsets: Array, axes: int) -> Iterator[Array]:
@@ -118,12 +134,7 @@ def _outlines(labels: Array, core: Window, segments: Segments, spacing: Array) -
         if is_even:
             return np.outer(plain, [1, spacing[0]])
     found = np.zeros((len(segments.ids), 2))
-    start = corners(core)[0]
-    for row, name, box in zip(found, segments.ids, segments.boxes, strict=True):
-        window = widened(between(*(corners(box) + start)), MARGIN, labels.shape)
-        facets, owners = _smoothed_outline(labels[window] == name)
-        owners += corners(window)[0]
-        facets = facets[((owners >= start) & (owners < corners(core)[1])).all(axis=1)]
+    for row, (facets, _) in zip(found, _facets(labels, core, segments), strict=True):
         for column, steps in enumerate((1, spacing)):
             edges = (facets[:, 1:] - facets[:, :1]) * steps
             spans = edges[:, 0] if labels.ndim == 2 else np.cross(edges[:, 0], edges[:, 1]) / 2
@@ -131,6 +142,31 @@ def _outlines(labels: Array, core: Window, segments: Segments, spacing: Array) -
     if labels.ndim == 2:
         found[:, 0] = plain
     return found
+
+
+def _ground_outlines(
+    labels: Array, core: Window, segments: Segments, ground: Ground, start: Array | int
+) -> Array:
+    """Each perimeter in pixels, and that times its outline's mean stretch on the ground."""
+    plain = _perimeters(labels, core, segments.ids)
+    stretches = np.zeros(len(plain))
+    for row, (facets, owners) in enumerate(_facets(labels, core, segments)):
+        if len(facets):
+            edges = facets[:, 1] - facets[:, 0]
+            lengths = ground.lengths_of(edges, owners + start)
+            stretches[row] = lengths.sum() / np.linalg.norm(edges, axis=1).sum()
+    return np.column_stack([plain, plain * stretches])
+
+
+def _facets(labels: Array, core: Window, segments: Segments) -> Iterator[tuple[Array, Array]]:
+    """For each region, the facets of its outline that lie in `core`, and their pixels in it."""
+    start, stop = corners(core)
+    for name, box in zip(segments.ids, segments.boxes, strict=True):
+        window = widened(between(*(corners(box) + start)), MARGIN, labels.shape)
+        facets, owners = _smoothed_outline(labels[window] == name)
+        owners += corners(window)[0]
+        inside = ((owners >= start) & (owners < stop)).all(axis=1)
+        yield facets[inside], owners[inside] - start
 
 
 def _perimeters(labels: Array, core: Window, ids: Array) -> Array:

@@ -47,6 +47,7 @@ def _of_source(source: Source, folder: Path) -> Record:
         "spacing": list(source.spacing),
         "unit": source.unit,
         "interval": source.interval,
+        **({"channel_names": list(source.channel_names)} if source.channel_names else {}),
         "world": {"kind": source.geometry.kind, "place": dict(source.geometry.place)},
     }
 

@@ -1,15 +1,17 @@
 """Reads what earlier releases stored, as if the current format held it. No other module knows them.
 
 Format 1 (0.1.0) had no state file, digests or edits. Format 2 (0.2.0) kept no labels from before
-the edits, none at all for tiles and frames, and no origins of a data set's pictures. Nothing on
-disk is changed here.
+the edits, none at all for tiles and frames, and no origins of a data set's pictures. Both
+could give an image a unit that its file does not state. Nothing on disk is changed here.
 """
 
+import math
 import os
 import re
 from dataclasses import replace
 from typing import Any
 
+from segment.errors import InputError
 from segment.io.files import file_digest, has_signature
 from segment.store.record import ARRAY, Record, located
 from segment.store.transaction import ResultPaths
@@ -18,6 +20,7 @@ CLOCK_SLACK = 2  # seconds, the coarsest that file systems keep times
 FORMAT_1_CUES = ("contour", "texture", "colour", "shape", "spectrum")
 FORMAT_2_CUES = ("Intensity", "Photo", "Deep", "Features")
 PICTURES = (".png", ".jpg", ".jpeg")
+PHOTOS = (*PICTURES, ".webp", ".bmp", ".gif", ".avif", ".heic")
 
 
 def upgrade_record(record: Record, paths: ResultPaths) -> Record:
@@ -59,13 +62,56 @@ def upgrade_state(record: Record, state: dict[str, Any]) -> dict[str, Any]:
     return state | {"recipe": _upgrade_recipe(recipe)}
 
 
+def may_be_misread(record: Record) -> bool:
+    """Whether its numbers may rest on an invented unit, place or time: all but a plain photo's."""
+    is_photo = record["source"].lower().endswith(PHOTOS) and record.get("pieces") != "frames"
+    return record["format"] < 3 and not (is_photo and record["unit"] is None)
+
+
 def upgrade_image(record: Record, image: Any) -> Any:
-    """The image as format 1 read it: a time-lapse as a volume, an animation as its first frame."""
-    if record["format"] > 1 or not image.is_timed:
+    """The image in the form that was cut.
+
+    Format 1 read a time-lapse as a volume and an animation as its first frame, and format 2 a
+    DICOM cine loop as a volume. Both read a mirrored video unmirrored.
+    """
+    if record["format"] > 2:
+        return image
+    if image.geometry.place.get("is_mirrored"):
+        raise InputError("the video is mirrored, which was overlooked when it was cut")
+    if not image.is_timed or record.get("pieces") == "frames":
         return image
     first = replace(image.frame(0), origin=image.origin)
-    is_volume = image.shape == tuple(record["shape"])
-    return replace(first, pixels=image.pixels, mask=None) if is_volume else first
+    if image.shape != tuple(record["shape"]):
+        return first
+    spacing = (1.0, *(step / first.spacing[-1] for step in first.spacing))
+    return replace(first, pixels=image.pixels, mask=None, spacing=spacing, unit=None)
+
+
+def upgrade_calibration(record: Record, image: Any, is_from_batch: bool) -> dict[str, Any]:
+    """The spacing, unit and geometry of the image as it is read now, where the record's must go.
+
+    A spacing that the user gave stays. A batch has read the image with the same options again.
+    """
+    if not may_be_misread(record):
+        return {}
+    if is_from_batch or _has_files_spacing(record, image):
+        return {"spacing": image.spacing, "unit": image.unit, "geometry": image.geometry}
+    return {"geometry": image.geometry}
+
+
+def _has_files_spacing(record: Record, image: Any) -> bool:
+    """Whether the record's spacing is what was then taken from the file, and so not the user's."""
+    from segment.image.source import Geometry
+    from segment.io.formats.geotiff import grid_steps
+
+    spacing, then = record["spacing"], Geometry(**record["world"])
+    if record["unit"] is None and set(spacing) == {1}:
+        return True
+    steps = then.place.get("spacing") or list(grid_steps(then).values())
+    if not steps and image.partial_sizes:  # slices with no distance got that of X, as now
+        steps = image.spacing[::-1]
+    pairs = zip(spacing[::-1], steps, strict=False)
+    return bool(steps) and all(math.isclose(*pair, rel_tol=1e-6) for pair in pairs)
 
 
 def upgrade_listing(entries: list[list[str]]) -> list[list[str]]:

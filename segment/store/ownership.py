@@ -16,7 +16,7 @@ from segment.errors import warn
 from segment.export import EXPORTS
 from segment.io.files import file_digest, has_signature
 from segment.store import record as records
-from segment.store.migrate import upgrade_record
+from segment.store.migrate import may_be_misread, upgrade_record
 from segment.store.transaction import ResultPaths
 
 OUTPUT_ENDINGS = tuple(
@@ -136,6 +136,11 @@ class SavedResult:
     def is_current(self) -> bool:
         """Whether the record and exports hold all the edits and corrections that there are."""
         return not self.pending and self.corrected == (self.record or {}).get("corrected", {})
+
+    @property
+    def may_be_misread(self) -> bool:
+        """Whether an earlier release wrote it, and may have got its unit, place or times wrong."""
+        return self.record is not None and may_be_misread(self.record)
 
     @property
     def is_worked_on(self) -> bool:

@@ -4,7 +4,8 @@ tifffile assembles the planes. It is shown one image alone, so that it opens no 
 """
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,7 +14,7 @@ from xml.etree.ElementTree import Element
 import tifffile
 
 from segment.errors import InputError
-from segment.image.units import seconds
+from segment.image.units import Sizes, in_seconds, seconds
 from segment.io.formats import is_ome_xml
 from segment.io.raster import ReadOptions
 
@@ -27,8 +28,9 @@ class Described:
     xml: str
     file: Path
     companions: tuple[Path, ...]
-    sizes: Mapping[str, tuple[float, str]]
+    sizes: Sizes
     interval: float | None
+    times: Sequence[float] = ()
 
 
 def _holder(path: Path, own: Element) -> tuple[Element, list[Path]]:
@@ -87,4 +89,14 @@ def describe_image(path: Path, xml: str | bytes, options: ReadOptions) -> Descri
     }
     interval = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
     others = tuple(file for file in (*companions, *files) if file != path)
-    return Described(ElementTree.tostring(root, "unicode"), first, others, sizes, interval)
+    xml = ElementTree.tostring(root, "unicode")
+    return Described(xml, first, others, sizes, interval, _times(image))
+
+
+def _times(image: Element) -> list[float]:
+    """When each time point began, in seconds: the earliest `DeltaT` of its planes."""
+    found: dict[int, list[float]] = defaultdict(list)
+    for plane in image.iterfind("{*}Pixels/{*}Plane[@DeltaT]"):
+        time = float(plane.attrib["DeltaT"]) * in_seconds(plane.get("DeltaTUnit", "s"))
+        found[int(plane.get("TheT", 0))].append(time)
+    return [min(found[frame]) for frame in sorted(found)]

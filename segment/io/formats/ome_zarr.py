@@ -10,13 +10,14 @@ import numpy as np
 from segment.about import DISTRIBUTION
 from segment.errors import InputError, needs
 from segment.image.source import Geometry, Source
-from segment.image.units import in_one_unit, long_name, seconds, symbol
+from segment.image.units import long_name, seconds, symbol
 from segment.image.windows import Window, tiling
 from segment.io.axes import Layout
 from segment.io.formats.arrays import array_stack
+from segment.io.formats.plates import fields_of
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack
-from segment.io.write import WindowedArray
+from segment.io.write import WindowedArray, sizes_of
 
 CHUNKS = {2: (1024, 1024), 3: (32, 256, 256)}
 SMALLEST_LEVEL = 256
@@ -38,7 +39,9 @@ def _described(node: Any) -> dict[str, Any]:
 def from_zarr(node: Any, options: ReadOptions) -> Stack:
     if hasattr(node, "shape"):
         return array_stack(node, options)
-    if "bioformats2raw.layout" in _described(node) and "plate" not in _described(node):
+    if fields := fields_of(lambda path: _described(node[path] if path else node)):
+        node = node[fields[options.pick_series(len(fields), "fields", fields)]]
+    elif "bioformats2raw.layout" in _described(node):
         node = node[str(options.pick_series(sum(map(str.isdigit, node.group_keys()))))]
     else:
         options.pick_series(1)
@@ -56,24 +59,17 @@ def from_zarr(node: Any, options: ReadOptions) -> Stack:
             scale, shift = scale * factors, shift * factors + change.get("translation", 0)
     units = [each.get("unit", "") for each in described]
     layout = Layout.of(axes, array.shape, options)
-    sizes, unit = in_one_unit(
-        {axes[i]: (float(scale[i]), units[i] and symbol(units[i])) for i in layout.spatial}
-    )
-    spacing = tuple(sizes.get(axes[i], sizes.get("X", 1.0)) for i in layout.spatial)
-    corner = [
-        float(shift[i] / scale[i] * step) for i, step in zip(layout.spatial, spacing, strict=True)
-    ]
-    geometry = Geometry("zarr", {"version": about.get("version", "0.4"), "translation": corner})
+    sizes = {axes[i]: (float(scale[i]), units[i] and symbol(units[i])) for i in layout.spatial}
+    offset = [float(shift[index] / scale[index]) for index in layout.spatial]
+    geometry = Geometry("zarr", {"version": about.get("version", "0.4"), "offset": offset})
+    calibrated = layout.calibrated(axes, sizes, geometry)
     shown = [str(each.get("color")).upper() for each in about.get("omero", {}).get("channels", [])]
     is_rgb = array.dtype == np.uint8 and shown in ([], RGB) and layout.channels in ((), (0, 1, 2))
 
     def read(window: Window, frame: int) -> Raster:
         pixels = layout.arranged(array.oindex[layout.index(window, frame)])
         colour = is_rgb and pixels.shape[-1] == 3
-        raster = Raster(
-            pixels, colour, spacing=spacing, unit=unit, geometry=geometry, channels=layout.channels
-        )
-        return raster.chosen(options)
+        return Raster(pixels, colour, channels=layout.channels, **calibrated).chosen(options)
 
     interval = None if layout.time is None else seconds(scale[layout.time], units[layout.time])
     return layout.stack(read, array.dtype.itemsize, interval, by_window=True)
@@ -98,10 +94,14 @@ def _create_levels(path: Path, source: Source, dtype: Any) -> list[Any]:
     """An empty label image that lies where `source` does. Returns the array of each level."""
     is_zarr, axes = source.geometry.kind == "zarr", len(source.spacing)
     version = "0.5" if is_zarr and source.geometry.place["version"] == "0.5" else "0.4"
-    space = {"type": "space"} | ({"unit": name} if (name := long_name(source.unit or "")) else {})
-    described = [{"name": letter} | space for letter in "zyx"[-axes:]]
-    scale, chunks = list(source.spacing), CHUNKS[axes]
-    corner = list(source.geometry.place["translation"]) if is_zarr else [0.0] * axes
+    sizes = [sizes_of(source).get(axis, (1.0, "")) for axis in "ZYX"[-axes:]]
+    described = [
+        {"name": letter, "type": "space"} | ({"unit": long_name(unit)} if long_name(unit) else {})
+        for letter, (_, unit) in zip("zyx"[-axes:], sizes, strict=True)
+    ]
+    scale, chunks = [size for size, _ in sizes], CHUNKS[axes]
+    offset = source.geometry.place.get("offset", 0) if is_zarr else 0  # in pixels
+    corner = np.multiply(offset, scale).tolist()
     if source.is_timed:
         described.insert(
             0, {"name": "t", "type": "time"} | ({"unit": "second"} if source.interval else {})

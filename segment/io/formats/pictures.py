@@ -15,7 +15,6 @@ from PIL.ExifTags import Base
 
 from segment.errors import needs
 from segment.image.source import check_frames, check_size
-from segment.image.units import seconds
 from segment.image.windows import Window
 from segment.io.formats.arrays import from_array
 from segment.io.raster import Raster, ReadOptions, from_samples, to_srgb
@@ -57,7 +56,7 @@ def read_picture(path: Path, options: ReadOptions) -> Raster | Stack:
             samples = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
             raster = from_samples(samples, picture.info.get("icc_profile")).oriented(orientation)
             options.pick_series(1)
-            return _as_chosen(raster, options)
+            return as_chosen(raster, options)
         found = from_pillow(picture, options)
         if isinstance(found, Stack):
             weakref.finalize(found.read, held.pop_all().close)
@@ -81,7 +80,7 @@ def from_pillow(picture: PIL.Image.Image, options: ReadOptions) -> Raster | Stac
         if picture.format in SEVERAL_VIEWS:
             picture.seek(index)
     if count == 1 or picture.format not in ANIMATED or shown:  # a caller has gone to one frame
-        return _as_chosen(_frame(picture), options)
+        return as_chosen(_frame(picture), options)
     options.pick_time(count)
     lock, own = threading.Lock(), replace(options, time=None)
 
@@ -91,19 +90,25 @@ def from_pillow(picture: PIL.Image.Image, options: ReadOptions) -> Raster | Stac
             # A GIF's first frame has a palette, and the later ones do not.
             is_kept = options.layer and picture.mode in ("L", "I;16")
             raster = _frame(picture if is_kept else picture.convert("RGBA"))
-        return _as_chosen(raster, own).chosen(own).part(window)
+        return as_chosen(raster, own).chosen(own).part(window)
 
     if options.time is not None:
         picture.seek(options.time)
         raster = _frame(picture)
         picture.seek(shown)
-        return _as_chosen(raster, own)
+        return as_chosen(raster, own)
     check_frames(count)
     shape = read((), 0).pixels.shape[:-1]
-    return Stack(shape, read, frames=count, interval=seconds(picture.info.get("duration"), "ms"))
+    durations = []
+    for frame in range(count):
+        picture.seek(frame)
+        picture.load()  # which is when a WebP tells the duration
+        durations.append(picture.info.get("duration") or 0)
+    picture.seek(shown)
+    return Stack(shape, read, frames=count).timed(np.cumsum([0, *durations[:-1]]) / 1000)
 
 
-def _as_chosen(raster: Raster, options: ReadOptions) -> Raster:
+def as_chosen(raster: Raster, options: ReadOptions) -> Raster:
     """As it is, unless the user names its channel axis."""
     if not options.layer:
         options.pick_time(1)

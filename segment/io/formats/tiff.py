@@ -1,7 +1,6 @@
 """Reads TIFF files, with their channels, slices, calibration and place."""
 
 import math
-import re
 import threading
 import weakref
 from contextlib import ExitStack
@@ -12,34 +11,31 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
 
 from segment._runtime.arrays import Array, size_text
 from segment._runtime.threads import library_threads
 from segment.errors import InputError
 from segment.image.source import Geometry, check_size, check_tiled_size
-from segment.image.units import in_one_unit, seconds, unescaped
 from segment.image.windows import Window, whole
 from segment.io.axes import Layout, ambiguous, as_channels
 from segment.io.formats import geotiff
+from segment.io.formats.map_grid import pixel_sizes
 from segment.io.formats.ome import Described, describe_image
 from segment.io.formats.ome_zarr import library
 from segment.io.formats.pictures import read_picture
-from segment.io.formats.tiff_series import check_whole, main_series, mask_page, quietly
-from segment.io.raster import ORIENTATIONS, Raster, ReadOptions, from_samples
+from segment.io.formats.sem import data_bar
+from segment.io.formats.tiff_calibration import stated_sizes, stated_times
+from segment.io.formats.tiff_samples import JPEG_2000S, Samples
+from segment.io.formats.tiff_series import check_whole, main_series, mask_page, quietly, refuse_raw
+from segment.io.raster import ORIENTATIONS, Raster, ReadOptions
 from segment.io.stack import Stack
 
 ORIENTATION_TAG = 274
 JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+SCIENTIFIC = ("ome", "imagej", "lsm")  # kinds of series whose palettes are only for display
 MOST_CHANNELS = 8  # that an unnamed first axis is likely to hold
-MICRONS_IN = {
-    RESUNIT.INCH: 25_400,
-    RESUNIT.CENTIMETER: 10_000,
-    RESUNIT.MILLIMETER: 1000,
-    RESUNIT.MICROMETER: 1,
-}
 SMALL_PAGE = 1 << 24  # values; windows of a larger one need it to be tiled
-COARSEST_PIXEL = 10  # µm; a plain TIFF's coarser resolution is for printing
 
 
 def read_companion(path: Path, options: ReadOptions) -> Raster | Stack:
@@ -51,15 +47,14 @@ def read_companion(path: Path, options: ReadOptions) -> Raster | Stack:
 def read_tiff(path: Path, options: ReadOptions) -> Raster | Stack:
     with quietly(), ExitStack() as held:
         tiff = held.enter_context(TiffFile(path))
+        refuse_raw(tiff)
         try:
             described = describe_image(path, tiff.ome_metadata, options) if tiff.is_ome else None
         except ParseError as error:
             raise InputError(f"its OME metadata is damaged ({error})") from error
         if described:
             return _read_described(described, options)
-        imagej = tiff.imagej_metadata or {}
-        interval = seconds(imagej.get("finterval"), unescaped(imagej.get("tunit", "s")))
-        described = Described("", path, (), _sizes(tiff), interval)
+        described = Described("", path, (), stated_sizes(tiff), *stated_times(tiff))
         return _opened(tiff, main_series(tiff, options), options, described, held)
 
 
@@ -110,7 +105,7 @@ def _opened(
         check_whole(tiff, each)
     if options.channel_axis is ... and (
         page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
-        or (page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEGS)
+        or (page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEGS + JPEG_2000S)
     ):
         if len(axes) > 3:
             raise InputError("stacks of CMYK, Lab or YCbCr pages are not read; save it as RGB")
@@ -120,8 +115,14 @@ def _opened(
     is_renamed = ("S" in series.axes and "S" not in named) or (
         options.channel_axis is not ... and named not in ([], ["C"])
     )
-    spacing, unit = in_one_unit(geotiff.pixel_sizes(geometry) or described.sizes)
-    steps = tuple(spacing.get(axes[index], spacing.get("X", 1.0)) for index in layout.spatial)
+    sizes = (
+        pixel_sizes(geometry, (page.imagelength, page.imagewidth))
+        if geometry.kind
+        else described.sizes
+    )
+    calibrated = layout.calibrated(axes, sizes, geometry if geometry.kind else Geometry("tiff"))
+    meaning = Samples.of(tiff, page, series.kind in SCIENTIFIC, is_map=bool(geometry.kind))
+    bar = None if options.layer else data_bar(page)
     mask = mask_page(tiff, page) if len(layout.spatial) == 2 else None
     space = [shape[index] for index in layout.spatial]
     if ORIENTATIONS.get(orientation, (False,))[0]:
@@ -139,29 +140,29 @@ def _opened(
             else:
                 stored = _decode(stack, layout.at(frame))
             shown = None if mask is None else arrays(mask)[window] if is_part else mask.asarray()
-        samples = layout.arranged(stored)
-        if is_renamed:
-            raster = as_channels(samples, options)
-        else:
-            raster = _interpret(samples, page, scientific=series.kind in ("ome", "imagej"))
+        samples = meaning.values(layout.arranged(stored))
+        raster = as_channels(samples, options) if is_renamed else meaning.raster(samples)
         raster = replace(raster, channels=layout.channels).chosen(options)
-        valid = geotiff.has_data(raster.pixels, page)
+        # No-data is a stored value, such as a palette's index, and not what that stands for.
+        has_data = geotiff.has_data(samples if samples.shape[-1] == 1 else raster.pixels, page)
+        masks = [raster.valid, has_data, None if shown is None else shown > 0]
+        if bar is not None:
+            above = np.arange(page.imagelength)[window[-2] if is_part else slice(None)] < bar
+            masks.append(np.broadcast_to(above[:, None], samples.shape[:-1]))
+        found = [each for each in masks if each is not None]
         raster = replace(
             raster,
-            spacing=steps,
-            unit=unit,
             lossy=page.compression in JPEGS,
-            valid=valid if shown is None else (shown > 0) & (True if valid is None else valid),
-            geometry=geometry if geometry.kind else Geometry("tiff"),
+            valid=np.logical_and.reduce(found) if found else None,
             companions=tuple(map(str, described.companions)),
+            **calibrated,
         ).oriented(orientation)
         return raster if window == whole(space) or is_part else raster.part(window)
 
     weakref.finalize(read, held.pop_all().close)
-    found = layout.stack(
-        read, series.dtype.itemsize, described.interval, by_window, int(_has_alpha(page))
-    )
-    return replace(found, shape=tuple(space))
+    spare = int(meaning.alpha is not None)
+    found = layout.stack(read, series.dtype.itemsize, described.interval, by_window, spare)
+    return replace(found, shape=tuple(space)).timed(described.times)
 
 
 def _as_array(pages: Any) -> Any:
@@ -196,56 +197,3 @@ def _decode(stack: list[Any], layout: Layout) -> Array:
     planes = series.parent.asarray(key=pages.ravel().tolist(), series=series, maxworkers=threads)
     planes = planes.reshape(*pages.shape, *layout.shape[leading:])
     return layout.picked(planes, range(leading, planes.ndim))
-
-
-def _has_alpha(page: Any) -> bool:
-    return tuple(page.extrasamples) in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
-
-
-def _interpret(samples: np.ndarray, page: Any, scientific: bool) -> Raster:
-    """Apply the palette, polarity and alpha that the page declares."""
-    count, extras = samples.shape[-1], tuple(page.extrasamples)
-    if page.photometric == PHOTOMETRIC.PALETTE and count == 1 and not scientific:
-        table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-        indices = samples[..., 0].astype(np.uint16)
-        return replace(
-            from_samples(table.astype(np.uint8)[indices], page.iccprofile), indices=indices
-        )
-    # tifffile marks every boolean array as white where it is false, which nobody means by it.
-    from_python = page.is_shaped or page.software.startswith("tifffile")
-    is_as_stored = scientific or (samples.dtype == bool and from_python)
-    if page.photometric == PHOTOMETRIC.MINISWHITE and not is_as_stored:
-        if samples.dtype.kind == "u":
-            samples = (2**page.bitspersample - 1) - samples
-        else:
-            samples = ~samples if samples.dtype == bool else np.nanmax(samples) - samples
-    visible = 3 if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else 1
-    if count != visible + _has_alpha(page):
-        return Raster(samples, colour=False)
-    if extras == (EXTRASAMPLE.ASSOCALPHA,):
-        opaque = 1 if samples.dtype.kind == "f" else 2**page.bitspersample - 1
-        gain = opaque / np.where(samples[..., -1:] > 0, samples[..., -1:], opaque).astype(
-            np.float32
-        )
-        samples[..., :-1] = np.minimum(samples[..., :-1] * gain, opaque)
-    return from_samples(samples, page.iccprofile)
-
-
-def _sizes(tiff: Any) -> dict[str, tuple[float, str]]:
-    """The pixels' size and its unit along each axis, in a TIFF that is not OME's."""
-    page = tiff.pages.first
-    across, down = (1 / each if each else 0 for each in page.resolution)
-    if tiff.is_imagej:
-        metadata = tiff.imagej_metadata or {}
-        unit = unescaped(metadata.get("unit", ""))
-        depth = abs(float(metadata.get("spacing", 1 if unit else across)))
-        return {
-            axis: (size, unescaped(metadata.get(f"{axis.lower()}unit", unit)))
-            for axis, size in zip("XYZ", (across, down, depth), strict=True)
-        }
-    if tiff.is_svs and (found := re.search(r"\|MPP = ([\d.]+)", page.description)):
-        return dict.fromkeys("XY", (float(found[1]), "um"))
-    microns = MICRONS_IN.get(page.resolutionunit, math.inf)
-    if across and across * microns <= COARSEST_PIXEL:
-        return {"X": (across * microns, "um"), "Y": (down * microns, "um")}
-    return {}

@@ -14,7 +14,7 @@ from segment.image.source import Source
 from segment.image.units import METRES, escaped, symbol
 from segment.image.windows import tiling
 from segment.io.formats import geotiff
-from segment.io.write import WindowedArray
+from segment.io.write import WindowedArray, sizes_of
 
 TILE, BIG = 512, 2**32  # pixels across; bytes, above which it is a BigTIFF
 RATIONAL = 1e-4, 1e4  # the spacings that a TIFF's resolution holds to full precision
@@ -30,8 +30,12 @@ def _tiff_tags(source: Source, array: WindowedArray) -> dict[str, Any]:
     }
     options |= {"maxworkers": library_threads()}
     axes = source.axes
-    spacing = dict(zip(axes.removeprefix("T"), source.spacing, strict=True))
+    sizes = sizes_of(source)
+    spacing = {axis: size for axis, (size, _) in sizes.items()}
     fits = all(RATIONAL[0] <= spacing.get(axis, 1) <= RATIONAL[1] for axis in "YX")
+    is_uneven = bool(source.times) and not source.interval
+    # ImageJ's header takes a missing size for 1, and has no time for each frame.
+    fits = fits and not is_uneven and all(unit == (source.unit or "") for _, unit in sizes.values())
     is_huge = math.prod(source.shape) * dtype.itemsize * (4 if array.has_samples else 1) > BIG
     if array.has_samples:
         options |= {"photometric": "rgb", "extrasamples": ["unassalpha"]}
@@ -43,7 +47,7 @@ def _tiff_tags(source: Source, array: WindowedArray) -> dict[str, Any]:
         if source.is_timed:  # as bands, since GDAL shows only the first page
             options |= {"planarconfig": "separate", "metadata": {"axes": axes}}
     elif len(source.spacing) in (2, 3) and dtype.itemsize <= 2 and fits and not is_huge:
-        metadata = {
+        metadata: dict[str, Any] = {
             "axes": axes,
             "unit": escaped(source.unit or "pixel"),
             "spacing": spacing.get("Z", 1.0),
@@ -54,10 +58,13 @@ def _tiff_tags(source: Source, array: WindowedArray) -> dict[str, Any]:
         }
         options["resolution"] = (1 / spacing["X"], 1 / spacing["Y"])
     elif len(source.spacing) in (2, 3):
-        unit = symbol(source.unit or "pixel")
-        unit = unit if unit in (*METRES, "pixel") else "reference frame"
         metadata = {"axes": axes} | ({"TimeIncrement": source.interval} if source.interval else {})
-        for axis, size in spacing.items():
+        if is_uneven:
+            times = np.repeat(source.times, math.prod(source.space[:-2])).tolist()
+            metadata["Plane"] = {"DeltaT": times, "DeltaTUnit": ["s"] * len(times)}
+        for axis, (size, own) in sizes.items():
+            unit = symbol(own or "pixel")
+            unit = unit if unit in (*METRES, "pixel") else "reference frame"
             metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
         options |= {"ome": True, "metadata": metadata}
     return options | {"bigtiff": is_huge}

@@ -9,13 +9,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 import tifffile
-from tifffile import FILETYPE
+from tifffile import FILETYPE, PHOTOMETRIC
 
 from segment.errors import InputError
 from segment.io.formats.ome import ASIDES
+from segment.io.formats.unread import why_unread
 from segment.io.raster import ReadOptions
 
 ASIDE_PAGES = FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
+RAW = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 
 
 @contextmanager
@@ -31,6 +33,15 @@ def quietly() -> Iterator[None]:
         yield
     finally:
         tifffile.logger().removeFilter(is_anothers)
+
+
+def refuse_raw(tiff: Any) -> None:
+    """A camera's raw file is a TIFF, of a sensor's values and perhaps a small preview."""
+    for first in tiff.pages[:1]:
+        pages = [first, *(first.pages or ())]
+        is_raw = any(getattr(page, "photometric", None) in RAW for page in pages)
+        if is_raw or first.is_dng:
+            raise InputError(why_unread(".dng"))
 
 
 def _is_preview(series: Any, largest: Any) -> bool:

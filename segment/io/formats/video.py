@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from segment.errors import InputError, needs
-from segment.image.source import check_frames, check_size
-from segment.io.raster import Raster, ReadOptions
+from segment.image.source import Geometry, check_frames, check_size
+from segment.io.formats.hdr import HLG, PQ, tone_mapped
+from segment.io.raster import ORIENTATIONS, Raster, ReadOptions
 from segment.io.stack import Stack
 
 # No playlists, which name other files and addresses.
 CONTAINERS = "mov,mp4,matroska,webm,avi,mpeg,mpegts,asf,ogg,flv,mxf"
+MIRRORING = (2, 4, 5, 7)  # of the orientations
 
 
 class _Player:
@@ -28,27 +30,44 @@ class _Player:
             raise InputError("it holds no video")
         self.stream = self._container.streams.video[0]
         check_size((self.stream.height, self.stream.width))
-        times, keys, packets = [], [], 0
+        name = self._container.format.name
+        # In a broadcast stream, a packet may be half of an interlaced frame, or have no time.
+        self._is_broadcast = name in ("mpeg", "mpegts")
+        times, keys, orders, packets = [], [], [], 0
         for packet in self._container.demux(self.stream):
             packets += bool(packet.size)
-            if packet.size and not packet.is_discard:
-                times.append(packet.pts)
-                keys += [packet.pts] * packet.is_keyframe
-                check_frames(len(times))
-        is_counted = "mp4" in self._container.format.name  # other headers count dropped frames too
+            if self._is_broadcast:
+                found = [(frame.pts, frame.key_frame) for frame in packet.decode()]
+            else:
+                found = (
+                    [(packet.pts, packet.is_keyframe)]
+                    if packet.size and not packet.is_discard
+                    else []
+                )
+            for time, is_key in found:
+                times.append(time)
+                orders.append(packet.dts)
+                keys += [time] * is_key
+            check_frames(len(times))
+        is_counted = "mp4" in name  # other headers count dropped frames too
         if not times or (is_counted and packets < self.stream.frames):
             raise InputError("the video is damaged or cut off")
         self.count, self._lock = len(times), threading.Lock()
         # Without true times, as in AVI, the only place to go back to is the start.
-        has_times = None not in times and "avi" not in self._container.format.name
+        has_times = None not in times and "avi" not in name and len(set(times)) == len(times)
         self._times, self._keys = (sorted(times), sorted(keys)) if has_times else ([], [])
+        stamps = self._times or ([] if None in orders else orders)
+        self.seconds = [float(stamp * self.stream.time_base) for stamp in stamps]
         self._next, self._frames = self.count + 1, iter(list[Any]())
 
     def _seek(self, frame: int) -> None:
         later = bisect_right(self._keys, self._times[frame]) if self._keys else 0
         key = self._times.index(self._keys[later - 1]) if later else 0
         if not key <= self._next <= frame:
-            self._container.seek(self._times[key] if key else 0, stream=self.stream)
+            # A broadcast stream has no index and is sought roughly, so it starts a key earlier.
+            back = later - 1 - self._is_broadcast
+            start = self._keys[back] if key and back > 0 else min([0, *self._times[:1]])
+            self._container.seek(start, stream=self.stream)
             first = self._times[key] if key else None
             decoded = self._container.decode(self.stream)
             self._frames = (each for each in decoded if first is None or each.pts >= first)
@@ -63,11 +82,33 @@ class _Player:
                     self._next = self.count + 1
                     raise InputError(f"the video is damaged: frame {index} cannot be decoded")
                 self._next += 1
-        size = {"width": self.stream.width, "height": self.stream.height}
+        return self._as_shown(frame)
+
+    def _as_shown(self, frame: Any) -> Raster:
+        """With square pixels, in sRGB, and turned or mirrored as players show it."""
+        width = round(self.stream.width * (self.stream.sample_aspect_ratio or 1))
+        size = {"width": max(width, 1), "height": self.stream.height}
+        check_size(tuple(size.values()))
         is_grey = frame.format.name.startswith("gray")
-        form = "rgb24" if not is_grey else "gray" if frame.format.name == "gray" else "gray16le"
-        pixels = np.rot90(frame.to_ndarray(format=form, **size), round(frame.rotation / 90))
-        return Raster(np.atleast_3d(pixels), not is_grey, lossy=True)
+        if (transfer := self.stream.codec_context.color_trc) in (PQ, HLG) and not is_grey:
+            pixels = tone_mapped(frame.to_ndarray(format="rgb48le", **size), transfer)
+        else:
+            form = "rgb24" if not is_grey else "gray" if frame.format.name == "gray" else "gray16le"
+            pixels = frame.to_ndarray(format=form, **size)
+        orientation = _orientation(frame)
+        geometry = Geometry(place={"is_mirrored": True} if orientation in MIRRORING else {})
+        raster = Raster(np.atleast_3d(pixels), not is_grey, lossy=True, geometry=geometry)
+        return raster.oriented(orientation)
+
+
+def _orientation(frame: Any) -> int:
+    """As EXIF numbers it. The display matrix takes (x, y) to (a x + c y, b x + d y)."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+    swap = abs(b) > abs(a)
+    turn = (swap, *(-1 if step < 0 else 1 for step in ((b, c) if swap else (d, a))))
+    return next((number for number, each in ORIENTATIONS.items() if each == turn), 1)
 
 
 def read_video(path: Path, options: ReadOptions) -> Stack | Raster:
@@ -81,4 +122,4 @@ def read_video(path: Path, options: ReadOptions) -> Stack | Raster:
         lambda window, frame: player.frame(frame).chosen(options).part(window),
         frames=player.count,
         interval=float(1 / rate) if rate else None,
-    )
+    ).timed(player.seconds)
