@@ -18,7 +18,8 @@ from skimage.measure import regionprops
 
 import segment
 from segment.export.outlines import polygons, through_pixels
-from tests.pictures import discs, iou, quadrants, sample
+from segment.export.split import Split
+from tests.pictures import discs, field, iou, photographed, quadrants, sample
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -183,3 +184,50 @@ def test_an_export_replaces_only_its_own_files(command, picture_file):
         status, errors, _ = command(*again)
         assert (status, Path(path).read_text()) == (1, "mine")
         assert "not ours, or has been changed" in errors[-1]
+
+
+def test_coco_polygons_fill_the_very_pixels(results, command):
+    assert command("export", "segmented", "--as", "coco-polygons", "-o", "set")[:2] == (0, [])
+    coco = COCO("set/annotations.json")
+    for number, image in coco.imgs.items():
+        assert all(isinstance(each["segmentation"], list) for each in coco.imgToAnns[number])
+        found = [coco.annToMask(each) for each in coco.imgToAnns[number]]
+        assert np.array_equal(found, masks_of(results[image["file_name"]]))
+
+
+def test_yolo_is_split_and_its_labels_lie_where_ultralytics_looks(command, picture_file):
+    for name in ("images/a", "images_/a", "x/images/b", "c", "d/e"):
+        path = picture_file(f"in/{name}.png")
+        segment.ncut(path, 2, recipe="intensity").save("segmented", name=name)
+
+    def split(*options):
+        assert command("export", "segmented", "--as", "yolo", "-o", "set", *options)[0] == 0
+        return [Path("set", name).read_text().split() for name in ("train.txt", "val.txt")]
+
+    train, val = split()
+    assert (len(train), len(val), len({*train, *val})) == (4, 1, 5)
+    assert "train: train.txt\nval: val.txt\n" in Path("set/data.yaml").read_text()
+    for name in (*train, *val):
+        before, _, after = name.rpartition("/images/")
+        assert Path("set", name).is_file()
+        assert Path("set", before, "labels", after).with_suffix(".txt").is_file()
+    assert split() == [train, val] != split("--seed", 1)
+    assert list(map(len, split("--val", 0.4))) == [3, 2]
+
+
+def test_a_split_keeps_the_frames_of_a_video_together():
+    frames = {f"{video}/{frame}": video for video in "ab" for frame in range(5)}
+    assert [{name[0] for name in side} for side in Split().of(frames)] in (
+        [{"a"}, {"b"}],
+        [{"b"}, {"a"}],
+    )
+    assert Split().of(dict.fromkeys("01234", "a")) == (list("0123"), ["4"])
+
+
+@pytest.mark.parametrize(
+    ("recipe", "role"), [("objects", "detection"), ("intensity", "annotation")]
+)
+def test_counted_objects_are_detections_for_qupath(recipe, role, tmp_path):
+    segment.ncut(photographed(field((80, 80), 16)), recipe=recipe).save(tmp_path, export="geojson")
+    features = json.loads((tmp_path / "image.regions.geojson").read_text())["features"]
+    assert {each["properties"]["objectType"] for each in features} == {role}

@@ -156,9 +156,10 @@ def test_dicom_folders_that_are_not_one_whole_series(command):
 def test_without_its_extra_a_format_gets_one_line(command, monkeypatch):
     write_dicom("scan")
     write_geotiff()
-    for module in ("SimpleITK", "rasterio"):
+    for module in ("pydicom", "rasterio"):
         monkeypatch.setitem(sys.modules, module, None)
     assert command("a.tif")[:2] == (0, [])
+    assert "sizes have no unit" in command("a.tif", "--export", "csv")[1][0]
     for arguments, extra in ((["scan"], "medical"), (["a.tif", "--export", "geojson"], "geo")):
         status, errors, _ = command(*arguments)
         assert (status, len(errors)) == (1, 1)

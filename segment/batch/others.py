@@ -1,7 +1,7 @@
 """Files whose suffix does not say that they are images: which are, and what to say of the rest."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -75,13 +75,17 @@ def is_worth_telling(path: Path) -> bool:
     return not is_data and not name.lower().endswith(".companion.ome")
 
 
-def remarks_on(left: Iterable[Path]) -> Iterator[str]:
-    """A line that counts the files that were left by suffix, and one for each known format."""
+def count_of(left: Iterable[Path]) -> str:
+    """How many files were left, by suffix; or "" if none were."""
     counts = Counter(path.suffix.lower() for path in set(left))
     ranked = sorted(counts, key=lambda suffix: (-counts[suffix], suffix))
-    if total := counts.total():
-        listed = [f"{counts[each]} {each or 'with no suffix'}" for each in ranked[:LISTED_SUFFIXES]]
-        listed += ["…"] * (len(ranked) > LISTED_SUFFIXES)
-        files = "file was" if total == 1 else "files were"
-        yield f"{total} other {files} left: {', '.join(listed)}"
-    yield from (f"{suffix}: {why_unread(suffix)}" for suffix in ranked if suffix in UNREAD)
+    listed = [f"{counts[each]} {each or 'with no suffix'}" for each in ranked[:LISTED_SUFFIXES]]
+    listed += ["…"] * (len(ranked) > LISTED_SUFFIXES)
+    files = "file was" if counts.total() == 1 else "files were"
+    return f"{counts.total()} other {files} left: {', '.join(listed)}" if counts else ""
+
+
+def advice_on(left: Iterable[Path]) -> list[str]:
+    """For each known format among the files that were left, its name and a way to convert it."""
+    suffixes = sorted({path.suffix.lower() for path in left} & set(UNREAD))
+    return [f"{suffix}: {why_unread(suffix)}" for suffix in suffixes]

@@ -12,7 +12,7 @@ from pathlib import Path
 from segment._runtime.executor import Task
 from segment.batch.executors import make_executor
 from segment.batch.jobs import Job, Outcome
-from segment.batch.others import remarks_on
+from segment.batch.others import advice_on, count_of
 from segment.batch.plan import plan
 from segment.batch.run import run
 from segment.cli.options import parser, settings_of
@@ -65,13 +65,15 @@ def report(
             for note in outcome.notes:
                 complain(f"{short(outcome.source)}: {note}")
             advance()
-    for remark in remarks_on(left):
-        complain(remark)
+    for advice in advice_on(left):
+        complain(advice)
+    if (others := count_of(left)) and total <= 1:
+        complain(others)
     if total > 1:
         complain(
             f"{tally['done']} done, {tally['skipped']} skipped as up to date, "
             f"{tally['failed']} failed in {time.monotonic() - started:.1f} s; "
-            f"results are in {output}"
+            f"results are in {output}" + f"; {others}" * bool(others)
         )
     elif not tally["failed"]:
         say(plain(f"{short(outcome.source)}: {outcome.detail}, in {short(outcome.written)}"))

@@ -179,9 +179,8 @@ class Source(ABC):
             self.geometry.place.get("header") and not self.partial_sizes
         )
         if not has_steps:
-            warn(
-                f"it does not state its pixels' size along every axis, so sizes stay in pixels; give {option('spacing')}"
-            )
+            advice = f"give {option('spacing')} too"
+            warn(f"the image states too little to convert, so it stays in pixels; {advice}")
             return self
         spacing = self.spacing
         if self.unit not in (None, unit):

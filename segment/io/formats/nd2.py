@@ -2,8 +2,9 @@
 
 import math
 import threading
+import warnings
 import weakref
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,21 +52,19 @@ def _described(file: Any, fixed: dict[str, int]) -> Hyperstack:
             stored = np.array(file.read_frame(int(numbers[place]))).reshape(frame)
         return stored[..., ::-1][window]  # colours are stored as blue, green and red
 
-    times = []
+    times: list[float] = []
     if "T" in leading and not file.is_legacy:
-        firsts = np.moveaxis(numbers, leading.index("T"), 0).reshape(
-            -1, numbers.size // numbers.shape[leading.index("T")]
-        )[:, 0]
-        times = [
-            file.frame_metadata(each).channels[0].time.relativeTimeMs / 1000
-            for each in firsts.tolist()
-        ]
+        firsts = numbers[tuple(slice(None) if name == "T" else 0 for name in leading)]
+        with suppress(IndexError), warnings.catch_warnings(action="ignore"):  # if it has no stamps
+            stamps = [file.frame_metadata(each).channels[0].time for each in firsts.tolist()]
+            times = [stamp.relativeTimeMs / 1000 for stamp in stamps]
     channels = file.metadata.channels or []
     sizes = {}
     if channels:  # nd2 gives 1 µm along an axis that is not calibrated
         volume = channels[0].volume
         stated = zip("XYZ", volume.axesCalibration, volume.axesCalibrated, strict=True)
         sizes = {axis: (size, "um") for axis, size, is_stated in stated if is_stated}
+        sizes = {} if "time" in volume.axesInterpretation else sizes  # a line that was rescanned
     shape = (*numbers.shape, *frame)
     return Hyperstack(
         leading + IN_A_FRAME,
