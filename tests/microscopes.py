@@ -120,16 +120,16 @@ def write_lif(path, images):
     elements, blocks = "", b""
     for number, (values, dyes, axes) in enumerate(images):
         channels = "".join(
-            f'<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" Min="0" Max="1" Unit=""'
-            f' NameOfMeasuredQuantity="" LUTName="Red" IsLUTInverted="0" BitInc="0"'
+            f'<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" Min="0" Max="1"'
+            f' Unit="" NameOfMeasuredQuantity="" LUTName="Red" IsLUTInverted="0" BitInc="0"'
             f' BytesInc="{index * values.strides[-3]}"><ChannelProperty><Key>DyeName</Key>'
             f"<Value>Leica/{dye}</Value></ChannelProperty></ChannelDescription>"
             for index, dye in enumerate(dyes)
         )
         others = [axis for axis in range(values.ndim) if axis != values.ndim - 3]
         dimensions = "".join(
-            f'<DimensionDescription DimID="{code}" NumberOfElements="{values.shape[axis]}" BitInc="0"'
-            f' Origin="0" Length="{step * (values.shape[axis] - 1)}" Unit="{unit}"'
+            f'<DimensionDescription DimID="{code}" NumberOfElements="{values.shape[axis]}"'
+            f' BitInc="0" Origin="0" Length="{step * (values.shape[axis] - 1)}" Unit="{unit}"'
             f' BytesInc="{values.strides[axis]}"/>'
             for axis, (code, step, unit) in zip(others, axes, strict=True)
         )
@@ -143,7 +143,7 @@ def write_lif(path, images):
             "<IIBQBI", 0x70, 14 + len(name), 0x2A, values.nbytes, 0x2A, len(name) // 2
         )
         blocks += head + name + values.tobytes()
-    root = f'<Element Name="project"><Data><Experiment/></Data><Children>{elements}</Children></Element>'
+    root = f'<Element Name="project"><Data/><Children>{elements}</Children></Element>'
     xml = f'<LMSDataContainerHeader Version="2">{root}</LMSDataContainerHeader>'.encode("utf-16-le")
     head = struct.pack("<IIBI", 0x70, 5 + len(xml), 0x2A, len(xml) // 2)
     Path(path).write_bytes(head + xml + blocks)

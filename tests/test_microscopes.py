@@ -87,6 +87,22 @@ def test_channels_names_and_units_reach_the_table_and_a_reopened_result(command)
     assert segment.read_image("segmented/a.labels.tif").spacing == pytest.approx((0.2, 0.2))
 
 
+def test_the_results_of_one_scene_do_not_replace_anothers(command):
+    write_czi("a.czi", [(HALVES + scene, {"S": scene}) for scene in (0, 1)])
+    outputs = [command("a.czi", "-k", 2, "--series", scene)[2] for scene in (0, 1, 0, 1)]
+    assert ["up to date" in each for each in outputs] == [False, False, True, True]
+    assert [
+        segment.load(f"segmented/{name}.json").image.pixels.min() for name in ("a", "a.s1")
+    ] == [20, 21]
+
+
+def test_a_slides_scan_does_not_take_the_pixel_size_of_its_overview():
+    with tifffile.TiffWriter("a.scn") as file:
+        for pixels, dots in ((HALVES.T, 2000), (HALVES, 20_000)):
+            file.write(pixels, resolution=(dots, dots), resolutionunit="centimeter", metadata=None)
+    assert segment.read_image("a.scn", series=1).spacing == (0.5, 0.5)
+
+
 def test_nd2_positions_channels_slices_and_times():
     values = noise(3, 2, 2, 8, 10, 2)
     write_nd2("a.nd2", values, ["DAPI", "GFP"], 0.3, 2, [500, 1500, 2500])
@@ -159,7 +175,8 @@ def test_without_the_extra_each_format_names_it(command, monkeypatch):
 
 
 FEI = "[Scan]\r\nPixelWidth=2.5e-008\r\nPixelHeight=2.5e-008\r\n[Image]\r\nResolutionY=64\r\n"
-ZEISS = "0\r\nAP_PIXEL_SIZE\r\nPixel Size = 50 nm\r\nDP_IMAGE_STORE\r\nStore resolution = 2048 * 1536\r\n"
+ZEISS = "0\r\nAP_PIXEL_SIZE\r\nPixel Size = 50 nm\r\n"
+ZEISS += "DP_IMAGE_STORE\r\nStore resolution = 2048 * 1536\r\n"
 NEWER_ZEISS = (
     ZEISS.replace("2048", "1024") + "AP_IMAGE_PIXEL_SIZE\r\nImage Pixel Size = 0.025 µm\r\n"
 )

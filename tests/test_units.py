@@ -1,6 +1,7 @@
 """Each size, time and value is the one that its file states, or there is none."""
 
 import gzip
+import shutil
 from fractions import Fraction
 from pathlib import Path
 
@@ -87,6 +88,11 @@ def test_dicom_frames_are_times_or_slices_as_the_file_says():
     assert (header.get_zooms()[3], header.get_xyzt_units()) == (pytest.approx(0.04), ("mm", "sec"))
     write_dicom("b.dcm", VOLUME, FrameTimeVector=[0, 10, 50, 20])
     assert times_of(cut("b.dcm")) == [0, 0.01, 0.06, 0.08]
+    write_dicom("c.dcm", VOLUME, PixelSpacing=[2, 2], SliceLocationVector=[0, 3, 6, 9])
+    assert calibration("c.dcm") == ((3, 2, 2), "mm")
+    write_dicom("c.dcm", VOLUME, TotalPixelMatrixRows=64)
+    with pytest.raises(segment.InputError, match="slide"):
+        segment.read_image("c.dcm")
     write_dicom("c.dcm", VOLUME, PixelSpacing=[2, 2], SliceThickness=5)
     assert not any("mm" in name or "unit" in name for name in cut("c.dcm").regions())
     for index, (depth, time) in enumerate([(0, 90), (3, 30), (0, 30), (3, 90)]):
@@ -224,6 +230,24 @@ def test_a_nrrd_with_time_and_channels():
     assert (labels.shape, labels.interval, labels.unit) == (VOLUME.shape, 0.05, "mm")
 
 
+def test_a_folder_of_nrrd_frames_gives_labels_with_time():
+    Path("a").mkdir()
+    for name in "01":
+        nrrd.write(f"a/{name}.nrrd", VOLUME.T, {"space": "RAS", "space directions": 2 * np.eye(3)})
+    labels = segment.read_image(cut("a", frames=True).save()[0])
+    assert (labels.is_timed, labels.shape, labels.spacing) == (True, (2, *VOLUME.shape), (2, 2, 2))
+
+
+def test_a_stored_result_keeps_both_transforms_without_its_image():
+    shutil.copytree(Path(__file__).parent / "formats/3/scan", "scan")
+    with pytest.warns(segment.SegmentWarning, match="without the image"):
+        labels = nibabel.load(segment.load("scan/a.json").save("out")[0])
+    assert (labels.get_sform()[0].tolist(), labels.get_qform()[0].tolist()) == (
+        [2, 1, 0, 30],
+        [2, 0, 0, 0],
+    )
+
+
 @pytest.mark.parametrize("kind", ["ome", "imagej", "tiles", "zarr"])
 def test_a_stack_with_no_slice_distance_has_no_volume(kind):
     path = "a.zarr" if kind == "zarr" else "a.tif"
@@ -300,12 +324,13 @@ def test_imagejs_calibration_of_values(c0, c1):
 def write_video(path, frames, ticks=None, codec="libx264", form="yuv420p", matrix=None, **context):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate=25)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], form
+        rows, columns = frames[0].shape[:2]
+        context |= {"height": rows, "width": columns, "pix_fmt": form}
         for name, value in context.items():
             setattr(stream.codec_context, name, value)
         for tick, pixels in zip(ticks or range(len(frames)), frames, strict=True):
             if form == "yuv444p10le":
-                frame = av.VideoFrame(stream.width, stream.height, form)
+                frame = av.VideoFrame(columns, rows, form)
                 for index, plane in enumerate(frame.planes):
                     plane.update(np.full(plane.buffer_size // 2, pixels[0, 0, index], np.uint16))
             else:

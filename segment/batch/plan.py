@@ -154,6 +154,8 @@ def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) ->
                 SavedResult(ResultPaths(folder / base)).is_of(str(source), "")
                 for base in earlier.get(COUNT_SUFFIX.sub("", name), ())
             )
+            if _holds_other_series(folder, earlier.get(name, ()), settings.series):
+                name += f".s{settings.series}"
             if is_own and all(spares_inputs(folder, name + end) for end in settings.suffixes):
                 names.append(name)
         tagged = tagged_name(str(source), folder)
@@ -164,6 +166,13 @@ def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) ->
         choices = Names(folder.absolute(), (*names, tagged), settings.suffixes)
         targets[source] = Target(choices, tuple(sorted(siblings)))
     return targets
+
+
+def _holds_other_series(folder: Path, bases: Iterable[str], series: int | None) -> bool:
+    """Whether these results are of another of a file's images, and so are to stay."""
+    records = (SavedResult(ResultPaths(folder / base)).record for base in bases)
+    chosen = (record["read"].get("options", {}).get("series") for record in records if record)
+    return series is not None and any(each not in (None, series) for each in chosen)
 
 
 def _wanted_names(source: Path) -> list[str]:

@@ -118,4 +118,4 @@ def is_all_or_nothing(parts: Iterable[Array]) -> bool:
     for values in parts:
         if len(shown := values[values > 0]):
             return shown.max() in OPAQUE and bool(np.mean(shown == shown.max()) >= MOSTLY_OPAQUE)
-    return False
+    return True

@@ -57,6 +57,11 @@ def metres_in(unit: str | None) -> float | None:
     return (METRES | SURVEY_FOOT).get(symbol(unit or ""))
 
 
+def in_microns(metres: float) -> tuple[float, str]:
+    """Return a length in micrometres with that unit, less the noise of converting it."""
+    return float(f"{metres * 1e6:.12g}"), "um"
+
+
 def calibration(sizes: Sizes, axes: Sequence[str]) -> tuple[tuple[float, ...], str | None]:
     """Return the spacing along these axes, and its unit if the file states a size for them all.
 

@@ -72,12 +72,12 @@ def upgrade_image(record: Record, image: Any) -> Any:
     """The image in the form that was cut.
 
     Format 1 read a time-lapse as a volume and an animation as its first frame, and format 2 a
-    DICOM cine loop as a volume. Both read a mirrored video unmirrored.
+    DICOM cine loop as a volume. Both read a mirrored or oblong-pixel video as it is stored.
     """
     if record["format"] > 2:
         return image
-    if image.geometry.place.get("is_mirrored"):
-        raise InputError("the video is mirrored, which was overlooked when it was cut")
+    if image.geometry.place.get("is_remapped"):
+        raise InputError("the video's mirroring or oblong pixels were overlooked when it was cut")
     if not image.is_timed or record.get("pieces") == "frames":
         return image
     first = replace(image.frame(0), origin=image.origin)

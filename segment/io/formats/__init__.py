@@ -141,14 +141,14 @@ def _is_geo_jp2(path: Path, header: bytes) -> bool:
 
 def boxes_of(file: BinaryIO) -> Iterator[bytes]:
     """The type of each box of a JPEG 2000 or JPEG XL file, which is then at that box's content."""
-    start = file.seek(0)
+    end, start = file.seek(0, os.SEEK_END), file.seek(0)
     while len(head := file.read(8)) == 8:
         size = int.from_bytes(head[:4])
         size = int.from_bytes(file.read(8)) if size == 1 else size
         yield head[4:]
         if size < 8:  # it runs to the end
             return
-        start = file.seek(start + size)
+        start = file.seek(min(start + size, end))
 
 
 def _starts_with(*magic: bytes) -> Callable[[Path, bytes], bool]:

@@ -19,7 +19,7 @@ import numpy as np
 
 from segment._runtime.arrays import Array
 from segment.errors import InputError, needs
-from segment.image.units import seconds
+from segment.image.units import in_microns, seconds
 from segment.image.windows import Window
 from segment.io.formats.unread import BIO_FORMATS
 from segment.io.hyperstack import Hyperstack, by_plane
@@ -143,7 +143,7 @@ def _described(tiles: list[Tile], about: ElementTree.Element) -> Hyperstack:
         shape,
         dtype,
         by_plane(shape, len(LEADING), plane),
-        {axis: (float(metres) * 1e6, "um") for axis, metres in lengths.items() if metres},
+        {axis: in_microns(float(metres)) for axis, metres in lengths.items() if metres},
         seconds(about.findtext(f"{IMAGE}/T/Positions/Interval/Increment"), "s"),
         _times([tiles[index] for index in openers]),
         names[first[1] : first[1] + shape[1]],

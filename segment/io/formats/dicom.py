@@ -14,6 +14,7 @@ from segment.image.units import Sizes
 from segment.image.windows import Window
 from segment.io.formats.dicom_series import Plane, arranged, contents_of, planes_of, read_file
 from segment.io.formats.scans import geometry_of, heights, library
+from segment.io.formats.unread import VIPS
 from segment.io.hyperstack import Hyperstack, by_plane
 from segment.io.raster import ReadOptions
 from segment.io.stack import Stack
@@ -49,6 +50,8 @@ def _chosen(path: Path, options: ReadOptions) -> list[Plane]:
 
 
 def _described(planes: list[Plane]) -> Hyperstack:
+    if planes[1:] and "TotalPixelMatrixRows" in planes[0].header:  # its frames are tiles
+        raise InputError(f"a slide in DICOM is not read; {VIPS}")
     points, step, times = arranged(planes)
     first = points[0][0]
     sizes, directions = dict(_pixel_sizes(first)), first.directions

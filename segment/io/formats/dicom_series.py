@@ -151,22 +151,27 @@ def arranged(planes: Sequence[Plane]) -> tuple[list[list[Plane]], Array | None, 
         if orders := _time_order([list(planes)]):
             return orders[0], None, orders[1]
         gap = first.get("SpacingBetweenSlices")
+        if (depths := first.numbers("SliceLocationVector", len(planes))) is not None and planes[1:]:
+            gap = _even_step(depths[:, None])[0]
         return [list(planes)], normal * float(gap) if gap else None, ()
     places = np.array(positions)
     order = np.argsort(places @ normal, kind="stable")
     starts = np.flatnonzero(np.diff(places[order] @ normal) > SAME_PLACE) + 1
     slices = [[planes[index] for index in same] for same in np.split(order, starts)]
-    step = None
-    if len(slices) > 1:
-        steps = np.diff(places[order[[0, *starts]]], axis=0)
-        step, usual = steps.mean(axis=0), np.median(steps, axis=0)
-        if np.linalg.norm(steps - usual, axis=1).max() > EVEN * np.linalg.norm(usual):
-            raise InputError(UNEVEN)
+    step = _even_step(places[order[[0, *starts]]]) if len(slices) > 1 else None
     if len(slices) == len(planes):
         return [[same[0] for same in slices]], step, ()
     if not (orders := _time_order(slices)):
         raise InputError(UNEVEN)
     return orders[0], step, orders[1]
+
+
+def _even_step(places: Array) -> Array:
+    steps = np.diff(places, axis=0)
+    usual = np.median(steps, axis=0)
+    if np.linalg.norm(steps - usual, axis=1).max() > EVEN * np.linalg.norm(usual):
+        raise InputError(UNEVEN)
+    return steps.mean(axis=0)
 
 
 def _cine_times(planes: Sequence[Plane]) -> Sequence[float] | None:

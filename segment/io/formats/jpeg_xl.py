@@ -45,11 +45,11 @@ def _stated_shape(path: Path) -> tuple[int, int]:
 
 def read_jpeg_xl(path: Path, options: ReadOptions) -> Raster | Stack:
     options.pick_series(1)
-    check_size(_stated_shape(path))
-    content = path.read_bytes()
-    space = imagecodecs.jpegxl_decode(content, index=0).shape[:2]  # turned upright
-    frames = imagecodecs.jpegxl_decode(content)
-    frames = frames if frames.ndim > 2 and frames.shape[:2] != space else frames[None]
+    shape = _stated_shape(path)
+    check_size(shape)
+    frames = imagecodecs.jpegxl_decode(path.read_bytes())  # turned upright
+    is_still = frames.ndim < 4 and frames.shape[:2] in (shape, shape[::-1])
+    frames = frames[None] if is_still else frames
     check_frames(len(frames))
     own = replace(options, time=None)
 
@@ -63,4 +63,4 @@ def read_jpeg_xl(path: Path, options: ReadOptions) -> Raster | Stack:
 
     if len(frames) == 1 or options.time is not None:
         return frame(0 if options.layer and len(frames) == 1 else options.pick_time(len(frames)))
-    return Stack(space, read, frames=len(frames))
+    return Stack(frames.shape[1:3], read, frames=len(frames))

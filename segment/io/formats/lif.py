@@ -12,7 +12,7 @@ import numpy as np
 
 from segment._runtime.arrays import Array
 from segment.errors import InputError, needs
-from segment.image.units import Sizes, metres_in, seconds
+from segment.image.units import Sizes, in_microns, metres_in, seconds
 from segment.image.windows import Window
 from segment.io.hyperstack import Hyperstack, by_plane, scenes_along
 from segment.io.raster import ReadOptions
@@ -65,7 +65,7 @@ def _described(image: Any, fixed: dict[str, int]) -> Hyperstack:
         shape,
         image.dtype,
         by_plane(shape, len(leading), plane),
-        {axis: (length * 1e6, "um") for axis, length in lengths.items() if length},
+        {axis: in_microns(length) for axis, length in lengths.items() if length},
         seconds(*steps.get("T", (0, ""))),
         _times(image, fixed),
         _channel_names(image),

@@ -12,6 +12,7 @@ import numpy as np
 
 from segment._runtime.arrays import Array
 from segment.errors import InputError, needs
+from segment.image.units import in_microns
 from segment.image.windows import Window
 from segment.io.hyperstack import Hyperstack, by_plane, scenes_along
 from segment.io.raster import ReadOptions
@@ -63,7 +64,7 @@ def _described(file: Any, fixed: dict[str, int]) -> Hyperstack:
     if channels:  # nd2 gives 1 µm along an axis that is not calibrated
         volume = channels[0].volume
         stated = zip("XYZ", volume.axesCalibration, volume.axesCalibrated, strict=True)
-        sizes = {axis: (size, "um") for axis, size, is_stated in stated if is_stated}
+        sizes = {axis: in_microns(size / 1e6) for axis, size, is_stated in stated if is_stated}
         sizes = {} if "time" in volume.axesInterpretation else sizes  # a line that was rescanned
     shape = (*numbers.shape, *frame)
     return Hyperstack(

@@ -25,15 +25,10 @@ SPACE_KINDS, COLOUR_KINDS = ("domain", "space", "???", "none"), ("rgb-color", "3
 TO_LPS = {"right-anterior-superior": (-1, -1, 1), "ras": (-1, -1, 1)}
 TO_LPS |= {"left-anterior-superior": (1, -1, 1), "las": (1, -1, 1)}
 WHOLE_FIELDS = ("space", "space dimension", "space origin", "space units")
-AXIS_FIELDS = (
-    "space directions",
-    "spacings",
-    "units",
-    "kinds",
-    "axis mins",
-    "axis maxs",
-    "centerings",
-)
+# With the entry of each for an axis of time that the image's file lacks.
+AXIS_FIELDS: dict[str, Any] = {"kinds": "time", "units": "", "centerings": "???"}
+AXIS_FIELDS |= dict.fromkeys(("space directions", "spacings", "axis mins", "axis maxs"))
+NUMERIC_FIELDS = ("space directions", "space origin", "spacings", "axis mins", "axis maxs")
 
 
 def _header(path: Path) -> tuple[dict[str, Any], int]:
@@ -150,31 +145,34 @@ def read_nrrd(path: Path, options: ReadOptions) -> Stack:
     return stack
 
 
+def _scanner_fields(source: Source) -> dict[str, Any]:
+    """The geometry of a scan that was no NRRD file, or whose header was not kept."""
+    place, matrix = source.geometry.place, scanner_matrix(source.geometry)
+    axes = len(place["size"])
+    fields = {
+        "space": "left-posterior-superior",
+        "space directions": matrix.T[:axes].tolist(),
+        "space origin": matrix[:, 3],
+        "kinds": ["domain"] * axes,
+    }
+    if place.get("unit"):
+        fields["space units"] = [place["unit"]] * 3
+    if source.interval:
+        fields |= {"spacings": [None] * axes + [source.interval], "units": [""] * axes + ["s"]}
+    return fields
+
+
 def write_nrrd(path: Path, array: WindowedArray, source: Source) -> None:
     """Write a map of a scan, with the geometry of a NRRD image or else the scanner's."""
     place, values = source.geometry.place, as_volumes(array, source)
-    axes, is_timed = len(place["size"]), values.ndim > len(place["size"])
-    if "header" in place:
-        values = values.reshape(*place["size"], *[-1] * is_timed, order="F")
-        header = {
-            name: value[: values.ndim] if name in AXIS_FIELDS else value
-            for name, value in place["header"].items()
-        }
-    else:
-        matrix = scanner_matrix(source.geometry)
-        header = {
-            "space": "left-posterior-superior",
-            "space directions": [*matrix.T[:3], *[[None] * 3] * is_timed][: values.ndim],
-            "space origin": matrix[:, 3],
-            "kinds": (["domain"] * (3 if is_timed else axes) + ["time"] * is_timed),
-        }
-        header |= {"space units": [place["unit"]] * 3} if place.get("unit") else {}
-        if source.interval:
-            header |= {"spacings": [None] * 3 + [source.interval], "units": ["", "", "", "s"]}
-    for name in {"space directions", "space origin", "spacings", "axis mins", "axis maxs"} & set(
-        header
-    ):
-        header[name] = np.array(header[name], float)
-    library("nrrd").write(
-        str(path), values, header | {"software": DISTRIBUTION}, compression_level=4
-    )
+    if values.ndim > len(place["size"]):
+        values = values.reshape(*place["size"], -1, order="F")
+    header = dict(place["header"] if "header" in place else _scanner_fields(source))
+    header.setdefault("kinds", ["domain"] * len(place["size"]))
+    for name in header.keys() & AXIS_FIELDS:
+        header[name] = [*header[name], AXIS_FIELDS[name]][: values.ndim]
+    if rows := header.get("space directions"):
+        header["space directions"] = [row or [None] * len(rows[0]) for row in rows]
+    header |= {name: np.array(header[name], float) for name in NUMERIC_FIELDS if name in header}
+    header["software"] = DISTRIBUTION
+    library("nrrd").write(str(path), values, header, compression_level=4)

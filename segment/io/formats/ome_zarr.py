@@ -100,8 +100,8 @@ def _create_levels(path: Path, source: Source, dtype: Any) -> list[Any]:
         for letter, (_, unit) in zip("zyx"[-axes:], sizes, strict=True)
     ]
     scale, chunks = [size for size, _ in sizes], CHUNKS[axes]
-    offset = source.geometry.place.get("offset", 0) if is_zarr else 0  # in pixels
-    corner = np.multiply(offset, scale).tolist()
+    place = source.geometry.place  # an offset is in pixels; earlier records have a translation
+    corner = list(place.get("translation", np.multiply(place.get("offset", 0), scale).tolist()))
     if source.is_timed:
         described.insert(
             0, {"name": "t", "type": "time"} | ({"unit": "second"} if source.interval else {})

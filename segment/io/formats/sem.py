@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from segment.image.units import Sizes, metres_in
+from segment.image.units import Sizes, in_microns, metres_in
 
 FEI_TAGS, FEI_XML_TAG, ZEISS_TAG = (34680, 34682), 34683, 34118
 ZEISS_SCREEN = 1024  # the width in pixels for which "Pixel Size" is given
@@ -40,7 +40,7 @@ def pixel_sizes(page: Any) -> Sizes:
         size = size or _zeiss_length(zeiss, "ap_pixel_size") * ZEISS_SCREEN / columns
         metres = dict.fromkeys("XY", size)
     numbers = {axis: size for axis, size in metres.items() if isinstance(size, float) and size > 0}
-    return {axis: (size * 1e6, "um") for axis, size in numbers.items()}
+    return {axis: in_microns(size) for axis, size in numbers.items()}
 
 
 def _zeiss_length(zeiss: dict[str, Any], key: str) -> float:

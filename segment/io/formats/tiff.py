@@ -54,8 +54,11 @@ def read_tiff(path: Path, options: ReadOptions) -> Raster | Stack:
             raise InputError(f"its OME metadata is damaged ({error})") from error
         if described:
             return _read_described(described, options)
-        described = Described("", path, (), stated_sizes(tiff), *stated_times(tiff))
-        return _opened(tiff, main_series(tiff, options), options, described, held)
+        stack = main_series(tiff, options)
+        described = Described(
+            "", path, (), stated_sizes(tiff, stack[0].keyframe), *stated_times(tiff)
+        )
+        return _opened(tiff, stack, options, described, held)
 
 
 def _read_described(described: Described, options: ReadOptions) -> Raster | Stack:

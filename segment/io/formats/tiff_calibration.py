@@ -7,7 +7,7 @@ from typing import Any
 
 from tifffile import RESUNIT
 
-from segment.image.units import Sizes, seconds, unescaped
+from segment.image.units import Sizes, in_microns, seconds, unescaped
 from segment.io.formats import sem
 
 MICRONS_IN = {
@@ -20,13 +20,13 @@ COARSEST_PIXEL = 10  # µm; a plain TIFF's coarser resolution is for printing
 TIFFFILES_IMAGEJ = "1.11a"  # the version of ImageJ that tifffile's files claim
 
 
-def stated_sizes(tiff: Any) -> Sizes:
-    page = tiff.pages.first
+def stated_sizes(tiff: Any, page: Any) -> Sizes:
+    """Of the image that starts at this page. A slide's overview and its scan each have theirs."""
     across, down = (1 / each if each else 0 for each in page.resolution)
     if tiff.is_imagej:
         return _of_imagej(tiff.imagej_metadata or {}, across, down)
     if tiff.is_lsm:
-        return {axis: (tiff.lsm_metadata[f"VoxelSize{axis}"] * 1e6, "um") for axis in "XYZ"}
+        return {axis: in_microns(tiff.lsm_metadata[f"VoxelSize{axis}"]) for axis in "XYZ"}
     if tiff.is_svs and (found := re.search(r"\|MPP = ([\d.]+)", page.description)):
         return dict.fromkeys("XY", (float(found[1]), "um"))
     if sizes := sem.pixel_sizes(page):

@@ -29,7 +29,9 @@ class _Player:
         if not self._container.streams.video:
             raise InputError("it holds no video")
         self.stream = self._container.streams.video[0]
-        check_size((self.stream.height, self.stream.width))
+        self._codec = self.stream.codec_context
+        check_size((self._codec.height, self._codec.width))
+        self._size = self._codec.width, self._codec.height  # a stream's may change as it plays
         name = self._container.format.name
         # In a broadcast stream, a packet may be half of an interlaced frame, or have no time.
         self._is_broadcast = name in ("mpeg", "mpegts")
@@ -86,17 +88,18 @@ class _Player:
 
     def _as_shown(self, frame: Any) -> Raster:
         """With square pixels, in sRGB, and turned or mirrored as players show it."""
-        width = round(self.stream.width * (self.stream.sample_aspect_ratio or 1))
-        size = {"width": max(width, 1), "height": self.stream.height}
+        width = round(self._size[0] * (self.stream.sample_aspect_ratio or 1))
+        size = {"width": max(width, 1), "height": self._size[1]}
         check_size(tuple(size.values()))
         is_grey = frame.format.name.startswith("gray")
-        if (transfer := self.stream.codec_context.color_trc) in (PQ, HLG) and not is_grey:
+        if (transfer := self._codec.color_trc) in (PQ, HLG) and not is_grey:
             pixels = tone_mapped(frame.to_ndarray(format="rgb48le", **size), transfer)
         else:
             form = "rgb24" if not is_grey else "gray" if frame.format.name == "gray" else "gray16le"
             pixels = frame.to_ndarray(format=form, **size)
         orientation = _orientation(frame)
-        geometry = Geometry(place={"is_mirrored": True} if orientation in MIRRORING else {})
+        is_remapped = orientation in MIRRORING or width != self._size[0]
+        geometry = Geometry(place={"is_remapped": True} if is_remapped else {})
         raster = Raster(np.atleast_3d(pixels), not is_grey, lossy=True, geometry=geometry)
         return raster.oriented(orientation)
 
