@@ -12,26 +12,8 @@ from segment.store.record import FILE_PARTS, STATE_PART
 
 # Pillow's formats that have a sure mark, and that it decodes by itself.
 PILLOWS = (
-    "PNG",
-    "JPEG",
-    "JPEG2000",
-    "GIF",
-    "BMP",
-    "WEBP",
-    "AVIF",
-    "PPM",
-    "PSD",
-    "QOI",
-    "SGI",
-    "DDS",
-    "ICO",
-    "ICNS",
-    "PCX",
-    "SUN",
-    "FITS",
-    "FLI",
-    "XBM",
-    "XPM",
+    *("PNG", "JPEG", "JPEG2000", "GIF", "BMP", "WEBP", "AVIF", "PPM", "PSD", "QOI", "SGI", "DDS"),
+    *("ICO", "ICNS", "PCX", "SUN", "FITS", "FLI", "XBM", "XPM"),
 )
 SIDE_SUFFIXES = (".ovr", ".msk", ".thm", ".lrv", ".lifext")  # previews and masks of another file
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "dicomdir")

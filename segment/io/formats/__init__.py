@@ -13,18 +13,8 @@ from segment.io.formats.unread import UNREAD
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ZARR_MARKS = ("zarr.json", ".zattrs", ".zarray", ".zgroup")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-TIFF_SUFFIXES = (
-    ".tif",
-    ".tiff",
-    ".btf",
-    ".svs",
-    ".scn",
-    ".ndpi",
-    ".qptiff",
-    ".bif",
-    ".lsm",
-    ".stk",
-)
+SLIDE_SUFFIXES = (".svs", ".scn", ".ndpi", ".qptiff", ".bif")
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".lsm", ".stk", *SLIDE_SUFFIXES)
 MRC_SUFFIXES = (".mrc", ".mrcs", ".mrc.gz", ".map.gz", ".ccp4")
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".ogv", ".flv", ".mxf"),
@@ -37,10 +27,10 @@ PICTURE_SUFFIXES = (
 JPEG_XL_STREAM, JPEG_XL_BOX, JP2_BOX = b"\xff\x0a", b"\0\0\0\x0cJXL ", b"\0\0\0\x0cjP  "
 GEO_JP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")  # the UUID of a box with a GeoTIFF
 ND2_MAGIC = b"\xda\xce\xbe\x0a"
-# Matroska, MPEG programme streams, Flash and MXF.
-VIDEO_MAGIC = (b"\x1a\x45\xdf\xa3", b"\0\0\1\xba", b"FLV\1", b"\x06\x0e\x2b\x34")
+# Matroska, MPEG programme streams, Flash, MXF and ASF.
+VIDEO_MAGIC = (b"\x1a\x45\xdf\xa3", b"\0\0\1\xba", b"FLV\1", b"\x06\x0e\x2b\x34", b"0&\xb2u")
 VIDEO_BRANDS = (b"iso", b"mp4", b"avc", b"qt ", b"3gp", b"3g2", b"M4V", b"XAV", b"MSN", b"das")
-SOUND_SUFFIXES = (".m4a", ".m4b", ".mka", ".weba", ".3ga")
+SOUND_SUFFIXES = (".m4a", ".m4b", ".mka", ".weba", ".3ga", ".wma")
 
 
 @dataclass(frozen=True)
@@ -103,13 +93,16 @@ def _is_nifti(path: Path, header: bytes) -> bool:
 
 
 def _is_video(path: Path, header: bytes) -> bool:
-    # A transport stream has packets of 188 bytes, to which camcorders add 4.
-    is_stream = any(header[at::size][:8] == b"G" * 8 for at, size in ((0, 188), (4, 192)))
-    is_mp4 = header[4:8] == b"ftyp" and header[8:11] in VIDEO_BRANDS
-    is_marked = header.startswith(VIDEO_MAGIC) or header[8:12] == b"AVI " or is_mp4
-    suffix = path.suffix.lower()
-    return suffix in VIDEO_SUFFIXES or (
-        suffix not in SOUND_SUFFIXES and (is_marked or (is_stream and b"\0" in header))
+    if (suffix := path.suffix.lower()) in VIDEO_SUFFIXES + SOUND_SUFFIXES:
+        return suffix in VIDEO_SUFFIXES
+    # A transport stream has packets of 188 bytes that start with G. Camcorders add 4 before each.
+    starts = (header[at::size][:8] for at, size in ((0, 188), (4, 192)))
+    return (
+        header.startswith(VIDEO_MAGIC)
+        or header[8:12] == b"AVI "
+        or (header[4:8] == b"ftyp" and header[8:11] in VIDEO_BRANDS)
+        or (header.startswith(b"OggS") and b"\x80theora" in header)
+        or (b"G" * 8 in starts and b"\xff" in header and not header.startswith(b"GIF8"))
     )
 
 

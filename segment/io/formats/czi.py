@@ -20,7 +20,7 @@ import numpy as np
 from segment._runtime.arrays import Array
 from segment.errors import InputError, needs
 from segment.image.units import in_microns, seconds
-from segment.image.windows import Window
+from segment.image.windows import Window, between
 from segment.io.formats.unread import BIO_FORMATS
 from segment.io.hyperstack import Hyperstack, by_plane
 from segment.io.raster import ReadOptions
@@ -43,9 +43,8 @@ class Tile:
     def of(cls, block: Any) -> "Tile":
         entry = block.directory_entry
         axes = (getattr(entry, "dims", None) or entry.axes)[:-1]  # the last is the samples
-        start = {"S": max(getattr(entry, "scene_index", 0), 0)} | dict(
-            zip(axes, entry.start, strict=False)
-        )
+        start = {"S": max(getattr(entry, "scene_index", 0), 0)}
+        start |= dict(zip(axes, entry.start, strict=False))
         return cls(block, start, dict(zip(axes, entry.shape, strict=False)))
 
     @property
@@ -127,9 +126,7 @@ def _described(tiles: list[Tile], about: ElementTree.Element) -> Hyperstack:
             shared = np.array([np.maximum(starts[index], low), np.minimum(stops[index], high)])
             with lock:
                 pixels = tiles[index].pixels()
-            found[tuple(map(slice, *(shared - low)))] = pixels[
-                tuple(map(slice, *(shared - starts[index])))
-            ]
+            found[between(*(shared - low))] = pixels[between(*(shared - starts[index]))]
         return found[0, 0, 0]
 
     lengths = {

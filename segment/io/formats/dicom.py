@@ -12,7 +12,14 @@ from segment._runtime.arrays import Array
 from segment.errors import InputError
 from segment.image.units import Sizes
 from segment.image.windows import Window
-from segment.io.formats.dicom_series import Plane, arranged, contents_of, planes_of, read_file
+from segment.io.formats.dicom_series import (
+    Plane,
+    arranged,
+    contents_of,
+    frame_count,
+    planes_of,
+    read_file,
+)
 from segment.io.formats.scans import geometry_of, heights, library
 from segment.io.formats.unread import VIPS
 from segment.io.hyperstack import Hyperstack, by_plane
@@ -21,10 +28,12 @@ from segment.io.stack import Stack
 
 # Each is the distance between rows, and then that between columns, in millimetres.
 SPACINGS = (
-    "PixelSpacing",
-    "ImagerPixelSpacing",
-    "ImagePlanePixelSpacing",
-    "NominalScannedPixelSpacing",
+    *("PixelSpacing", "ImagerPixelSpacing"),
+    *("ImagePlanePixelSpacing", "NominalScannedPixelSpacing"),
+)
+PIXEL_FORM = (
+    *("Rows", "Columns", "SamplesPerPixel", "PlanarConfiguration"),
+    *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation"),
 )
 CENTIMETRES = 3  # as a unit of an ultrasound region
 
@@ -67,9 +76,8 @@ def _described(planes: list[Plane]) -> Hyperstack:
     if step is not None:
         sizes["Z"] = heights(matrix[:, :3])[2], "mm"
     size = first.get("Columns"), first.get("Rows"), len(points[0])
-    is_sheared = np.linalg.norm(np.cross(matrix[:, 2], directions[:, 2])) > 1e-4 * np.linalg.norm(
-        matrix[:, 2]
-    )
+    drift = np.linalg.norm(np.cross(matrix[:, 2], directions[:, 2]))
+    is_sheared = drift > 1e-4 * np.linalg.norm(matrix[:, 2])
     is_whole = unit and (step is not None or size[2] == 1)
     geometry = geometry_of(
         "nrrd" if is_sheared else "nifti",
@@ -182,16 +190,7 @@ def _decoded_by_gdcm(data: Any, frame: int) -> Array:
     """SimpleITK is shown the one frame and its form alone, so that it only decodes."""
     pydicom, itk = library("pydicom"), library("SimpleITK")
     bare = pydicom.Dataset()
-    for name in (
-        "Rows",
-        "Columns",
-        "SamplesPerPixel",
-        "PlanarConfiguration",
-        "BitsAllocated",
-        "BitsStored",
-        "HighBit",
-        "PixelRepresentation",
-    ):
+    for name in PIXEL_FORM:
         if name in data:
             setattr(bare, name, data.get(name))
     is_grey = data.SamplesPerPixel == 1
@@ -199,8 +198,7 @@ def _decoded_by_gdcm(data: Any, frame: int) -> Array:
     bare.SOPClassUID, bare.SOPInstanceUID = pydicom.uid.SecondaryCaptureImageStorage, "1"
     bare.file_meta = pydicom.FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = data.file_meta.TransferSyntaxUID
-    count = int(data.get("NumberOfFrames") or 1)
-    packed = pydicom.encaps.get_frame(data.PixelData, frame, number_of_frames=count)
+    packed = pydicom.encaps.get_frame(data.PixelData, frame, number_of_frames=frame_count(data))
     bare.PixelData = pydicom.encaps.encapsulate([packed])
     with tempfile.TemporaryDirectory() as folder:
         bare.save_as(path := Path(folder, "frame.dcm"), enforce_file_format=True)

@@ -25,12 +25,10 @@ def read_nd2(path: Path, options: ReadOptions) -> Stack:
     nd2 = needs("nd2", "microscopy", "ND2 files need")
     with ExitStack() as held:
         file = held.enter_context(nd2.ND2File(path))
-        scenes = scenes_along(
-            {name: side for name, side in file.sizes.items() if name not in "TZ" + IN_A_FRAME}
-        )
-        stack = _described(file, scenes[options.pick_series(len(scenes), "positions")]).opened(
-            options
-        )
+        others = {name: side for name, side in file.sizes.items() if name not in "TZ" + IN_A_FRAME}
+        scenes = scenes_along(others)
+        scene = scenes[options.pick_series(len(scenes), "positions")]
+        stack = _described(file, scene).opened(options)
         weakref.finalize(stack.read, held.pop_all().close)
     return stack
 

@@ -60,9 +60,8 @@ def read_nifti(path: Path, options: ReadOptions) -> Stack:
     def values() -> Array:
         with _opened(path) as file:
             try:
-                found = np.asarray(
-                    library("nibabel").arrayproxy.ArrayProxy(file, header, mmap=False)
-                ).T
+                proxy = library("nibabel").arrayproxy.ArrayProxy(file, header, mmap=False)
+                found = np.asarray(proxy).T
             except (OSError, EOFError) as error:
                 raise InputError("the file is damaged or cut off") from error
         if stored.names:

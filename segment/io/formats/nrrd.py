@@ -132,9 +132,7 @@ def read_nrrd(path: Path, options: ReadOptions) -> Stack:
     stack = Hyperstack(
         letters[::-1],
         shape,
-        np.dtype(
-            np.float32 if header["type"] in ("float", "double") else np.int16
-        ),  # a guide to its size
+        np.dtype(np.int16),  # a guide to its size; any type of NRRD's is a real number
         lambda index: values()[index],
         sizes,
         interval,

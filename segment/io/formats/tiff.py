@@ -118,11 +118,8 @@ def _opened(
     is_renamed = ("S" in series.axes and "S" not in named) or (
         options.channel_axis is not ... and named not in ([], ["C"])
     )
-    sizes = (
-        pixel_sizes(geometry, (page.imagelength, page.imagewidth))
-        if geometry.kind
-        else described.sizes
-    )
+    plane = page.imagelength, page.imagewidth
+    sizes = pixel_sizes(geometry, plane) if geometry.kind else described.sizes
     calibrated = layout.calibrated(axes, sizes, geometry if geometry.kind else Geometry("tiff"))
     meaning = Samples.of(tiff, page, series.kind in SCIENTIFIC, is_map=bool(geometry.kind))
     bar = None if options.layer else data_bar(page)

@@ -38,15 +38,7 @@ class _Player:
         times, keys, orders, packets = [], [], [], 0
         for packet in self._container.demux(self.stream):
             packets += bool(packet.size)
-            if self._is_broadcast:
-                found = [(frame.pts, frame.key_frame) for frame in packet.decode()]
-            else:
-                found = (
-                    [(packet.pts, packet.is_keyframe)]
-                    if packet.size and not packet.is_discard
-                    else []
-                )
-            for time, is_key in found:
+            for time, is_key in self._frames_in(packet):
                 times.append(time)
                 orders.append(packet.dts)
                 keys += [time] * is_key
@@ -61,6 +53,12 @@ class _Player:
         stamps = self._times or ([] if None in orders else orders)
         self.seconds = [float(stamp * self.stream.time_base) for stamp in stamps]
         self._next, self._frames = self.count + 1, iter(list[Any]())
+
+    def _frames_in(self, packet: Any) -> list[tuple[Any, bool]]:
+        """The time of each frame that a packet gives, and whether it is a key frame."""
+        if self._is_broadcast:
+            return [(frame.pts, frame.key_frame) for frame in packet.decode()]
+        return [(packet.pts, packet.is_keyframe)] if packet.size and not packet.is_discard else []
 
     def _seek(self, frame: int) -> None:
         later = bisect_right(self._keys, self._times[frame]) if self._keys else 0
