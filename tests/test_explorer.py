@@ -176,7 +176,7 @@ def test_a_folder_that_cannot_be_written_is_reported(picture_file, scratch):
 def test_every_export_downloads(picture_file, scratch):
     tab = Tab(picture_file("a.png"))
     files = {kind: tab.ask("download", kind=kind) for kind in tab.reply["scene"]["exports"]}
-    assert len({each["name"] for each in files.values()}) == len(files) == 14
+    assert len({each["name"] for each in files.values()}) == len(files) == 15
     assert same_regions(PIL.Image.open(io.BytesIO(files["labels"]["content"])), quadrants())
     assert len(zipfile.ZipFile(io.BytesIO(files["masks"]["content"])).namelist()) == 4
     assert "labels/a.txt" in zipfile.ZipFile(io.BytesIO(files["all as yolo"]["content"])).namelist()

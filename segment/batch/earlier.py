@@ -49,6 +49,7 @@ def finished(job: Job, source: Path) -> Outcome | None:
         if all(
             each.is_complete
             and each.is_current
+            and not each.may_be_misread
             and record["outputs"].get("style") == job.settings.overlay
             and set(job.settings.export) <= set(record["outputs"].get("export", ()))
             and (record["versions"].get("segment") == VERSION or each.is_worked_on)

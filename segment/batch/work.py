@@ -158,5 +158,7 @@ def _worked_on(job: Job, source: Path, image: Source) -> dict[int, ResultState]:
         for index, saved in enumerate(family):
             if index not in found and saved.is_worked_on:
                 with suppress(InputError):  # unreadable labels stay, and new ones go elsewhere
-                    found[index] = load(saved.paths.path("json"), image)
+                    state = load(saved.paths.path("json"), image)
+                    if state.source.has_pixels:  # or else the image is now read in another way
+                        found[index] = state
     return found

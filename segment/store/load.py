@@ -26,7 +26,7 @@ from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.selection import Count, Given, Repaint, Selection
 from segment.state import Provenance, ResultState, Solves
 from segment.store.describe import recipe_in
-from segment.store.migrate import upgrade_image, upgrade_state
+from segment.store.migrate import upgrade_calibration, upgrade_image, upgrade_state
 from segment.store.ownership import SavedResult
 from segment.store.pending import pending_edits
 from segment.store.record import ARRAY, LABEL_PARTS, STATE_PART, Record, why_unreadable
@@ -213,7 +213,8 @@ def _source(record: Record, known: MissingImage, stored: dict[str, Any], given: 
         is_same = is_same_file or known.digest in ("", found.digest)
         if found.shape != known.shape or found.kind != known.kind or not is_same:
             raise InputError(f"{found.origin.path or 'the image'} has changed since it was cut")
-        return replace(found, **calibration)
+        is_from_batch = isinstance(given, Source) and bool(record["fingerprint"])
+        return replace(found, **calibration | upgrade_calibration(record, found, is_from_batch))
     except InputError as error:
         advice = worded("", ". To name it, pass image= to load")
         warn(f"{error}; the labels open without the image{advice}")
