@@ -8,6 +8,7 @@ import scipy
 from scipy import sparse
 
 from segment._runtime.arrays import Array
+from segment._runtime.blas import serial_blas
 from segment._runtime.memory import check_fits
 from segment.graph.graph import Graph
 from segment.graph.neighbours import Neighbours
@@ -15,6 +16,8 @@ from segment.graph.point_input import as_points, distinct
 from segment.graph.points import BYTES_PER_WEIGHT, Similarity, own_scales, tie_strays
 
 CANDIDATES = 30  # per landmark; the farthest-point search runs on a sample of this size
+SHORTLIST = 256
+ROUNDING = 1e-14  # of a squared distance, as a share of the points' squared reach
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,26 @@ def farthest_points(points: Array, count: int) -> Array:
     if len(points) > CANDIDATES * count:
         picks = np.random.default_rng(0).choice(len(points), CANDIDATES * count, replace=False)
         points = points[picks]
-    chosen, gaps = [0], np.full(len(points), np.inf)
-    while len(chosen) < count:
-        squares = scipy.spatial.distance.cdist(points[chosen[-1:]], points, "sqeuclidean")[0]
-        np.minimum(gaps, squares, out=gaps)
-        if not gaps.any():
-            break
-        chosen.append(int(gaps.argmax()))
+    centred = points - points.mean(axis=0, dtype=float)
+    squares = np.einsum("ij,ij->i", centred, centred)
+
+    def squared_distances(rows: Array | slice, columns: Any) -> Array:
+        products = centred[rows] @ centred[columns].T
+        return squares[rows, None] + squares[columns] - 2 * products
+
+    chosen, batch, gaps = [0], [0], np.full(len(points), np.inf)
+    least = ROUNDING * squares.max()
+    with serial_blas():
+        while batch:
+            gaps = np.minimum(gaps, squared_distances(slice(None), batch).min(axis=1))
+            # Gaps only shrink. So while one on a shortlist exceeds all others as they stand, it is
+            # the next, and the others can wait for one matrix product.
+            order = np.argsort(-gaps, kind="stable")
+            shortlist, bar = order[:SHORTLIST], gaps[order[SHORTLIST:]].max(initial=0)
+            own, between, batch = gaps[shortlist], squared_distances(shortlist, shortlist), []
+            while len(chosen) < count and (most := own.max()) >= bar and most > least:
+                best = int(own.argmax())
+                batch.append(int(shortlist[best]))
+                chosen.append(batch[-1])
+                own = np.minimum(own, between[best])
     return points[chosen]
