@@ -27,7 +27,8 @@ def gradient(view: View, sigma: float) -> np.ndarray:
     for axis, step in enumerate(view.steps.tolist()):
         here, there = axis_slices(axis)
         change = blurred[here] - blurred[there]
-        squared = np.einsum("...c,...c->...", change, change) / (2 * step**2)
+        np.square(change, out=change)
+        squared = sum(np.moveaxis(change, -1, 0)) / np.float32(2 * step**2)
         if view.mask is not None:
             squared *= view.mask[here] & view.mask[there]
         total[here] += squared

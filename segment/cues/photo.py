@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from segment._runtime.threads import map_rows
 from segment.cues import intensity
 from segment.cues.base import Cues, Maps
 from segment.cues.edge_features import cut_features, edge_features
@@ -21,6 +22,7 @@ from segment.superpixels.rag import RAG, KWay
 
 LEAST_SIDE = 16  # below this there is no texture to see, and the network is all padding
 RANK = 8
+THREAD_EDGES = 900  # the fewest that are worth a thread
 STEEPNESS = 10.0  # affinity = exp(−STEEPNESS × the chance of a border)
 
 
@@ -44,7 +46,12 @@ def boundary_probability(
         ),
     }
     classifier = with_weights("boundary", {**weights, **first}, f"{name}.")
-    return run(classifier, np.concatenate([found[cue] for cue in cues]))[0]
+    features = np.concatenate([found[cue] for cue in cues])
+
+    def classify(start: int, stop: int) -> np.ndarray:
+        return run(classifier, features[:, start:stop])[0]
+
+    return np.concatenate(map_rows(classify, features.shape[1], THREAD_EDGES))
 
 
 def with_mixtures(rag: RAG, weights: Weights) -> RAG:
@@ -114,8 +121,9 @@ class Photo(Cues):
         return self if min(image.shape) >= LEAST_SIDE else intensity.Intensity()
 
     def measure(self, view: View) -> Maps:
-        lab = np.zeros((*view.shape, 3), np.float32)
-        lab[..., : view.features.shape[-1]] = view.filled(view.features)
+        lab = view.filled(view.features)
+        if lab.shape[-1] == 1:
+            lab = np.pad(lab, [(0, 0), (0, 0), (0, 2)])
         contour, texture = contours(lab, load_model("contour", self.folder))
         frame = np.ones((*view.shape, 1), np.float32)
         frame[1:-1, 1:-1] = 0

@@ -10,15 +10,14 @@ TEXTURE_STRIDE = 4
 
 
 def network_input(features: np.ndarray) -> np.ndarray:
-    """Scale Lab, or lightness alone, to three channels of about unit size."""
-    scaled = np.zeros((*features.shape[:-1], 3), np.float32)
-    scaled[..., : features.shape[-1]] = features / 20
+    """Scale Lab to values of about unit size."""
+    scaled = np.divide(features, 20, dtype=np.float32)
     scaled[..., 0] -= 2.5
     return scaled
 
 
 def contours(features: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """Predict contours and texture in a (rows, columns, 1 or 3) Lab picture.
+    """Predict contours and texture in a (rows, columns, 3) Lab picture.
 
     Averaging the picture's maps with its mirror image's keeps near-equal photos' results close.
 

@@ -15,7 +15,7 @@ SMALL_REGION = 0.002  # the share of the image at which a region's borders count
 HOLD = 0.1  # what a border gains by lying on the k-way cut
 CONTRAST_LEVEL = 0.25  # up to which a plainly different thing holds out, however small
 SPOT_AREA = 2.0  # in working pixels, the size at which it holds half as long
-PACE = 0.35  # the share of regions that merge before strengths are taken again
+PACE = 0.55  # the share of regions that merge before strengths are taken again
 
 
 @dataclass(frozen=True)

@@ -37,12 +37,13 @@ class PartitionStage:
     seed: int
 
     kind: ClassVar[str] = "direct"
+    tolerance: ClassVar[float] = LARGE_TOLERANCE
 
     def embed(self, image_graph: Any, count: int, start: Array | None = None) -> Spectrum:
         """The lowest eigenpairs, as many as the cut needs. `start` is a guess at them."""
         graph = image_graph.graph
         wanted = min(max(self.pieces, count or eigengap_reach(graph)), graph.n_nodes)
-        options: dict[str, Any] = {"laplacian": self.laplacian, "tolerance": LARGE_TOLERANCE}
+        options: dict[str, Any] = {"laplacian": self.laplacian, "tolerance": self.tolerance}
         return embed(graph, wanted, start=start, rng=self.seed, **options)
 
     def choose_count(self, image_graph: ImageGraph, spectrum: Spectrum, count: int) -> int:
@@ -74,6 +75,7 @@ class NestedCut(PartitionStage):
     """Cuts superpixels into a fixed number of pieces, and merges them into nested regions."""
 
     kind = "nested"
+    tolerance = 1e-3  # on each eigenvalue, which is far finer than merging can tell
 
     def embed(self, image_graph: Any, count: int, start: Array | None = None) -> Spectrum:
         return super().embed(image_graph, self.pieces, start)

@@ -241,7 +241,8 @@ def _coarse_start(
                 state.extend()
                 state.rayleigh_ritz(keep_step=False)
                 cycle = partial(multigrid.cycle, depth=depth)
-                steps = range(COARSE_ITERATIONS + 1)
+                # In a small graph, a step costs nearly as much here as on the finest level.
+                steps = range((1 if len(pencil) <= SMALL else COARSE_ITERATIONS) + 1)
                 _iterate(state, cycle, count, COARSE_TOLERANCE, config, steps)
                 values = state.values
             vectors = state.vectors

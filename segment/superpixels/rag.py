@@ -26,20 +26,20 @@ def summed_pairs(ends: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.n
 
 def averaging(
     groups: np.ndarray, weights: np.ndarray, items: np.ndarray | None = None, of: int = 0
-) -> tuple[np.ndarray, sparse.csr_array]:
+) -> tuple[np.ndarray, sparse.csc_array]:
     """Return each group's total weight, and the sparse matrix that takes weighted group means.
 
-    The matrix averages all the rows of an array, or only the rows `items` of one with `of` rows.
+    The matrix averages all the rows of an array, or only the ascending rows `items` of `of`.
     """
     totals = np.bincount(groups, weights)
-    order = np.argsort(groups, kind="stable")
-    indptr = np.append(0, np.bincount(groups).cumsum())
-    shares = (weights / totals[groups]).astype(np.float32)[order]
-    columns = order if items is None else items[order]
-    return totals, sparse.csr_array((shares, columns, indptr), (len(totals), of or len(groups)))
+    shares = (weights / totals[groups]).astype(np.float32)
+    indptr = np.zeros((of or len(groups)) + 1, np.int32)
+    indptr[1:][slice(None) if items is None else items] = 1
+    arrays = shares, groups.astype(np.int32), indptr.cumsum(dtype=np.int32)
+    return totals, sparse.csc_array(arrays, (len(totals), len(indptr) - 1))
 
 
-def averaged(matrix: sparse.csr_array, means: Means) -> Means:
+def averaged(matrix: sparse.csc_array, means: Means) -> Means:
     """Apply an `averaging` matrix to each named array."""
     return {name: matrix @ values for name, values in means.items()}
 
@@ -72,7 +72,7 @@ class RAG:
     def __len__(self) -> int:
         return len(self.area)
 
-    def merged(self, groups: np.ndarray) -> tuple["RAG", sparse.csr_array, sparse.csr_array]:
+    def merged(self, groups: np.ndarray) -> tuple["RAG", sparse.csc_array, sparse.csc_array]:
         """Merge the regions that share a number in `groups`, from 0.
 
         It returns the new RAG, and the matrices that average node and edge values into it.
@@ -141,5 +141,5 @@ class KWay:
     taken: np.ndarray
     contrast: np.ndarray
 
-    def merged(self, within: sparse.csr_array, across: sparse.csr_array) -> "KWay":
+    def merged(self, within: sparse.csc_array, across: sparse.csc_array) -> "KWay":
         return KWay(within @ self.embedding, across @ self.taken, across @ self.contrast)
