@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -39,6 +40,8 @@ class Cues(ABC):
     """
 
     level: float = 0.5
+    # "colour", or "texture" as well, for cues that see only the pixels, and so their noise.
+    judges_by: ClassVar[str] = "features"
 
     def main_level(self, altitudes: np.ndarray) -> float:
         """Choose the threshold that gives an image's main regions.

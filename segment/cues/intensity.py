@@ -1,6 +1,7 @@
 """The untrained cues: brightness or colour alone, in any number of channels and dimensions."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -77,6 +78,8 @@ class Intensity(Cues):
 
     sigma: float | None = None
     level: float = 0.55
+
+    judges_by: ClassVar[str] = "colour"
 
     def __post_init__(self) -> None:
         check_positive(self.sigma, "sigma_intensity")

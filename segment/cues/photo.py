@@ -91,6 +91,7 @@ class Photo(Cues):
 
     CUES: ClassVar[tuple[str, ...]] = ("contour", "texture", "colour", "shape", "spectrum")
     finds_subjects: ClassVar[bool] = True  # so the cut-out's model can help scribbles
+    judges_by: ClassVar[str] = "texture"
     GIVE: ClassVar[float] = 0.3  # the share by which the main level follows the `RANK`th border
 
     def __post_init__(self) -> None:

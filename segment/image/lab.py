@@ -46,7 +46,9 @@ def _curve_table() -> np.ndarray:
 
 
 @kernel
-def _curve_at(table: np.ndarray, to_xyz: np.ndarray, axis: int, r: float, g: float, b: float) -> float:
+def _curve_at(
+    table: np.ndarray, to_xyz: np.ndarray, axis: int, r: float, g: float, b: float
+) -> float:
     place = to_xyz[axis, 0] * r + to_xyz[axis, 1] * g + to_xyz[axis, 2] * b
     step = np.uint32(place)
     return table[step] + (place - np.float32(step)) * (table[step + np.uint32(1)] - table[step])

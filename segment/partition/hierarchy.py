@@ -77,10 +77,14 @@ class Hierarchy:
 
     def joining_altitude(self, pairs: np.ndarray) -> np.ndarray:
         """Return the altitude at which each of (2, n) pairs of one tree's leaves first merge."""
+        return self.altitudes[self.joining_merge(pairs)]
+
+    def joining_merge(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the number of the merge that joins each of (2, n) pairs of one tree's leaves."""
         low, high = np.sort(pairs, axis=0)
         apart = np.arange(len(low))
         while len(apart):
             raised, other = self.parents[low[apart]], high[apart]
             low[apart], high[apart] = np.minimum(raised, other), np.maximum(raised, other)
             apart = apart[raised != other]
-        return self.altitudes[low - self.n_leaves]
+        return low - self.n_leaves

@@ -12,6 +12,7 @@ from segment.partition.count import region_count
 from segment.partition.discretize import Method, as_method, discretize
 from segment.partition.flat import FlatPartition
 from segment.partition.merging import k_way, merge
+from segment.partition.necks import with_necks
 from segment.partition.nested import NestedPartition
 from segment.partition.recursive import Recursive
 from segment.spectral.eigengap import eigengap, eigengap_reach
@@ -90,4 +91,8 @@ class NestedCut(PartitionStage):
     def merge(self, image_graph: Any, spectrum: Spectrum, clusters: Array, count: int) -> Partition:
         rag, cues = image_graph.rag, self.builder.superpixels.cues
         hierarchy = merge(rag, k_way(rag, spectrum, clusters), cues.strength, cues.contrast)
-        return NestedPartition(image_graph.bare(), hierarchy, cues.main_level(hierarchy.altitudes))
+        level = cues.main_level(hierarchy.altitudes)
+        if cues.judges_by in ("colour", "texture"):
+            sees_texture = cues.judges_by == "texture"
+            hierarchy = with_necks(hierarchy, rag, image_graph.graph.nodes, sees_texture, self.seed)
+        return NestedPartition(image_graph.bare(), hierarchy, level)
