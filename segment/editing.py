@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from scipy import ndimage
 
 from segment import pipeline
 from segment._runtime.blas import serial_blas
-from segment.errors import InputError
+from segment.errors import InputError, warn
 from segment.image.runs import Runs
-from segment.image.windows import Window, whole
-from segment.labels.base import ArrayLabels, LabelMap, patch_between
+from segment.image.windows import Window, between, whole
+from segment.labels.base import ArrayLabels, LabelMap, patch_between, renumbered
+from segment.objects.adding import ObjectFinder
+from segment.objects.builder import Objects
+from segment.partition.strokes import Stroke, joined, separate
 from segment.recipes import RECIPES
 from segment.selection import (
     Classify,
@@ -78,21 +81,35 @@ def undo(state: ResultState) -> ResultState:
     return replace(state, selection=selection, labels=state.history[-1], history=state.history[:-1])
 
 
-def merge(state: ResultState, labels: Iterable[int]) -> ResultState:
+def merge(state: ResultState, labels: Iterable[int], index: int | None = None) -> ResultState:
+    """Give regions the first one's number; in a time-lapse, in the frame `index` or else in all."""
     into, *rest = dict.fromkeys(_checked(state, labels))
     if not rest:
         raise InputError("a merge takes at least two different labels")
-    return edited(state, Merge(tuple(rest), into))
+    result = _renumbered(state, tuple(rest), into, index)
+    before, kept = state.selection.classes, result.selection.classes.get(into)
+    if lost := sorted({before[label] for label in rest if before.get(label, kept) != kept}):
+        names = " or ".join(f"“{name}”" for name in lost)
+        outcome = f"is of the class “{kept}”, not" if kept else "has no class, and is not"
+        warn(f"the merged region {outcome} {names}")
+    return result
 
 
-def remove(state: ResultState, labels: Iterable[int]) -> ResultState:
-    return edited(state, Merge(_checked(state, labels), 0))
+def remove(state: ResultState, labels: Iterable[int], index: int | None = None) -> ResultState:
+    """Clear regions to 0; in a time-lapse, in the frame `index` or else in all."""
+    return _renumbered(state, _checked(state, labels), 0, index)
 
 
 def classify(state: ResultState, labels: Any, name: str) -> ResultState:
+    name = class_name(name)
+    return edited(state, Classify(_checked(state, np.ravel(labels).tolist()), name))
+
+
+def class_name(name: Any) -> str:
+    """A checked name for a class, less the spaces around it."""
     if not isinstance(name, str) or len(name) > LONGEST_CLASS or not name.isprintable():
         raise InputError(f"a class's name is text on one line, of up to {LONGEST_CLASS} letters")
-    return edited(state, Classify(_checked(state, np.ravel(labels).tolist()), name.strip()))
+    return name.strip()
 
 
 def split(state: ResultState, label: int, index: int | None = None) -> ResultState:
@@ -110,13 +127,42 @@ def split(state: ResultState, label: int, index: int | None = None) -> ResultSta
 
 def correct(state: ResultState, strokes: Runs) -> ResultState:
     """Let strokes take parts of the regions that they touch; in a time-lapse, frame by frame."""
-    if not state.source.is_timed:
-        return edited(state, Correct(strokes))
-    frames = {}
-    for index in np.unique(strokes.marked()[0] // math.prod(state.source.space)).tolist():
-        own = replace(strokes.crop(frame_window(state, index)), shape=state.source.space)
-        frames[index] = _replayed(frame(state, index), Correct(own))
-    return _with_frames(state, frames)
+    if state.source.is_timed:
+        frames = {}
+        for index in np.unique(strokes.marked()[0] // math.prod(state.source.space)).tolist():
+            own = replace(strokes.crop(frame_window(state, index)), shape=state.source.space)
+            frames[index] = correct(frame(state, index), own)
+        return _with_frames(state, frames)
+    if isinstance(state.recipe.graph, Objects):
+        return edited(state, Repaint(_corrected_objects(state, state.recipe.graph, strokes)))
+    require("correct", *state.kinds)
+    # A dab that starts a new region on the background spares the regions that it overlaps.
+    marks = [
+        each.on(0) if each.is_dab and not each.host and each.label not in state.labels.ids else each
+        for each in separate(strokes, state.labels)
+    ]
+    return edited(state, Correct(joined(marks, strokes.shape)))
+
+
+def add(state: ResultState, point: Sequence[Any], label: int | None = None) -> ResultState:
+    """Give the object under a point a new number, or the `label` given."""
+    source = state.source
+    are_numbers = all(isinstance(each, Real) and math.isfinite(each) for each in point)
+    if not are_numbers or len(point) != len(source.shape):
+        raise InputError(f"a point needs a number for each of the axes {source.axes}")
+    place = np.floor(point).astype(int)
+    if np.any((place < 0) | (place >= source.shape)):
+        raise InputError(f"the point {tuple(place.tolist())} lies outside the image")
+    mask = source.read(*source.in_space(between(place, place + 1))).mask
+    if mask is not None and not mask.any():
+        raise InputError(f"the point {tuple(place.tolist())} lies outside the mask")
+    pixel = np.ravel_multi_index(tuple(place[:, None]), source.shape)
+    label = label or fresh_label(state)
+    result = correct(state, Runs.of_pixels(source.shape, pixel, np.array([label])))
+    edit, host = result.selection.edits[-1], state.labels.at(pixel)[0]
+    if host and isinstance(edit, Repaint) and len(edit.labels.marked(blank=-1)[0]) <= 1:
+        raise InputError(f"that point lies in region {host} already; split it if it is two")
+    return result
 
 
 def frame_window(state: ResultState, index: int) -> Window:
@@ -125,10 +171,7 @@ def frame_window(state: ResultState, index: int) -> Window:
 
 def frame(state: ResultState, index: int) -> ResultState:
     """One frame of a time-lapse, with its labels and their classes, as a result of its own."""
-    require("frame", state.source.kind)
-    count = state.source.shape[0]
-    if isinstance(index, bool) or not isinstance(index, Integral) or not 0 <= index < count:
-        raise InputError(f"there is no frame {index!r}: it has {count}, from 0")
+    _check_frame(state, index)
     labels = ArrayLabels(Runs.of(state.labels.read(frame_window(state, index))[0]))
     classes = state.selection.classes
     named = [Classify((each,), classes[each]) for each in labels.ids.tolist() if each in classes]
@@ -165,6 +208,53 @@ def _checked(state: ResultState, labels: Iterable[Any]) -> tuple[int, ...]:
         if not is_whole or not 0 < label <= HIGHEST_LABEL or label not in ids:
             raise InputError(f"there is no region {label!r}")
     return tuple(map(int, labels))
+
+
+def _renumbered(
+    state: ResultState, labels: tuple[int, ...], into: int, index: int | None
+) -> ResultState:
+    if index is None:
+        return edited(state, Merge(labels, into))
+    _check_frame(state, index)
+    window = frame_window(state, index)
+    if not np.isin(labels, state.labels.ids_near(window)).any():
+        raise InputError(f"region {labels[0]} is not in that frame")
+    after = renumbered(state.labels.read(window), labels, into)
+    return edited(state, Repaint(patch_between(state.labels, [(window, after)])))
+
+
+def _check_frame(state: ResultState, index: Any) -> None:
+    require("frame", state.source.kind)
+    count = state.source.shape[0]
+    if isinstance(index, bool) or not isinstance(index, Integral) or not 0 <= int(index) < count:
+        raise InputError(f"there is no frame {index!r}: it has {count}, from 0")
+
+
+def _corrected_objects(state: ResultState, builder: Objects, strokes: Runs) -> Runs:
+    """The patch that strokes make in a field of objects.
+
+    A click off its label's own object takes the object under it. Any other stroke spreads on the
+    graph, but only within the object under its middle, so that a graze swallows no neighbour.
+    """
+    source, labels, finder = state.source, state.labels, None
+    painted: list[Stroke] = []
+    spreading: list[Stroke] = []
+    for stroke in separate(strokes, state.labels):
+        if finder is None or source.kind == "tiles":
+            finder = ObjectFinder.near(stroke.middle, source, state.labels, builder)
+        is_new = stroke.label not in state.labels.ids
+        is_apart = not stroke.host and stroke.label not in stroke.under
+        if (is_new or is_apart) and finder.is_click(stroke):
+            painted.append(finder.fit(stroke, labels))
+            labels = labels.repainted(joined(painted[-1:], source.shape, blank=-1))
+        else:
+            painted.insert(0, stroke)
+            spreading.append(stroke.on(stroke.host))
+    patch = joined(painted, source.shape, blank=-1)
+    if spreading and source.kind == "whole":
+        spread = _replayed(state, Correct(joined(spreading, source.shape))).labels.read()
+        return patch_between(state.labels, [(whole(source.shape), spread)]).patched(patch)
+    return patch
 
 
 def _with_frames(

@@ -135,7 +135,7 @@ class Segmentation:
         """
         return Segmentation(cutting.recut(self._state, n_segments, level, scribbles))
 
-    def merge(self, label: int, *others: int) -> "Segmentation":
+    def merge(self, label: int, *others: int, frame: int | None = None) -> "Segmentation":
         """Join regions into one. They need not touch.
 
         Parameters
@@ -143,25 +143,30 @@ class Segmentation:
         label : int
             The region whose number the joined one keeps.
         *others : int
+        frame : int, optional
+            The one frame of a time-lapse in which to join them. By default, whole tracks join.
 
         Returns
         -------
         Segmentation
+            If the regions were of several classes, a `SegmentWarning` says which one is kept.
         """
-        return Segmentation(editing.merge(self._state, (label, *others)))
+        return Segmentation(editing.merge(self._state, (label, *others), frame))
 
-    def remove(self, label: int, *others: int) -> "Segmentation":
+    def remove(self, label: int, *others: int, frame: int | None = None) -> "Segmentation":
         """Clear regions to 0, the background.
 
         Parameters
         ----------
         label, *others : int
+        frame : int, optional
+            The one frame of a time-lapse in which to clear them. By default, whole tracks go.
 
         Returns
         -------
         Segmentation
         """
-        return Segmentation(editing.remove(self._state, (label, *others)))
+        return Segmentation(editing.remove(self._state, (label, *others), frame))
 
     def split(self, label: int, frame: int | None = None) -> "Segmentation":
         """Divide a region along its strongest inner border, or between its separate pieces.
@@ -183,6 +188,7 @@ class Segmentation:
         """Let strokes with old or new labels take parts of the regions that they touch.
 
         A stroke takes the part around it up to a clear border, or else just what it covers.
+        In a field of objects, a dab with a new label becomes the object under it, as in `add`.
 
         Parameters
         ----------
@@ -193,9 +199,25 @@ class Segmentation:
         -------
         Segmentation
         """
-        require("split", *self._state.kinds)
+        if self.recipe.kind != "objects":
+            require("correct", *self._state.kinds)
         marks = cutting.strokes_on(self._state.source, strokes, least=1)
         return Segmentation(editing.correct(self._state, marks))
+
+    def add(self, point: Sequence[float]) -> "Segmentation":
+        """Add the object under a point, such as a nucleus that was missed.
+
+        Parameters
+        ----------
+        point : (row, column)
+            Near the object's middle. The frame and the slice come first, if there are any.
+
+        Returns
+        -------
+        Segmentation
+            The object has the next free number. The objects beside it keep their pixels.
+        """
+        return Segmentation(editing.add(self._state, np.ravel(point).tolist()))
 
     def classify(self, labels: int | Sequence[int], name: str) -> "Segmentation":
         """Put regions in a class, which the table has and exports write as their category.

@@ -10,7 +10,8 @@ from segment.errors import InputError, worded
 LACKS = {
     "one image": ("is not one image", ("frames",)),
     "graph": ("has no single graph", ("tiles", "frames")),
-    "split": ("cannot be split or corrected", ("tiles",)),
+    "split": ("cannot be split", ("tiles",)),
+    "correct": ('can be corrected only with the "objects" recipe', ("tiles",)),
     "scribbles": ("takes no scribbles", ("tiles", "joint", "objects")),
     "features": ("takes no feature map", ("tiles", "frames")),
     "levels": ("has no levels", ("joint", "direct", "objects")),

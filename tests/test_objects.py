@@ -163,7 +163,7 @@ def test_edits_survive_saving(nuclei, tmp_path):
     strokes[missed] = 500
     edited = result.merge(2, 3).remove(4).split(1).correct(strokes)
     assert edited.n_segments == result.n_segments
-    assert np.count_nonzero(edited.labels == 500) == 1
+    assert edited.labels[missed] == 500 and not result.labels[edited.labels == 500].any()
     assert len(np.unique(edited.labels[result.labels == 1])) == 2
     edited.save(tmp_path)
     loaded = segment.load(tmp_path / "image.json")

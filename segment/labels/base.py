@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from segment._runtime.arrays import Array
 from segment.image.runs import Runs
-from segment.image.windows import Window, corners, whole
+from segment.image.windows import Window, between, corners, whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,13 @@ class LabelMap(ABC):
     def repainted(self, patch: Runs) -> "LabelMap":
         """The map with the labels of `patch` in place of its own, wherever those are not −1."""
 
+    def at(self, pixels: Array) -> Array:
+        """The labels of these flat pixel indices, of which there is at least one."""
+        points = np.array(np.unravel_index(pixels, self.shape))
+        first = points.min(axis=1)
+        labels = self.read(between(first, points.max(axis=1) + 1))
+        return labels[tuple(points - first[:, None])]
+
     def blocks(self) -> list[Window]:
         """Windows that cover the map in raster order, each small enough to hold in memory."""
         return [whole(self.shape)]
@@ -93,6 +100,9 @@ class ArrayLabels(LabelMap):
 
     def read(self, window: Window = ()) -> Array:
         return self.runs.array()[window]
+
+    def at(self, pixels: Array) -> Array:
+        return self.runs.values[np.searchsorted(self.runs.starts, pixels, "right") - 1]
 
     def merged(self, labels: tuple[int, ...], into: int) -> "ArrayLabels":
         return ArrayLabels(replace(self.runs, values=renumbered(self.runs.values, labels, into)))

@@ -10,7 +10,7 @@ import numpy as np
 from segment._runtime.arrays import Array, best_of_each, count_labels, paint
 from segment.graph.graph import Graph
 from segment.image.runs import Runs
-from segment.image.windows import Window
+from segment.image.windows import Window, corners
 from segment.labels.base import LabelMap, Segments, renumbered
 
 
@@ -60,7 +60,14 @@ class NodeLabels(LabelMap):
         return ids[(ids > 0) & (areas > 0)]
 
     def read(self, window: Window = ()) -> Array:
-        return self.paint()[window]
+        if not window:
+            return self.paint()
+        labels = paint(self.graph.nodes[window], self.of_nodes)
+        first, last = corners(window)
+        points = np.array(np.unravel_index(self.pixels, self.shape)).T
+        is_within = np.all((points >= first) & (points < last), axis=1)
+        labels[tuple((points[is_within] - first).T)] = self.of_pixels[is_within]
+        return labels.astype(np.int32, copy=False)
 
     def merged(self, labels: tuple[int, ...], into: int) -> "NodeLabels":
         return self._mapped(lambda values: renumbered(values, labels, into))
@@ -78,7 +85,6 @@ class NodeLabels(LabelMap):
         return Segments(self.ids, numbered.paint(np.min_scalar_type(len(self.ids)))[window])
 
     def at(self, pixels: Array) -> Array:
-        """The labels of these flat pixel indices."""
         labels = self._of_hosts(pixels)
         if len(self.pixels):
             slots = np.searchsorted(self.pixels, pixels).clip(max=len(self.pixels) - 1)

@@ -1,0 +1,61 @@
+"""Turns the clicks among a user's strokes into the objects that lie under them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segment._runtime.arrays import Array
+from segment.image.runs import Runs
+from segment.image.source import Source
+from segment.image.windows import between, corners, whole, widened
+from segment.labels.base import LabelMap
+from segment.objects.builder import FittedObjects, Objects
+from segment.objects.clicks import Click, clicked_object, usual_diameter
+from segment.partition.strokes import Stroke
+
+SURVEY = {2: (512, 512), 3: (32, 128, 128)}  # how far around a click tiles are read for their scale
+LONGEST_CLICK = 2.0  # in diameters; a longer stroke is painted, and not fitted
+MOST_OF_HOST = 0.6  # a fit that takes more of the clicked object has found only that object
+PAINTED = 0.7  # marks that are this share of the fit are an outline that someone drew
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectFinder:
+    """Fits objects in one image, with the usual `diameter` of those that it has."""
+
+    source: Source
+    builder: FittedObjects
+    diameter: float
+
+    @classmethod
+    def near(
+        cls, point: Array, source: Source, labels: LabelMap, builder: Objects
+    ) -> "ObjectFinder":
+        """For all of a whole image, or for the surroundings of a point in tiles."""
+        window = whole(source.shape)
+        if source.kind == "tiles":
+            window = widened(between(point, point + 1), np.array(SURVEY[len(point)]), source.shape)
+        image, runs = source.read(window), Runs.of(labels.read(window))
+        fitted, is_object = builder.fitted_to(image), runs.values > 0
+        index = np.unique(runs.values[is_object], return_inverse=True)[1]
+        areas = np.bincount(index, runs.lengths[is_object])
+        diameter = usual_diameter(areas, image.steps) if len(areas) else fitted.scale.diameter
+        return cls(source, fitted, diameter)
+
+    def is_click(self, stroke: Stroke) -> bool:
+        """Whether a stroke is short enough to point at one object."""
+        steps = np.divide(self.source.spacing, min(self.source.spacing))
+        return stroke.is_dab or bool((stroke.extent * steps).max() <= LONGEST_CLICK * self.diameter)
+
+    def fit(self, stroke: Stroke, labels: LabelMap) -> Stroke:
+        """The object under a click, with its marks. It has no pixel of an object beside it."""
+        marks = stroke.on(0, stroke.host)
+        click = Click.at(self.source, labels, stroke.middle, self.diameter)
+        inside = clicked_object(click, self.builder)
+        host = (click.labels == stroke.host) & (stroke.host > 0)
+        is_host = np.count_nonzero(inside & host) > MOST_OF_HOST * np.count_nonzero(host)
+        if is_host or len(marks.points) >= PAINTED * np.count_nonzero(inside):
+            return marks
+        points = np.argwhere(inside) + corners(click.window)[0]
+        under = np.r_[marks.under, click.labels[inside]]
+        return Stroke(stroke.label, np.r_[marks.points, points], under)
