@@ -50,6 +50,23 @@ def picture_file(tmp_path):
     return save
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from tests.browser import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser, scratch):
+    """Opens a tab of the explorer, as `tests.browser.visiting` describes."""
+    from tests.browser import visiting
+
+    with visiting(browser) as open_tab:
+        yield open_tab
+
+
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
     """Makes an empty folder the current one."""

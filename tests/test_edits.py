@@ -157,6 +157,8 @@ def test_a_recut_says_that_it_leaves_the_edits(coffee):
 def test_classes_follow_merges_splits_and_undo(coffee):
     named = coffee.recut(6).classify([2, 3], " cup ").classify(4, "table")
     assert named.classes == {2: "cup", 3: "cup", 4: "table"}
+    with pytest.warns(segment.SegmentWarning, match="of the class “table”, not “cup”"):
+        assert named.merge(4, 2).classes == {3: "cup", 4: "table"}
     assert named.merge(1, 2).classes == {1: "cup", 3: "cup", 4: "table"}
     assert named.split(4).classes == named.classes | {7: "table"}
     assert named.remove(3).classify(2, "").classes == {4: "table"}

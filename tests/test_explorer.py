@@ -3,10 +3,12 @@
 import http.client
 import io
 import os
+import shutil
 import signal
 import threading
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import quote, urlsplit
 
 import numpy as np
@@ -17,35 +19,39 @@ import pytest
 import segment
 from segment.batch.settings import Settings
 from segment.explorer import autosaver
-from segment.explorer.actions import stroke_pixels
+from segment.explorer.brush import stroke_pixels
 from segment.explorer.core import Explorer
-from segment.explorer.items import items_in
+from segment.explorer.listing import home_of, items_in
 from segment.explorer.uploads import MOST_BYTES
 from segment.image.runs import Runs
 from tests.browser import exploring
-from tests.pictures import quadrants, same_regions, sample
+from tests.pictures import field, photographed, quadrants, same_regions, sample
 
 
 class Tab:
     def __init__(self, *inputs, **settings):
-        self.explorer = Explorer(
-            items_in(list(map(Path, inputs)), Path("segmented"), Settings(**settings))
-        )
+        items = items_in(list(map(Path, inputs)), Path("segmented"), Settings(**settings))
+        self.explorer = Explorer(items, home_of(items, Path("segmented")))
         self.news = []
         self.explorer.listeners.append(self.news.append)
         self.reply = self.ask("show")
 
     def ask(self, ask, **details):
-        return self.explorer.answer({"ask": ask, "item": 0, **details})
+        return self.explorer.answer({"ask": ask, "item": 0, "tab": "own", "id": "", **details})
+
+    def try_edit(self, action, labels=(), **details):
+        picks = [int(np.argmax(self.result.labels == label)) for label in labels]
+        details = {"version": self.reply["state"]["version"], "picks": picks} | details
+        return self.ask("edit", action=action, **details)
 
     def edit(self, action, **details):
-        reply = self.ask("edit", version=self.reply["state"]["version"], action=action, **details)
+        reply = self.try_edit(action, **details)
         assert "error" not in reply, reply["error"]
         self.reply = reply
 
     @property
     def result(self):
-        return segment.Segmentation(self.explorer.document(0).result)
+        return segment.Segmentation(self.explorer.entries[0].open().result)
 
     def drawn(self):
         """The labels as the page would work them out."""
@@ -77,8 +83,8 @@ def test_the_page_the_files_and_a_replay_agree_after_any_edits(
         action, details = [
             ("merge", {"labels": labels[:2]}),
             ("split", {"labels": [int(np.bincount(tab.drawn().ravel())[1:].argmax()) + 1]}),
-            ("brush", brush | {"label": None, "snaps": True}),
-            ("brush", brush | {"label": labels[0] * (step > 10), "snaps": False}),
+            ("brush", brush | {"spread": 20}),
+            ("brush" if step > 10 else "erase", brush | {"labels": labels[:1], "spread": 0}),
             ("classify", {"labels": labels[:2], "name": f"class {step}"}),
             ("recut", {"count": int(rng.integers(5, 40))}) if recipe == "photo" else ("undo", {}),
             ("remove", {"labels": labels[:1]}),
@@ -99,6 +105,7 @@ def test_the_page_the_files_and_a_replay_agree_after_any_edits(
     assert np.array_equal(segment.read_labels("segmented/a.labels.png")[0], drawn)
     assert segment.load("segmented/a.json").classes == tab.result.classes
     assert sorted(os.listdir("segmented")) == [
+        ".classes.json",
         "a.json",
         "a.labels.png",
         "a.overlay.png",
@@ -123,12 +130,13 @@ def test_two_explorers_keep_each_others_edits(picture_file, scratch):
     assert any("has edits" in note for each in second.news for note in each.get("notes", ()))
 
 
-def test_an_edit_of_an_older_version_is_not_made(picture_file, scratch):
+def test_an_edit_may_follow_unseen_ones_only_from_its_own_tab(picture_file, scratch):
     tab = Tab(picture_file("a.png"))
     old = tab.reply["state"]["version"]
     tab.edit("merge", labels=[1, 2])
-    reply = tab.ask("edit", version=old, action="remove", labels=[1])
-    assert "changed elsewhere" in reply["notes"][0] and reply["state"]["total"] == 3
+    assert "Another tab" in tab.try_edit("remove", [1], version=old, tab="other")["error"]
+    assert tab.result.n_segments == 3
+    assert tab.try_edit("remove", [1], version=old)["state"]["total"] == 2
 
 
 def test_another_recipe_keeps_what_was_edited(picture_file, scratch):
@@ -145,6 +153,83 @@ def test_another_recipe_keeps_what_was_edited(picture_file, scratch):
     assert np.array_equal(loaded.labels == 0, first == 3)
     tab.edit("undo")
     assert segment.load("segmented/a.json").recipe.name == "photo"
+
+
+def test_a_recipe_comes_back_with_its_options_and_edits_also_after_a_restart(picture_file, scratch):
+    options = {"diameter": 17.0, "spacing": (2.0, 2.0)}
+    tab = Tab(picture_file("a.png", photographed(field((100, 100), 18))), **options)
+    tab.edit("remove", labels=[1])
+    tab.edit("classify", labels=[2], name="cell")
+    edited = tab.result
+    for name in ("intensity", "objects"):
+        tab.edit("recipe", name=name)
+        again = Tab("a.png", **options)
+        assert np.array_equal(again.result.labels, tab.result.labels) and not again.reply["notes"]
+    assert again.result.recipe.graph.diameter == 17 and again.result.image.spacing == (2, 2)
+    assert same_regions(again.result.labels, edited.labels)
+    assert list(again.result.classes.values()) == ["cell"]
+    assert "a.json holds other edits" in Tab("a.png", diameter=30.0).reply["notes"][0]
+
+
+def test_a_deletion_outlasts_a_recipe_that_has_nothing_there(picture_file, scratch):
+    tab = Tab(picture_file("a.png", photographed(field((100, 100), 18))), recipe="intensity")
+    tab.edit("remove", labels=[1])
+    cleared = tab.result.labels == 0
+    tab.edit("recipe", name="objects")
+    tab.edit("recipe", name="intensity")
+    assert np.array_equal(tab.result.labels == 0, cleared)
+
+
+@pytest.mark.parametrize("options", [{}, {"recipe": "intensity"}])
+def test_the_same_pixels_keep_their_edits(options, picture_file, command):
+    tab = Tab(picture_file("in/a.jpg").parent, **options)
+    tab.edit("remove", labels=[1])
+    picture_file("in/a.jpg", comment="later")
+    assert np.array_equal(Tab("in", **options).result.labels, tab.result.labels)
+    picture_file("in/a.jpg", comment="later still")
+    assert command("in", *(f"--{key}={value}" for key, value in options.items()))[0] == 0
+    assert np.array_equal(segment.load("segmented/a.json").labels, tab.result.labels)
+    os.rename("in/a.jpg", "in/b.jpg")
+    assert np.array_equal(Tab("in", **options).result.labels, tab.result.labels)
+    assert [path.name for path in Path("segmented").glob("*.json")] == ["a.json"]
+
+    picture_file("in/b.jpg", np.uint8(quadrants().T * 70))
+    other = Tab("in", **options)
+    assert other.result.labels.all() and "a.json holds other edits" in other.reply["notes"][0]
+
+
+def test_edits_left_pending_are_written_out_at_the_next_start(picture_file, scratch, all_are_large):
+    picture_file("in/a.png")
+    tab = Tab(picture_file("b.png"))
+    tab.edit("remove", labels=[1])
+    assert segment.read_labels("segmented/b.labels.png")[0].all()
+    assert not Tab("in/a.png", "b.png").explorer.close()
+    assert np.array_equal(segment.read_labels("segmented/b.labels.png")[0], tab.result.labels)
+
+
+def test_a_failed_save_is_tried_again_and_no_edit_follows_the_wrong_cut(
+    picture_file, scratch, all_are_large, monkeypatch
+):
+    tab = Tab(picture_file("a.png"))
+    with monkeypatch.context() as patched:
+        patched.setattr(autosaver, "RETRY_SECONDS", 0.01)
+        patched.setattr("segment.store.save.write_arrays", Mock(side_effect=OSError(28, "Full")))
+        tab.edit("recipe", name="shi-malik")
+        tab.edit("remove", labels=[1])
+        assert tab.reply["entry"]["failure"] == "Full"
+        assert segment.load("segmented/a.json").labels.all()
+        is_saved = threading.Event()
+        tab.explorer.listeners.append(lambda news: news["entry"]["failure"] or is_saved.set())
+    assert is_saved.wait(60)
+    assert np.array_equal(segment.load("segmented/a.json").labels, tab.result.labels)
+
+
+def test_labels_of_an_ome_zarr_download(scratch):
+    segment.ncut(np.uint8(quadrants() * 80), 4, tile=32).save("first", "a")
+    shutil.copytree("first/a.labels.ome.zarr", "b.ome.zarr")
+    tab = Tab("b.ome.zarr")
+    zipfile.ZipFile(io.BytesIO(tab.ask("download", kind="labels")["content"])).extractall("out")
+    assert np.array_equal(segment.read_labels(*Path("out").glob("*.zarr"))[0], tab.result.labels)
 
 
 def test_earlier_exports_follow_the_edits(picture_file, command):
@@ -170,12 +255,17 @@ def test_a_folder_that_cannot_be_written_is_reported(picture_file, scratch):
     Path("segmented").write_text("a file")
     tab = Tab(picture_file("a.png"))
     tab.edit("merge", labels=[1, 2])
-    assert [each["news"] for each in tab.news if each["news"] != "edited"] == ["failed"] * 2
+    assert tab.reply["entry"]["failure"]
+    assert tab.explorer.close()[0].startswith("a.png could not be saved")
+    os.remove("segmented")
+    assert not tab.explorer.close() and segment.load("segmented/a.json").n_segments == 3
 
 
 def test_every_export_downloads(picture_file, scratch):
     tab = Tab(picture_file("a.png"))
-    files = {kind: tab.ask("download", kind=kind) for kind in tab.reply["scene"]["exports"]}
+    assert "nothing to put" in tab.ask("download", kind="all as coco")["error"]
+    kinds = tab.reply["scene"]["exports"]
+    files = {kind: tab.ask("download", kind=kind, images="all") for kind in kinds}
     assert len({each["name"] for each in files.values()}) == len(files) == 14
     assert same_regions(PIL.Image.open(io.BytesIO(files["labels"]["content"])), quadrants())
     assert len(zipfile.ZipFile(io.BytesIO(files["masks"]["content"])).namelist()) == 4
@@ -267,9 +357,13 @@ def test_only_the_pages_own_files_are_served(server, name):
     assert fetch(server, f"/TOKEN/{name}")[0] in (403, 404)
 
 
-def test_uploads_keep_to_their_folder_and_limit_and_replace_nothing(server):
-    for name, content in (("../../a.png", b"1"), ("a.png", b"2"), ("a.png", b"1"), ("..", b"3")):
+def test_uploads_keep_to_their_folder_and_limit_and_replace_nothing(server, picture_file):
+    one, two, three = (picture_file("a.png", np.uint8([[0, n]])).read_bytes() for n in (1, 2, 3))
+    files = ("../../a.png", one), ("a.png", two), ("a.png", one), ("..", three), ("b.png", two)
+    for name, content in files:
         assert fetch(server, f"/TOKEN/upload?name={quote(name)}", content)[0] == 200
+    status, answer = fetch(server, "/TOKEN/upload?name=c.txt", b"words")
+    assert status == 400 and answer.startswith(b"c.txt was not added")
     assert fetch(server, "/wrong/upload?name=b.png", b"1")[0] == 403
     assert (
         fetch(server, "/TOKEN/upload?name=b.png", b"", Content_Length=str(MOST_BYTES + 1))[0] == 413
@@ -278,7 +372,7 @@ def test_uploads_keep_to_their_folder_and_limit_and_replace_nothing(server):
     found = {
         path.name: path.read_bytes() for path in (server.folder / "segmented/uploads").iterdir()
     }
-    assert found == {"a.png": b"1", "a-2.png": b"2", "image": b"3"}
+    assert found == {"a.png": one, "a-2.png": two, "image": three}
 
 
 def test_the_command_ends_cleanly_and_names_what_is_wrong(server, command):

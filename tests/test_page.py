@@ -1,5 +1,6 @@
 """The explorer's page and widget, in a real Chromium."""
 
+import itertools
 import json
 import os
 import socket
@@ -7,12 +8,13 @@ import subprocess
 import sys
 import time
 import zipfile
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
 import numpy as np
 import PIL.Image
+import psutil
 import pytest
 import tifffile
 from playwright.sync_api import expect
@@ -20,7 +22,7 @@ from scipy import ndimage
 
 import segment
 from segment.render.preview import region_colours
-from tests.browser import User, chromium, exploring
+from tests.browser import SQUARES, A, B, C, D, User, exploring, saved
 from tests.pictures import (
     DISC,
     RED_ON_BLUE,
@@ -33,44 +35,6 @@ from tests.pictures import (
     same_regions,
 )
 from tests.test_frames import write_clip
-
-SQUARES = np.uint8([[200, 40, 40], [40, 160, 60], [40, 60, 200], [230, 220, 90]])[quadrants(96)]
-A, B, C, D = (20, 20), (20, 70), (70, 20), (70, 70)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser, scratch):
-    """Opens a tab. Its script must raise nothing, and reach nothing but its own server."""
-    problems = []
-    with ExitStack() as stack:
-
-        def open_tab(server, shape=(96, 96), size=(1200, 760)):
-            if not hasattr(server, "address"):
-                server = stack.enter_context(exploring(*server))
-            context = stack.enter_context(
-                browser.new_context(viewport=dict(zip(("width", "height"), size, strict=True)))
-            )
-            page, own = context.new_page(), server.address.split("?")[0]
-            page.on("pageerror", problems.append)
-            page.on("request", lambda each: own in each.url or problems.append(each.url))
-            user = User(page, shape)
-            user.server, user.sent = server, []
-            page.on("websocket", lambda each: each.on("framesent", user.sent.append))
-            page.goto(server.address)
-            return user
-
-        yield open_tab
-    assert not problems
-
-
-def saved(name="a"):
-    return segment.load(f"segmented/{name}.json")
 
 
 def test_every_edit_is_shown_saved_and_undone(visit, picture_file):
@@ -162,7 +126,21 @@ def test_zoom_pan_and_the_overlays_switch(visit, picture_file):
 
 def test_a_reload_a_second_tab_and_a_kill_lose_nothing(visit, picture_file, command):
     large = SQUARES.repeat(16, axis=0).repeat(16, axis=1)
-    first = visit([picture_file("a.png", large), "--recipe", "photo"]).ready()
+    with exploring(picture_file("a.png", large), "--recipe", "photo") as server:
+        edit_in_two_tabs_and_kill(visit, server)
+    expected = quadrants(1536) == 3
+    assert iou(saved().labels > 0, expected) > 0.99
+
+    assert command("a.png", "--recipe", "photo")[0] == 0
+    assert iou(segment.read_labels("segmented/a.labels.png")[0] > 0, expected) > 0.99
+    third = visit(["segmented"]).ready()
+    expect(third.total).to_have_text("1 region")
+    third.press("Control+z")
+    expect(third.total).to_have_text("2 regions")
+
+
+def edit_in_two_tabs_and_kill(visit, server):
+    first = visit(server).ready()
     second = visit(first.server).ready()
     first.click(A)
     first.press("Delete")
@@ -175,16 +153,7 @@ def test_a_reload_a_second_tab_and_a_kill_lose_nothing(visit, picture_file, comm
     with first.editing():
         first.press("Delete")
     first.server.kill()
-    expect(first.page.get_by_role("status").first).to_have_text("The explorer has stopped")
-    expected = quadrants(1536) == 3
-    assert iou(saved().labels > 0, expected) > 0.99
-
-    assert command("a.png", "--recipe", "photo")[0] == 0
-    assert iou(segment.read_labels("segmented/a.labels.png")[0] > 0, expected) > 0.99
-    third = visit(["segmented"]).ready()
-    expect(third.total).to_have_text("1 region")
-    third.press("Control+z")
-    expect(third.total).to_have_text("2 regions")
+    expect(first.status).to_have_text("The explorer has stopped")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such file names")
@@ -200,10 +169,11 @@ def test_a_folder_with_a_bad_file_and_names_that_stay_text(visit, picture_file, 
     user.page.keyboard.type(f"{markup} m")
     with user.editing():
         user.press("Enter")
-    expect(user.page.locator(".classes button")).to_contain_text(markup)
+    expect(user.page.locator(".chip")).to_contain_text(markup)
     user.press("ArrowRight")
     expect(user.page.get_by_role("alert")).to_contain_text("not an image")
     expect(user.page.locator("h1")).to_have_text(f"b{markup}.png")
+    assert user.status.inner_text() == user.total.inner_text() == ""
     user.button("Next image").click()
     user.ready().click(D)
     with user.editing():
@@ -223,19 +193,20 @@ def test_a_folder_with_a_bad_file_and_names_that_stay_text(visit, picture_file, 
 def test_a_dropped_file_is_cut_out_by_clicks(visit, picture_file):
     user = visit([], DISC.shape)
     expect(user.page.get_by_text("Drop an image here")).to_be_visible()
-    drop = """bytes => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([new Uint8Array(bytes)], "../a.png"));
-        document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
-    }"""
-    user.page.evaluate(drop, list(picture_file("elsewhere.png", RED_ON_BLUE).read_bytes()))
-    user.ready().button("Cut-out").click()
+    user.drop("../a.png", picture_file("elsewhere.png", RED_ON_BLUE).read_bytes())
+    user.ready().click((5, 5))
+    user.press("c", "Backspace")
+    user.settled()
+    assert saved().labels.all()
+    expect(user.page.locator("canvas.overlay")).to_be_visible()
     with user.editing():
         user.click((48, 60))
     assert user.overlay_at((48, 70))[3] == 0 and user.overlay_at((5, 5))[3] > 200
     with user.editing():
         user.click((48, 80), "Alt")
     assert user.overlay_at((48, 80))[3] > 200
+    user.click((20, 20))
+    user.press("Backspace")
     download = user.download("Cut-out, with soft edges")
     assert download.suggested_filename == "a.cutout.png"
     expected = segment.ncut(RED_ON_BLUE).cutout([(48, 60)], [(48, 80)]).rgba
@@ -244,7 +215,7 @@ def test_a_dropped_file_is_cut_out_by_clicks(visit, picture_file):
     assert os.listdir("segmented/uploads") == ["a.png"]
 
 
-def test_a_sample_another_recipe_and_a_tablets_width(visit):
+def test_a_sample_another_recipe_and_narrow_screens(visit):
     user = visit([], (520, 696), (768, 1024))
     user.button("nuclei.png").click()
     expect(user.ready().total).to_contain_text("objects")
@@ -253,11 +224,18 @@ def test_a_sample_another_recipe_and_a_tablets_width(visit):
         user.page.get_by_label("Recipe").select_option("intensity")
     assert saved("nuclei").recipe.name == "intensity"
     user.button("Side panel").click()
-    for control in user.page.locator(
-        "button:visible, input:visible, select, summary:visible"
-    ).all():
-        box = control.bounding_box()
-        assert box["x"] >= 0 and box["x"] + box["width"] <= 768
+    user.button("Download").click()
+    boxes = """selector => [...document.querySelectorAll(selector)]
+        .filter((each) => each.checkVisibility())
+        .map((each) => each.getBoundingClientRect().toJSON())"""
+    for width in (768, 360):
+        user.page.set_viewport_size({"width": width, "height": 740})
+        for box in user.page.evaluate(boxes, "button, input, select"):
+            assert box["left"] >= 0 and box["right"] <= width
+        in_header = "header :is(button, select, h1, .status):not(.card *)"
+        for a, b in itertools.combinations(user.page.evaluate(boxes, in_header), 2):
+            across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+            assert across < 1 or min(a["bottom"], b["bottom"]) <= max(a["top"], b["top"])
 
 
 def test_a_volume_has_a_slider_for_its_slices(visit):
@@ -270,6 +248,7 @@ def test_a_volume_has_a_slider_for_its_slices(visit):
     user.page.get_by_label("Slice").fill("0")
     expect(user.page.get_by_text("Slice 1 of 32")).to_be_visible()
     user.press("b")
+    user.page.get_by_label("Spread to borders").uncheck()
     with user.editing():
         user.drag((30, 10), (30, 20))
     assert not user.overlay_at(point)[3]
@@ -325,12 +304,28 @@ def test_the_widget_edits_a_result_in_jupyterlab(browser, scratch, tmp_path, pic
             expect(user.total).to_have_text("3 regions")
             cells.last.press("Control+Enter")
             expect(page.get_by_text("'3 are left'")).to_be_visible()
+
+            user.stage.click(button="right")
+            expect(user.page.locator(".summary")).to_contain_text("Area")
+            expect(page.locator(".lm-Menu")).to_have_count(0)
+            page.get_by_role("button", name="Restart the kernel", exact=True).click()
+            page.locator(".jp-Dialog .jp-mod-accept").click()
+            for _ in range(300):  # the page learns of the restart once it cannot send
+                user.button("Undo").click()
+                if page.locator(".warning").is_visible():
+                    break
+                page.wait_for_timeout(100)
+            expect(page.locator(".warning")).to_contain_text("Run its cell again")
         finally:
-            lab.terminate()
+            kernels = psutil.Process(lab.pid).children(recursive=True)
+            lab.kill()  # asked to stop while its kernel restarts, it may wait for ever
+            for kernel in kernels:
+                with suppress(psutil.NoSuchProcess):
+                    kernel.kill()
     assert not Path("segmented").exists()
 
 
-def test_a_time_lapse_has_a_slider_for_its_frames(visit):
+def test_a_time_lapse_is_edited_by_frame_or_by_track(visit):
     write_clip("a.gif")
     user = visit(["a.gif"], (96, 160)).ready()
     expect(user.total).to_have_text("2 regions")
@@ -341,7 +336,26 @@ def test_a_time_lapse_has_a_slider_for_its_frames(visit):
     user.click((30, 60))
     with user.editing():
         user.press("Delete")
-    assert not saved().labels[0, 30, 30]
+    assert saved().labels[0, 30, 30] == 2 and not saved().labels[5, 30, 60]
+
+    user.press("ArrowDown")
+    expect(user.total).to_have_text("3 regions")
+    user.page.wait_for_url("**#1/5")
+    user.page.reload()
+    expect(user.page.get_by_text("Frame 5 of")).to_be_visible()
+    user.ready().click((30, 54))
+    user.press("ArrowUp", "b")
+    expect(user.target).to_have_text("Painting track 2, in frame 6 only")
+    user.drag((30, 58), (30, 62))
+    user.settled()
+    assert saved().labels[5, 30, 60] == 2
+
+    user.button("Whole track").click()
+    with user.editing():
+        user.press("Delete")
+    assert 2 not in saved().labels
+    user.server.close()
+    user = visit(["a.gif"], (96, 160)).ready()
     with user.editing():
         user.press("Control+z")
     assert saved().labels[0, 30, 30] == 2

@@ -2,15 +2,51 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from segment.about import VERSION
 from segment.batch.jobs import Job, Outcome
+from segment.errors import InputError
 from segment.io.files import file_digest
 from segment.store.naming import OverwritePolicy
 from segment.store.ownership import SavedResult
 from segment.store.transaction import ResultPaths
+
+SWITCHED = "switched "  # before a job's fingerprint, once the explorer has changed its recipe
+
+
+class PixelMatcher:
+    """Tells whether records are of the pixels in a job's file, even if its other bytes changed."""
+
+    def __init__(self, job: Job, source: Path) -> None:
+        self._source, self._file_digest = source, job.digests[source]
+        self._pixels: dict[str, tuple[list[int], str] | None] = {}  # by the options for reading
+
+    def matches(self, record: Mapping[str, Any]) -> bool:
+        read = record["read"]
+        if "file_digest" not in read:  # format 1 kept no digests
+            return record["source"] == self._source.name
+        if read["file_digest"] == self._file_digest:
+            return True
+        if (key := repr(read["options"])) not in self._pixels:
+            from segment.io.read import read_image  # a batch that has no work loads no NumPy
+
+            self._pixels[key] = None
+            with suppress(InputError):
+                image = read_image(self._source, **read["options"])
+                self._pixels[key] = list(image.shape), image.digest
+        return self._pixels[key] == (record["shape"], read["pixel_digest"])
+
+
+def fingerprint_then(job: Job, source: Path, record: Mapping[str, Any]) -> str:
+    """The fingerprint that a job had while its file was as a record notes it."""
+    earlier = replace(job)
+    digest = record["read"].get("file_digest", job.digests[source])
+    vars(earlier)["digests"] = job.digests | {source: digest}
+    return earlier.fingerprint
 
 
 def summary(records: Sequence[Mapping[str, Any]]) -> str:
@@ -33,6 +69,21 @@ def same_cut(job: Job, source: Path) -> Iterator[tuple[str, list[SavedResult]]]:
             for each in found
         ):
             yield name, found
+
+
+def same_pixels(job: Job, source: Path) -> Iterator[list[SavedResult]]:
+    """The edited results of this job from before its file changed, though not in its pixels."""
+    matcher = PixelMatcher(job, source)
+    for _, found in job.targets[source].names.in_use() if not job.force else ():
+        if any(each.is_worked_on for each in found) and all(
+            each.record
+            and each.record["fingerprint"] != job.fingerprint
+            and each.record["fingerprint"] == fingerprint_then(job, source, each.record)
+            and each.is_of(str(source), "")
+            and matcher.matches(each.record)
+            for each in found
+        ):
+            yield found
 
 
 def _has_same_companions(record: Mapping[str, Any], source: Path) -> bool:

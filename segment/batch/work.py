@@ -12,7 +12,7 @@ import numpy as np
 from segment import cutting
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.executor import Executor
-from segment.batch.earlier import clear_stale, same_cut, summary
+from segment.batch.earlier import clear_stale, same_cut, same_pixels, summary
 from segment.batch.jobs import Job, Outcome
 from segment.batch.settings import Settings
 from segment.errors import InputError
@@ -154,7 +154,7 @@ def noted(result: ResultState, job: Job, source: Path) -> ResultState:
 def _worked_on(job: Job, source: Path, image: Source) -> dict[int, ResultState]:
     """The job's results that someone has worked on since, by their place among its counts."""
     found: dict[int, ResultState] = {}
-    for _, family in same_cut(job, source):
+    for family in [*(each for _, each in same_cut(job, source)), *same_pixels(job, source)]:
         for index, saved in enumerate(family):
             if index not in found and saved.is_worked_on:
                 with suppress(InputError):  # unreadable labels stay, and new ones go elsewhere

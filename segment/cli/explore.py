@@ -55,17 +55,17 @@ def main(arguments: Sequence[str]) -> int:
         raise InputError(f"{missing[0]}: no such file or directory")
 
     from segment.explorer.core import Explorer
-    from segment.explorer.items import items_in
+    from segment.explorer.listing import home_of, items_in
     from segment.explorer.server import Server
     from segment.explorer.uploads import Uploads
 
-    explorer = Explorer(
-        items_in(options.inputs, options.output, settings) if options.inputs else []
-    )
-    server = Server(explorer, Uploads(options.output, settings), options.port)
+    items = items_in(options.inputs, options.output, settings)
+    explorer = Explorer(items, home_of(items, options.output))
+    server = Server(explorer, Uploads(explorer, options.output, settings), options.port)
     complain("the explorer is at this address, until Ctrl-C")
     if not options.no_browser:
         threading.Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
     asyncio.run(_until_stopped(server))
-    explorer.close()
-    return 0
+    for line in (lost := explorer.close()):
+        complain(line)
+    return 1 if lost else 0

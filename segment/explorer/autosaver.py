@@ -15,17 +15,21 @@ from segment.store.pending import note_pending
 from segment.store.record import FORMAT, Record, cut_digest
 from segment.store.transaction import ResultPaths
 
-Report = Callable[[str, list[str]], None]  # "saved" or "failed", and what the user should know
+Report = Callable[[list[str]], None]  # called after each write, with what the user should know
 
 QUIET_SECONDS = 0.6  # without an edit, before a large result is written whole
+RETRY_SECONDS = 3.0
 LARGE = 1_500_000
 
 
 class Autosaver:
-    """Each edit goes at once into a small file that `load` reads too, and then into the rest."""
+    """Each edit goes at once into a small file that `load` reads too, and then into the rest.
+
+    `failure` says why the latest write failed, or is "". It is tried again until it works.
+    """
 
     def __init__(self, names: Names, found: SavedResult | None, report: Report) -> None:
-        self.names, self._report = names, report
+        self.names, self._report, self.failure = names, report, ""
         self._paths: ResultPaths | None = found.paths if found else None
         self._record: Record = (found.record if found else None) or {}
         self._known = [self._record.get("edits", []), found.edits if found else []]
@@ -35,26 +39,15 @@ class Autosaver:
         self._timer: threading.Timer | None = None
         self._noting, self._writing = threading.Lock(), threading.Lock()
 
-    def keep(self, result: ResultState, is_new_cut: bool = False) -> None:
-        """Save a result, and return once it would outlive a kill."""
-        is_large = math.prod(result.source.shape) > LARGE
-        if is_new_cut or not self._is_sound or not self._paths or not is_large:
+    def keep(self, result: ResultState, at_once: bool = False) -> None:
+        """Save a result, and return once it would outlive a kill, or has failed.
+
+        A new cut must be written whole `at_once`, as pending edits follow the cut on disk.
+        """
+        if at_once or math.prod(result.source.shape) <= LARGE or not self._note(result):
             with self._writing:
-                self._waiting = None
+                self._waiting = result
                 self._write(result)
-            return
-        with self._noting:
-            try:
-                note_pending(self._paths, self._record, result.selection.edits)
-            except OSError as error:
-                self._fail(error)
-            self._waiting = result
-            self._known.append(of_edits(result.selection.edits))
-            if self._timer:
-                self._timer.cancel()
-            self._timer = threading.Timer(QUIET_SECONDS, self.flush)
-            self._timer.daemon = True
-            self._timer.start()
 
     def flush(self) -> bool:
         """Write the result whole, and say whether all is saved."""
@@ -63,16 +56,37 @@ class Autosaver:
                 self._write(result)
             return self._waiting is None
 
-    def _policy(self, result: ResultState) -> OverwritePolicy:
+    def _note(self, result: ResultState) -> bool:
+        """Store a result's edits alone, if the files on disk are sound and still its own."""
+        with self._noting:
+            if not self._paths or not self._is_sound:
+                return False
+            try:
+                if not self._continues(SavedResult(self._paths)):
+                    return False
+                note_pending(self._paths, self._record, result.selection.edits)
+            except OSError:
+                return False
+            self._waiting = result
+            self._known.append(of_edits(result.selection.edits))
+            self._flush_in(QUIET_SECONDS)
+            return True
+
+    def _flush_in(self, seconds: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(seconds, self.flush)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _continues(self, saved: SavedResult) -> bool:
         """It replaces only what it wrote or opened, and not what another program made of that."""
+        is_same = saved.paths == self._paths and saved.edits in self._known
+        return is_same and cut_digest(saved.record or {}) == cut_digest(self._record)
 
-        def continues(saved: SavedResult) -> bool:
-            is_same = saved.paths == self._paths and saved.edits in self._known
-            return is_same and cut_digest(saved.record or {}) == cut_digest(self._record)
-
-        return replace(
-            save.policy_for(result, any_source=self._paths is not None), continues=continues
-        )
+    def _policy(self, result: ResultState) -> OverwritePolicy:
+        policy = save.policy_for(result, any_source=self._paths is not None)
+        return replace(policy, continues=self._continues)
 
     def _write(self, result: ResultState) -> None:
         names = (
@@ -82,7 +96,7 @@ class Autosaver:
             with gathered_notes() as notes, names.claimed(self._policy(result)) as (_, (saved,)):
                 save.write(result, saved)
                 with self._noting:
-                    self._paths, self._is_sound = saved.paths, True
+                    self._paths, self._is_sound, self.failure = saved.paths, True, ""
                     self._record = SavedResult(saved.paths).record or {}
                     self._waiting = None if self._waiting is result else self._waiting
                     self._known = [
@@ -91,10 +105,8 @@ class Autosaver:
                     if self._waiting:
                         note_pending(self._paths, self._record, self._waiting.selection.edits)
         except (OSError, InputError, MemoryError) as error:
-            self._waiting = self._waiting or result
-            self._fail(error)
-        else:
-            self._report("saved", notes)
-
-    def _fail(self, error: Exception) -> None:
-        self._report("failed", [f"Not saved: {getattr(error, 'strerror', None) or error}"])
+            with self._noting:
+                self._is_sound = False
+                self.failure = str(getattr(error, "strerror", None) or error) or "out of memory"
+                self._flush_in(RETRY_SECONDS)
+        self._report(notes)

@@ -1,23 +1,25 @@
 """Answers the page's requests, whichever way they come."""
 
 import threading
-from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
+
+from segment import editing
 from segment.batch.run import failure
 from segment.choices import RECIPE_NAMES
 from segment.errors import InputError, check_choice, gathered_notes, has_deep, warn
 from segment.explorer import downloads
-from segment.explorer.autosaver import Autosaver
-from segment.explorer.document import Document
-from segment.explorer.items import Item, Opened
+from segment.explorer.entry import Entry
+from segment.explorer.items import Item
 from segment.explorer.views import THUMBNAIL_SIDE, Message, encoded
 from segment.image.display import thumbnail
+from segment.render.colours import by_number
 from segment.state import ResultState
+from segment.store.class_list import ClassList
 
 MOST_OPEN = 4
 
@@ -28,16 +30,19 @@ class _Request(dict[str, Any]):
 
 
 class Explorer:
-    """Its methods may be called from any thread. `listeners` hear what every page should know."""
+    """Its methods may be called from any thread. `listeners` hear what every page should know.
 
-    def __init__(self, items: list[Item]) -> None:
-        self.items = items
+    The list of classes is kept in `folder`.
+    """
+
+    def __init__(self, items: list[Item], folder: Path | None) -> None:
         self.listeners: list[Callable[[Message], None]] = []
-        self._open: OrderedDict[int, Document] = OrderedDict()
-        self._ahead: dict[int, tuple[Opened, list[str]]] = {}
-        self._thumbnails: dict[int, bytes] = {}
-        self._locks: dict[int, threading.RLock] = defaultdict(threading.RLock)
+        self.entries = [Entry(number, item, self._tell) for number, item in enumerate(items)]
+        self._classes = ClassList(folder)
+        self._recent: list[Entry] = []  # the open ones, with the latest last
         self._listing = threading.Lock()
+        self._surveying = threading.Thread(target=self._survey, daemon=True)
+        self._surveying.start()
 
     def answer(self, request: Message) -> Message:
         """The reply, with its `notes` for the user, or an `error`."""
@@ -49,117 +54,163 @@ class Explorer:
                 reply = {"error": failure(Path(), error).detail}
         return reply | {"id": request.get("id"), "notes": notes}
 
-    def add(self, item: Item) -> int:
+    def add(self, item: Item) -> Entry:
         with self._listing:
-            self.items.append(item)
-            number = len(self.items) - 1
-        self._tell({"news": "items"})
-        return number
+            self.entries.append(entry := Entry(len(self.entries), item, self._tell))
+        entry.announce([])
+        return entry
 
-    def close(self) -> None:
-        for document in list(self._open.values()):
-            if document.autosaver:
-                document.autosaver.flush()
+    def listed(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.is_removed]
 
-    def document(self, number: int) -> Document:
-        with self._locks[number]:
-            if not (document := self._open.get(number)):
-                ahead = self._ahead.pop(number, None)
-                opened, notes = ahead or (self.items[number].open(), [])
-                for note in notes:
-                    warn(note)
-                report = partial(self._report, number)
-                autosaver = Autosaver(opened.names, opened.found, report) if opened.names else None
-                document = Document(opened.result, autosaver)
-                if autosaver and not opened.found:
-                    autosaver.keep(document.result, is_new_cut=True)
-            with self._listing:
-                self._open[number] = document
-                self._open.move_to_end(number)
-                idle = list(self._open)[:-MOST_OPEN]
-        for other in idle:
-            self._put_away(other)
-        return document
-
-    def _put_away(self, number: int) -> None:
-        """Frees its memory, unless it is in use or its edits are nowhere else."""
-        if self._locks[number].acquire(blocking=False):
-            if (
-                (document := self._open.get(number))
-                and document.autosaver
-                and document.autosaver.flush()
-            ):
-                with self._listing:
-                    del self._open[number]
-            self._locks[number].release()
+    def close(self) -> list[str]:
+        """Write all that waits. Returns a line on each thing that could not be saved."""
+        self._surveying.join()
+        self._classes.retry()
+        lost = [(each.item.title, each.failure) for each in self.listed() if not each.flush()]
+        lost += [("the list of classes", self._classes.failure)] * bool(self._classes.failure)
+        return [f"{title} could not be saved: {cause}" for title, cause in lost]
 
     def _tell(self, message: Message) -> None:
         for listener in list(self.listeners):
             listener(message)
 
-    def _report(self, number: int, status: str, notes: list[str]) -> None:
-        self._tell({"news": status, "item": number, "notes": notes})
+    def _survey(self) -> None:
+        for entry in list(self.entries):
+            entry.survey()
+            self._learn_classes(entry)
 
-    def _number(self, request: Message) -> int:
-        if not isinstance(number := request.get("item"), int) or not 0 <= number < len(self.items):
+    def _learn_classes(self, entry: Entry) -> None:
+        if self._classes.add(sorted(entry.classes)):
+            self._tell({"news": "classes", "classes": self._class_list()})
+
+    def _class_list(self) -> Message:
+        classes = self._classes
+        revision, colours = classes.revision, classes.colours
+        listed = [
+            {"name": name, "colour": by_number(np.array([colour + 1]))[0].tolist()}
+            for name, colour in colours.items()
+        ]
+        return {"revision": revision, "list": listed, "failure": classes.failure}
+
+    def _entry(self, request: Message) -> Entry:
+        number = request.get("item")
+        if not isinstance(number, int) or not 0 <= number < len(self.entries):
             raise InputError("there is no such image")
-        return number
+        if self.entries[number].is_removed:
+            raise InputError("this image was removed")
+        return self.entries[number]
 
-    def _solve_ahead(self, number: int) -> None:
-        with self._locks[number], gathered_notes() as notes, suppress(Exception):  # opening tells
-            if number not in self._open and number not in self._ahead:
-                opened = self.items[number].open()
-                self._ahead = {} if opened.found else {number: (opened, notes)}
+    def _shown(self, entry: Entry, request: Message) -> Message:
+        reply = entry.message(request)
+        self._learn_classes(entry)
+        with self._listing:
+            others = [each for each in self._recent if each.document and each is not entry]
+            self._recent = [*others, entry]
+        for idle in others[: 1 - MOST_OPEN]:
+            idle.put_away()
+        return reply
 
-    ASKS = ("list", "show", "edit", "spectrum", "thumbnail", "download")
+    def _solve_ahead(self, entry: Entry) -> None:
+        with entry.lock, gathered_notes() as notes, suppress(Exception):  # opening it tells
+            if not (entry.document or entry.ahead or entry.is_removed):
+                opened = entry.item.open()
+                for other in self.entries:
+                    other.ahead = None
+                entry.ahead = None if opened.found else (opened, notes)
+
+    ASKS = (
+        "list",
+        "show",
+        "edit",
+        "retry",
+        "remove",
+        "change_classes",
+        "spectrum",
+        "thumbnail",
+        "download",
+    )
 
     def _list(self, request: Message) -> Message:
-        recipes = [name for name in RECIPE_NAMES if name != "deep" or has_deep()]
-        return {"titles": [item.title for item in self.items], "recipes": recipes}
+        return {
+            "entries": [entry.summary() for entry in self.entries],
+            "recipes": [name for name in RECIPE_NAMES if name != "deep" or has_deep()],
+            "classes": self._class_list(),
+        }
 
     def _show(self, request: Message) -> Message:
-        with self._locks[number := self._number(request)]:
-            document = self.document(number)
-            reply = document.message(request)
-        if reply["scene"] and number + 1 < len(self.items):
-            threading.Thread(target=self._solve_ahead, args=(number + 1,), daemon=True).start()
+        reply = self._shown(entry := self._entry(request), request)
+        if reply["scene"] and (later := self.entries[entry.number + 1 :]):
+            threading.Thread(target=self._solve_ahead, args=(later[0],), daemon=True).start()
         return reply
 
     def _edit(self, request: Message) -> Message:
-        with self._locks[number := self._number(request)]:
-            document = self.document(number)
-            if request["version"] != document.version:
-                warn("This image was changed elsewhere. It is up to date now, so try again")
-            else:
-                document.act(request)
-                self._tell({"news": "edited", "item": number, "version": document.version})
-            return document.message(request)
+        (entry := self._entry(request)).edit(request)
+        return self._shown(entry, request)
+
+    def _retry(self, request: Message) -> Message:
+        for entry in self.listed():
+            if entry.failure and not entry.flush():
+                warn(f"{entry.item.title} still cannot be saved: {entry.failure}")
+        self._classes.retry()
+        self._tell({"news": "classes", "classes": self._class_list()})
+        return {}
+
+    def _remove(self, request: Message) -> Message:
+        with (entry := self._entry(request)).lock:
+            if not entry.item.is_dropped:
+                raise InputError("only an image that was dropped on the page can be removed")
+            if entry.is_edited or entry.item.worked_on() or not entry.flush():
+                raise InputError(f"{entry.item.title} has edits, so it stays; undo them first")
+            entry.item.discard()
+            entry.document, entry.ahead, entry.is_removed = None, None, True
+        entry.announce([])
+        return {}
+
+    def _change_classes(self, request: Message) -> Message:
+        name = editing.class_name(request["name"])
+        check_choice(request["change"], ("add", "move", "remove"), "change")
+        if request["change"] == "add":
+            self._classes.add(filter(None, [name]))
+        elif request["change"] == "move":
+            self._classes.move(name, int(request["step"]))
+        else:
+            self._surveying.join()
+            if users := [each.item.title for each in self.listed() if name in each.classes]:
+                raise InputError(f"“{name}” stays, as regions of {users[0]} are in it")
+            self._classes.remove(name)
+        self._tell({"news": "classes", "classes": self._class_list()})
+        return {"classes": self._class_list()}
 
     def _spectrum(self, request: Message) -> Message:
-        return self.document(self._number(request)).view.spectrum(request["plane"])
+        return self._entry(request).open().view.spectrum(request["plane"])
 
     def _thumbnail(self, request: Message) -> Message:
-        if (number := self._number(request)) not in self._thumbnails:
-            small = thumbnail(self.items[number].source(), 2 * THUMBNAIL_SIDE)
-            self._thumbnails[number] = encoded(small, THUMBNAIL_SIDE)
-        return {"picture": self._thumbnails[number]}
+        if not (entry := self._entry(request)).thumbnail:
+            small = thumbnail(entry.item.source(), 2 * THUMBNAIL_SIDE)
+            entry.thumbnail = encoded(small, THUMBNAIL_SIDE)
+        return {"picture": entry.thumbnail}
 
     def _download(self, request: Message) -> Message:
-        number, kind = self._number(request), request["kind"]
-        result = self.document(number).result
+        entry, kind = self._entry(request), request["kind"]
+        result = entry.open().result
         check_choice(kind, downloads.kinds_for(result), "export")
         if kind.startswith("all as "):
-            name, content = downloads.of_all(self._results(), kind.removeprefix("all as "))
+            results = self._results(only_edited=request.get("images") != "all")
+            name, content = downloads.of_all(results, kind.removeprefix("all as "))
         else:
-            name, content = downloads.of_result(result, self.items[number].title, kind)
+            name, content = downloads.of_result(result, entry.item.title, kind)
         return {"name": name, "content": content}
 
-    def _results(self) -> Iterator[tuple[str, ResultState]]:
-        """Of the images that have been opened, now or earlier."""
-        for number, item in enumerate(self.items):
-            try:
-                result = each.result if (each := self._open.get(number)) else item.saved()
-            except InputError as error:
-                warn(f"{item.title} is left out: {error}")
-            else:
-                yield from [(item.title, result)] if result else []
+    def _results(self, only_edited: bool) -> Iterator[tuple[str, ResultState | str]]:
+        """Each image's title, with its result or else why it is left out of a data set."""
+        self._surveying.join()
+        for entry in self.listed():
+            outcome: ResultState | str = "neither labelled nor edited"
+            if entry.is_edited or not only_edited:
+                try:
+                    document = entry.document
+                    outcome = document.result if document else entry.item.open().result
+                except InputError as error:
+                    outcome = str(error)
+            yield entry.item.title, outcome

@@ -1,89 +1,149 @@
 """One image that is open in the explorer: its result, its history and its files."""
 
-import threading
 import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from segment import cutting, editing
-from segment.errors import InputError, check_choice, warn
-from segment.explorer.actions import Action, acted, carried_over
+import numpy as np
+
+from segment import editing
+from segment.batch.settings import Settings
+from segment.errors import InputError, warn
+from segment.explorer.actions import NOUNS, acted
 from segment.explorer.autosaver import Autosaver
+from segment.explorer.brush import Action, marked_pixels
 from segment.explorer.downloads import kinds_for
+from segment.explorer.switching import Switcher
 from segment.explorer.views import FrameView, LabelView, Message, NodeView
-from segment.recipes import RECIPES
-from segment.selection import Count
 from segment.state import ResultState
 from segment.support import require
 
 MOST_UNDOS = 200  # held ready; earlier edits are undone by making the rest again
 
+# A selected region: the flat index of one of its pixels, or the id of the request that made it.
+Pick = int | str
 
-def shown(result: ResultState) -> tuple[ResultState, LabelView]:
-    """With its graph solved, if that can be done."""
-    require("explore", *result.kinds)
-    if result.source.is_timed:
-        return result, FrameView(result)
-    try:
-        view = NodeView(result)
-    except InputError as error:
-        warn(f"{error}. Until then, regions can be merged, deleted and named")
-        return result, LabelView(result)
-    return result, view
+
+@dataclass(frozen=True)
+class Step:
+    """A result in the history, with the kind of edit that led to it and the tab that made that.
+
+    `cut` changes with each solve.
+    """
+
+    result: ResultState
+    view: LabelView
+    cut: str
+    noun: str = "an earlier edit"
+    tab: str | None = None
+
+    @classmethod
+    def of_cut(cls, result: ResultState) -> "Step":
+        """With its graph solved, if that can be done."""
+        require("explore", *result.kinds)
+        try:
+            view = FrameView(result) if result.source.is_timed else NodeView(result)
+        except InputError as error:
+            warn(f"{error}. Until then, regions can be merged, deleted and named")
+            return cls(result, LabelView(result), uuid.uuid4().hex)
+        return cls(result, view, uuid.uuid4().hex)
 
 
 class Document:
-    """`version` changes with each edit, and `cut` with each solve. Hold `lock` to use it."""
+    """An image's edits. It is for one thread at a time."""
 
-    def __init__(self, result: ResultState, autosaver: Autosaver | None) -> None:
-        self.result, self.view = shown(result)
-        self.autosaver, self.lock = autosaver, threading.RLock()
-        self._past: list[tuple[ResultState, LabelView, str]] = []
-        self._future: list[tuple[ResultState, LabelView, str]] = []
-        self.version = self.cut = uuid.uuid4().hex
+    def __init__(
+        self, result: ResultState, autosaver: Autosaver | None, settings: Settings
+    ) -> None:
+        self._now, self.autosaver = Step.of_cut(result), autosaver
+        self._switcher = Switcher(settings)
+        self._past: list[Step] = []
+        self._future: list[Step] = []
+        self._made: dict[str, int] = {}  # a pixel of each new region, by its request's id
 
-    def act(self, action: Action) -> None:
-        now = self.result, self.view, self.cut
+    @property
+    def result(self) -> ResultState:
+        return self._now.result
+
+    @property
+    def view(self) -> LabelView:
+        return self._now.view
+
+    def act(self, action: Action) -> str:
+        """Make an edit, or undo or redo one. Returns what other tabs should be told, or ""."""
+        now = self._now
         if action["action"] == "undo":
-            self._go(*(self._past[-1] if self._past else (editing.undo(self.result), *now[1:])))
+            earlier = self._past[-1] if self._past else None
+            self._go(earlier or Step(editing.undo(now.result), now.view, now.cut))
             self._past, self._future = self._past[:-1], [*self._future, now]
-        elif action["action"] == "redo":
+            if now.tab not in (None, action["tab"]):
+                warn(f"That undid {now.noun} from another tab. Redo brings it back")
+            return f"Another tab undid {now.noun}. Redo brings it back"
+        if action["action"] == "redo":
             if not self._future:
                 raise InputError("there is nothing to redo")
-            self._go(*self._future[-1])
+            self._go(self._future[-1])
             self._past, self._future = [*self._past, now], self._future[:-1]
-        else:
-            if action["action"] == "recipe":
-                check_choice(action["name"], RECIPES, "recipe")
-                fresh = cutting.cut(self.result.source, Count(), action["name"], self.result.seed)
-                self._go(*shown(carried_over(self.result, fresh)), uuid.uuid4().hex)
-            else:
-                self._go(acted(self.result, action), *now[1:])
-            self._past, self._future = [*self._past[-MOST_UNDOS:], now], []
+            return f"Another tab redid {self._now.noun}"
+        step = self._after(action)
+        self._go(replace(step, noun=NOUNS[action["action"]], tab=action["tab"]))
+        self._past, self._future = [*self._past[-MOST_UNDOS:], now], []
+        return ""
 
-    def _go(self, result: ResultState, view: LabelView, cut: str) -> None:
+    def _after(self, action: Action) -> Step:
+        if action["action"] == "recipe":
+            return Step.of_cut(self._switcher.switched(self.result, action["name"]))
+        labels = [label for _, label in self.located(action.get("picks", ()))]
+        if 0 in labels:
+            raise InputError("the selected region is no longer there, so nothing was changed")
+        result = acted(self.result, action, labels)
+        if action["action"] in ("add", "brush") and not labels:
+            pixels = marked_pixels(result, action)
+            pixels = pixels[result.labels.at(pixels) == editing.fresh_label(self.result)]
+            self._made[action["id"]] = int(pixels[len(pixels) // 2]) if len(pixels) else -1
+        return replace(self._now, result=result)
+
+    def _go(self, step: Step) -> None:
         if self.autosaver:
-            self.autosaver.keep(result, is_new_cut=cut != self.cut)
-        self.result, self.view, self.cut, self.version = result, view, cut, uuid.uuid4().hex
+            self.autosaver.keep(step.result, at_once=step.cut != self._now.cut)
+        self._now = step
+
+    def located(self, picks: Sequence[Pick]) -> list[tuple[int, int]]:
+        """Each pick's pixel, and the label that it has now. A region that was never made has 0."""
+        pixels = [self._made.get(each, -1) if isinstance(each, str) else each for each in picks]
+        known = np.array([pixel for pixel in pixels if pixel >= 0], np.intp)
+        labels = iter(self.result.labels.at(known).tolist() if len(known) else ())
+        return [(pixel, next(labels) if pixel >= 0 else 0) for pixel in pixels]
+
+    def _subject(self) -> Message | None:
+        if self.view.planes == 1 and isinstance(self.view, NodeView):
+            try:
+                return self.view.subject(self.result)
+            except InputError as error:
+                warn(str(error))
+        return None
 
     def message(self, request: dict[str, Any]) -> Message:
-        """Its state, and its scene unless the page has that already."""
+        """Its state, where the page's selection is now, and its scene unless the page has that."""
         planes, plane = self.view.planes, request.get("plane")
         source = self.result.source
         first = planes // (source.shape[0] if source.is_timed else 1) // 2
         plane = first if plane is None else min(max(int(plane), 0), planes - 1)
         saved = 0 if self.result.can_replay else self.result.selection.fixed
+        key = f"{self._now.cut} {plane}"
         state = self.view.state(self.result, plane) | {
-            "version": self.version,
+            "key": key,
             "canUndo": bool(self._past or len(self.result.selection.edits) > saved),
             "canRedo": bool(self._future),
-            "subject": None,
+            "subject": self._subject() if request.get("subject") else None,
         }
-        if request.get("subject") and planes == 1 and isinstance(self.view, NodeView):
-            state["subject"] = self.view.subject(self.result)
-        key = f"{self.cut} {plane}"
-        scene = (
-            None
-            if request.get("has") == key
-            else self.view.scene(plane) | {"key": key, "exports": kinds_for(self.result)}
-        )
-        return {"state": state, "scene": scene}
+        state["lacksSubject"] = bool(request.get("subject")) and state["subject"] is None
+        scene = None
+        if request.get("has") != key:
+            scene = self.view.scene(plane) | {"key": key, "exports": kinds_for(self.result)}
+        return {
+            "state": state,
+            "scene": scene,
+            "located": self.located(request.get("selected", ())),
+        }

@@ -2,12 +2,13 @@
 
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 
 from segment.cutout_result import cutout_of
+from segment.errors import InputError, warn
 from segment.export import ALWAYS, DATASETS, EXPORTS
 from segment.export.datasets import add_picture, pictures_of
 from segment.export.labelled import Labelled
@@ -18,6 +19,7 @@ from segment.store.naming import unique_title
 from segment.store.transaction import stager
 from segment.support import supports
 
+CONTENTS = "contents.txt"
 CUTOUTS = {"cutout": "Cut-out, with soft edges", "alpha": "The cut-out's mask"}
 
 
@@ -47,18 +49,38 @@ def of_result(result: ResultState, title: str, kind: str) -> tuple[str, bytes]:
     return _gathered(PurePosixPath(title).stem, kind, fill)
 
 
-def of_all(results: Iterable[tuple[str, ResultState]], kind: str) -> tuple[str, bytes]:
-    """The file name and content of a data set of the 2-D results, each given with its title."""
-    taken: set[str] = set()
-    pictures = (
-        picture
-        for title, result in results
-        if supports("plane", *result.kinds)
-        for picture in pictures_of(result, unique_title(title, taken))
-    )
+def of_all(results: Iterable[tuple[str, ResultState | str]], kind: str) -> tuple[str, bytes]:
+    """The file name and content of a data set, with a list of what it holds.
+
+    Each image comes with its title, and its result or else why it is left out.
+    """
+    held: list[str] = []
+    left_out: list[str] = []
+
+    def pictures() -> Iterator[Labelled]:
+        taken: set[str] = set()
+        for title, result in results:
+            if isinstance(result, str):
+                left_out.append(f"{title}: {result}")
+            elif not supports("plane", *result.kinds):
+                left_out.append(f"{title}: a volume")
+            elif not result.source.has_pixels:
+                left_out.append(f"{title}: its image is missing")
+            else:
+                state = "edited" if result.selection.edits else "not edited"
+                counts = f"{len(result.labels.ids)} regions, {len(result.classes)} with a class"
+                held.append(f"{title}: {state}, {counts}")
+                yield from pictures_of(result, unique_title(title, taken))
+        if not held:
+            raise InputError(f"there is nothing to put in a data set ({left_out[0]})")
 
     def fill(stage: StagedPath) -> None:
-        DATASETS[kind].write(stage, pictures, partial(add_picture, stage))
+        DATASETS[kind].write(stage, pictures(), partial(add_picture, stage))
+        total = len(held) + len(left_out)
+        summary = f"The data set holds {len(held)} of {total} image{'s' * (total > 1)}"
+        lines = [f"{summary}.", *held, *(["", "Left out:", *left_out] if left_out else [])]
+        stage(CONTENTS).write_text("\n".join(lines) + "\n", "utf-8", "replace")
+        warn(f"{summary}. Its {CONTENTS} lists them{', and those left out' * bool(left_out)}")
 
     return _gathered("dataset", kind, fill)
 

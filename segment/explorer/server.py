@@ -5,9 +5,10 @@ import json
 import secrets
 import socket
 import threading
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,8 @@ class Server:
             raise InputError(f"cannot listen on port {port}; choose another --port") from error
         port = self._socket.getsockname()[1]
         self._hosts = {f"{name}:{port}" for name in ("127.0.0.1", "localhost")}
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # for each image
+        self._answers: dict[asyncio.Task[None], bool] = {}  # whether each is to an edit
         self.address = f"http://127.0.0.1:{port}/?token={self._token}"
 
     async def serve(self, stop: asyncio.Event) -> None:
@@ -69,6 +72,7 @@ class Server:
         await web.SockSite(runner, self._socket).start()
         await stop.wait()
         await runner.cleanup()
+        await asyncio.gather(*(task for task, is_edit in self._answers.items() if is_edit))
 
     @web.middleware
     async def _guard(
@@ -104,7 +108,7 @@ class Server:
     async def _upload(self, request: web.Request) -> web.Response:
         try:
             if sample := request.query.get("sample"):
-                item = self._uploads.sample(sample)
+                entry, is_new = await _in_thread(self._uploads.sample, sample)
             else:
                 if (request.content_length or 0) > MOST_BYTES:
                     raise web.HTTPRequestEntityTooLarge(MOST_BYTES, request.content_length or 0)
@@ -112,10 +116,20 @@ class Server:
                     async for chunk in request.content.iter_chunked(1 << 20):
                         if file.tell() + file.write(chunk) > MOST_BYTES:
                             raise web.HTTPRequestEntityTooLarge(MOST_BYTES, file.tell())
-                    item = await _in_thread(self._uploads.keep, file, request.query.get("name", ""))
+                    name = request.query.get("name", "")
+                    entry, is_new = await _in_thread(self._uploads.keep, file, name)
         except (InputError, OSError) as error:
             raise web.HTTPBadRequest(text=str(error)) from error
-        return web.json_response({"item": self._explorer.add(item)})
+        return web.json_response({"entry": entry.summary(), "isNew": is_new})
+
+    def _turn_of(self, asked: Message) -> AbstractAsyncContextManager[Any]:
+        """An image's requests are answered in the order that they came, even if their page goes.
+
+        So a page sends each edit as it is made, and holds none back that a reload could lose.
+        """
+        if asked.get("ask") in ("show", "edit", "remove"):
+            return self._turns[str(asked.get("item"))]
+        return self._turns["classes"] if asked.get("ask") == "change_classes" else nullcontext()
 
     async def _talk(self, request: web.Request) -> web.WebSocketResponse:
         channel, loop = web.WebSocketResponse(compress=False), asyncio.get_running_loop()
@@ -129,8 +143,9 @@ class Server:
             with suppress(RuntimeError):  # the server has stopped
                 asyncio.run_coroutine_threadsafe(send(joined(message)), loop)
 
-        def answer(asked: Message) -> None:
-            tell(self._explorer.answer(asked))
+        async def answer(asked: Message) -> None:
+            async with self._turn_of(asked):
+                tell(await _in_thread(self._explorer.answer, asked))
 
         self._explorer.listeners.append(tell)
         try:
@@ -139,7 +154,9 @@ class Server:
                     if frame.type == WSMsgType.TEXT and isinstance(
                         asked := json.loads(frame.data), dict
                     ):
-                        threading.Thread(target=answer, args=(asked,), daemon=True).start()
+                        task = asyncio.create_task(answer(asked))
+                        self._answers[task] = asked.get("ask") in ("edit", "change_classes")
+                        task.add_done_callback(self._answers.pop)
         finally:
             self._explorer.listeners.remove(tell)
         return channel

@@ -17,6 +17,7 @@ from segment.image.display import to_rgb
 from segment.image.runs import Runs
 from segment.labels.nodes import NodeLabels
 from segment.measure.table import channel_names
+from segment.objects.clicks import REACH, usual_diameter
 from segment.partition.nested import NestedPartition
 from segment.render import colours
 from segment.render.preview import display_ranges
@@ -73,6 +74,7 @@ class LabelView:
             "planes": self.planes,
             "frames": self.shape[0] if source.is_timed else 1,
             "recipe": self._first.recipe.name,
+            "findsObjects": self._first.recipe.kind == "objects",
             "spacing": list(source.spacing),
             "unit": source.unit,
             "palette": colours.PALETTE.ravel().astype(np.int32),
@@ -83,12 +85,16 @@ class LabelView:
         }
 
     def state(self, result: ResultState, plane: int) -> Message:
+        found = self._labels(result, plane)
+        areas, steps = found["table"]["areas"], np.array(result.source.spacing)
+        diameter = usual_diameter(areas, steps / steps[-1]) if len(areas) else 0
         return {
             "classes": list(result.classes.items()),
             "kept": sorted(result.selection.worked_on),
             "total": result.n_segments,
             "count": 0,
-        } | self._labels(result, plane)
+            "clickReach": REACH * diameter,
+        } | found
 
     def _labels(self, result: ResultState, plane: int) -> Message:
         image, labels = result.source.read_or_blank(), result.labels.read()

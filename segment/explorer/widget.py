@@ -31,13 +31,13 @@ class Widget(anywidget.AnyWidget):
         super().__init__(_files={path.name: path.read_text("utf-8") for path in files})
         self._publish = publish
         where = None if folder is None else Path(os.path.abspath(folder))
-        self._explorer = Explorer([InMemory(result, where)])
+        self._explorer = Explorer([InMemory(result, where)], where)
         self._explorer.listeners.append(self._tell)
         self.on_msg(self._answer)
 
     @property
     def result(self) -> Any:
-        return self._publish(self._explorer.document(0).result)
+        return self._publish(self._explorer.entries[0].open().result)
 
     def _tell(self, message: Message) -> None:
         self.send(*split(message))

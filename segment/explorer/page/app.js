@@ -1,16 +1,19 @@
 // The explorer, put together. The page and the notebook widget both mount it.
 
+import { classes } from "./classes.js";
 import { footer, tools } from "./controls.js";
 import { block, element } from "./dom.js";
 import { header } from "./header.js";
 import { followKeys, SHORTCUTS } from "./keys.js";
-import { messages } from "./messages.js";
+import { messages, warning } from "./messages.js";
 import { followPointer } from "./pointer.js";
 import { selection } from "./selection.js";
 import { Session } from "./session.js";
 import { spectrum } from "./spectrum.js";
 import { Stage } from "./stage.js";
 import { strip } from "./strip.js";
+import { target } from "./target.js";
+import * as to from "./transitions.js";
 
 /** @import { Channel } from "./types.js" */
 
@@ -24,7 +27,8 @@ const NARROW = 900;
  */
 export function mount(host, channel, width, addFiles) {
   const session = new Session(channel);
-  const [stage, chosen] = [new Stage(session), selection(session)];
+  const stage = new Stage(session);
+  const classList = classes(session);
   const keys = element(
     "dl",
     {},
@@ -33,30 +37,30 @@ export function mount(host, channel, width, addFiles) {
   const panel = element(
     "aside",
     {},
-    chosen.root,
+    selection(session),
+    classList.root,
     spectrum(session),
     element("details", {}, element("summary", {}, "Shortcuts"), keys),
   );
-  const scene = block("scene", stage.root, tools(session, stage), ...messages(session));
+  const scene = block(
+    "scene",
+    stage.root,
+    tools(session, stage),
+    target(session),
+    ...messages(session),
+  );
   const body = block("body", block("column", scene, footer(session)), panel);
   const root = element(
     "main",
     { className: "explorer", tabIndex: 0 },
     header(session, addFiles),
+    warning(session),
     body,
     strip(session),
   );
-  followPointer(session, stage, followKeys(root, session, stage, chosen));
-
-  let hadFocus = false;
-  session.watchers.unshift(() => (hadFocus = root.matches(":focus-within")));
-  session.watchers.push(() => {
-    panel.hidden = !session.showsPanel || session.item < 0;
-    // A button that was just disabled or replaced would take the shortcuts with it.
-    if (hadFocus && !root.querySelector(":focus:not(:disabled)"))
-      root.focus({ preventScroll: true });
-  });
-  session.set({ showsPanel: width >= NARROW });
+  session.watchers.push(({ showsPanel, item }) => (panel.hidden = !showsPanel || item < 0));
+  followPointer(session, stage, followKeys(root, session, stage, classList.askName));
+  session.apply(to.prefer({ showsPanel: width >= NARROW }));
   host.append(root);
   return { session, root, scene };
 }

@@ -3,45 +3,55 @@
 /** @import { Channel } from "./types.js" */
 
 export class Client {
-  /** @type {Map<string, {resolve: (reply: any) => void, reject: (error: Error) => void}>} */
+  /** What tells this tab's requests from those of others. A widget's views hear all replies. */
+  name = Math.random().toString(36).slice(2);
+
+  /** @type {Map<string, (reply: any) => void>} */
   #waiting = new Map();
   #channel;
-  #name = Math.random().toString(36).slice(2); // a widget's views all hear each other's replies
+  #onNews;
   #count = 0;
 
   /**
    * @param {Channel} channel
    * @param {(message: any) => void} onNews
-   * @param {(note: string) => void} onNote
    */
-  constructor(channel, onNews, onNote) {
+  constructor(channel, onNews) {
     this.#channel = channel;
+    this.#onNews = onNews;
     channel.listen((message) => {
-      const waiter = this.#waiting.get(message.id);
+      if (message.news === "closed") this.#close();
+      else if (message.news) onNews(message);
+      this.#waiting.get(message.id)?.(message);
       this.#waiting.delete(message.id);
-      if (waiter || message.news) message.notes?.forEach(onNote);
-      if (message.news === "closed") this.#abandon();
-      if (message.news) onNews(message);
-      else if (message.error) waiter?.reject(new Error(message.error));
-      else waiter?.resolve(message);
     });
   }
 
+  nextId() {
+    return `${this.name}-${this.#count++}`;
+  }
+
   /**
+   * The reply. It has an `error` if the request failed, or `isLost` if none can come.
    * @param {string} ask
    * @param {object} [details]
    * @returns {Promise<any>}
    */
-  ask(ask, details) {
-    const id = `${this.#name}${this.#count++}`;
-    return new Promise((resolve, reject) => {
-      this.#channel.send({ ...details, ask, id });
-      this.#waiting.set(id, { resolve, reject });
+  ask(ask, details, id = this.nextId()) {
+    return new Promise((resolve) => {
+      this.#waiting.set(id, resolve);
+      try {
+        this.#channel.send({ ...details, ask, id, tab: this.name });
+      } catch {
+        this.#close();
+      }
     });
   }
 
-  #abandon() {
-    for (const { reject } of this.#waiting.values()) reject(new Error("The explorer has stopped."));
+  #close() {
+    const error = this.#channel.whenClosed;
+    for (const resolve of this.#waiting.values()) resolve({ error, isLost: true });
     this.#waiting.clear();
+    this.#onNews({ news: "closed", error });
   }
 }

@@ -1,18 +1,23 @@
 // The tools beside the picture, and the sliders under it.
 
-import { block, button, element, figure, slider } from "./dom.js";
+import { block, button, choice, element, figure, slider } from "./dom.js";
+import { countOf, hintsOf, modeOf, planeOf } from "./state.js";
+import * as to from "./transitions.js";
+import { regionCount } from "./tree.js";
 
-/** @import { Session, Tool } from "./session.js" */
+/** @import { Session } from "./session.js" */
 /** @import { Stage } from "./stage.js" */
+/** @import { Tool } from "./state.js" */
 
-/** @type {[Tool, string, string, string][]} */
+/** @type {[Tool, string, string][]} */
 const TOOLS = [
-  ["select", "regions", "Select", "V"],
-  ["brush", "regions", "Brush", "B"],
-  ["erase", "regions", "Erase", "E"],
-  ["inside", "cutout", "Click inside", "C"],
-  ["outside", "cutout", "Click outside", "X"],
-  ["box", "cutout", "Draw a box", ""],
+  ["select", "Select", "V"],
+  ["add", "Add an object", "A"],
+  ["brush", "Brush", "B"],
+  ["erase", "Erase", "E"],
+  ["inside", "Click inside", "C"],
+  ["outside", "Click outside", "X"],
+  ["box", "Draw a box", ""],
 ];
 
 /**
@@ -20,14 +25,13 @@ const TOOLS = [
  * @param {Stage} stage
  */
 export function tools(session, stage) {
-  const buttons = TOOLS.map(([tool, mode, name, key]) => {
-    const made = button(name, () => session.use(tool), { icon: tool, key });
-    session.watchers.push(() =>
-      Object.assign(made, {
-        hidden: session.mode !== mode,
-        ariaPressed: String(session.tool === tool),
-      }),
-    );
+  const buttons = TOOLS.map(([tool, name, key]) => {
+    const icon = tool === "add" ? "object" : tool;
+    const made = button(name, () => session.use(tool), { icon, key });
+    session.watchers.push((state) => {
+      made.hidden = modeOf(state) !== modeOf({ tool });
+      made.ariaPressed = String(state.tool === tool);
+    });
     return made;
   });
   const fit = () => {
@@ -39,31 +43,42 @@ export function tools(session, stage) {
     ...buttons,
     button("Fit to the window", fit, { icon: "fit", key: "F" }),
   );
-  session.watchers.push(() => (rail.hidden = !session.open));
+  session.watchers.push(({ open }) => (rail.hidden = !open));
   return rail;
 }
 
 /** @param {Session} session */
 function counter(session) {
-  /** @type {number[]} */
-  let stops = [];
-  const range = slider("Number of regions", 1, (stop) => session.slide(stops[stop]));
-  range.onchange = () => session.settle();
+  const stops = () => session.state.open?.tree?.stops ?? [];
+  const range = slider("Number of regions", 1, (stop) => session.apply(to.slide(stops()[stop])));
+  // A drag that ends where it began fires no "change".
+  for (const kind of ["change", "pointerup", "pointercancel", "blur"])
+    range.addEventListener(kind, () => session.settle());
+  const typed = element("input", { type: "number", min: "1", ariaLabel: "Type a count" });
+  typed.onchange = () => {
+    if (typed.valueAsNumber >= 1) session.setTotal(Math.round(typed.valueAsNumber));
+  };
+  typed.onblur = () => session.apply();
+  typed.onkeydown = ({ key }) => {
+    if (key === "Escape") typed.value = typed.defaultValue;
+    if (key === "Enter" || key === "Escape") typed.closest("main")?.focus();
+  };
   const total = element("output", { className: "total" });
-  const group = block("control wide", total, range);
-  session.watchers.push(() => {
-    const { open, preview, layer } = session;
-    group.hidden = session.mode === "cutout";
-    if (!open || !layer) return;
-    const count = preview === null ? open.state.total : new Set([0, ...layer.ofNodes]).size - 1;
-    total.value = `${figure(count)} ${open.scene.recipe === "objects" ? "object" : "region"}${count === 1 ? "" : "s"}`;
-    range.hidden = !open.tree;
-    if (open.tree && !stops.includes(preview ?? -1))
-      stops = open.tree.stops(preview ?? open.state.count);
-    Object.assign(range, {
-      max: stops.length - 1,
-      value: stops.indexOf(preview ?? open.state.count),
-    });
+  const group = block("control wide", total, range, typed);
+  session.watchers.push((state) => {
+    const { open, preview } = state;
+    group.hidden = modeOf(state) === "cutout" || !open;
+    if (!open) return void (total.value = "");
+    const count = preview ? regionCount(preview.layer) : open.result.total;
+    const noun = open.scene.findsObjects ? "object" : "region";
+    total.value = `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+    range.hidden = typed.hidden = !open.tree;
+    range.max = String(stops().length - 1);
+    range.valueAsNumber = Math.max(
+      stops().findLastIndex((each) => each <= countOf(state)),
+      0,
+    );
+    if (!typed.matches(":focus")) typed.value = typed.defaultValue = String(count);
   });
   return group;
 }
@@ -74,12 +89,14 @@ function counter(session) {
  */
 function planes(session, name) {
   let [stride, count] = [1, 1];
-  const place = () => Math.floor(session.plane / stride) % count;
-  const range = slider(name, 1, (to) => session.goToPlane(session.plane + (to - place()) * stride));
+  const place = () => Math.floor(planeOf(session.state) / stride) % count;
+  const range = slider(name, 1, (wanted) =>
+    session.goToPlane(planeOf(session.state) + (wanted - place()) * stride),
+  );
   const text = element("output");
   const group = block("control wide", text, range);
-  session.watchers.push(() => {
-    const { planes = 1, frames = 1 } = session.open?.scene ?? {};
+  session.watchers.push(({ open }) => {
+    const { planes = 1, frames = 1 } = open?.scene ?? {};
     [stride, count] = name === "Frame" ? [planes / frames, frames] : [1, planes / frames];
     group.hidden = count < 2;
     Object.assign(range, { max: count - 1, value: place() });
@@ -88,23 +105,16 @@ function planes(session, name) {
   return group;
 }
 
-/** @param {Session} session */
-function brush(session) {
-  const size = slider("Brush size", 60, (radius) => session.set({ radius: radius + 1 }));
-  const snaps = element("input", {
-    type: "checkbox",
-    checked: session.snaps,
-    onchange: () => session.set({ snaps: snaps.checked }),
-  });
-  const spreading = element("label", {}, snaps, "Spread to borders");
-  const group = block("control", "Size", size, spreading);
-  session.watchers.push(() => {
-    [group.hidden, spreading.hidden] = [
-      session.tool !== "brush" && session.tool !== "erase",
-      session.tool !== "brush",
-    ];
-    size.valueAsNumber = session.radius - 1;
-  });
+/** What a merge or a deletion does in a time-lapse. @param {Session} session */
+function scope(session) {
+  const options = choice(
+    session,
+    { frame: "This frame", track: "Whole track" },
+    (state) => state.scope,
+    (scope) => to.prefer({ scope }),
+  );
+  const group = block("control", "Merge and delete in", options);
+  session.watchers.push(({ open }) => (group.hidden = !open || open.scene.frames < 2));
   return group;
 }
 
@@ -112,17 +122,15 @@ function brush(session) {
 export function footer(session) {
   const eye = button(
     "Show the overlay",
-    () => session.set({ showsOverlay: !session.showsOverlay }),
+    () => session.apply(to.prefer({ showsOverlay: !session.state.showsOverlay })),
     { icon: "eye", key: "H" },
   );
-  const dim = slider("Overlay opacity", 100, (value) =>
-    session.set({
-      opacity: { ...session.opacity, [session.mode]: value / 100 },
-      showsOverlay: true,
-    }),
-  );
+  const dim = slider("Overlay opacity", 100, (value) => {
+    const opacity = { ...session.state.opacity, [modeOf(session.state)]: value / 100 };
+    session.apply(to.prefer({ opacity, showsOverlay: true }));
+  });
   const clear = button("Clear the clicks", () =>
-    session.hint(() => ({ inside: [], outside: [], box: null })),
+    session.hint({ inside: [], outside: [], box: null }),
   );
   const subject = block(
     "control wide",
@@ -136,15 +144,16 @@ export function footer(session) {
     subject,
     planes(session, "Frame"),
     planes(session, "Slice"),
-    brush(session),
+    scope(session),
     block("control", eye, dim),
   );
-  session.watchers.push(() => {
-    const hints = session.open?.state.subject;
-    [bar.inert, subject.hidden] = [!session.open, session.mode !== "cutout"];
-    clear.disabled = !hints?.inside.length && !hints?.outside.length && !hints?.box;
-    eye.ariaPressed = String(session.showsOverlay);
-    dim.valueAsNumber = 100 * session.opacity[session.mode];
+  session.watchers.push((state) => {
+    const { inside, outside, box } = hintsOf(state);
+    bar.inert = !state.open;
+    subject.hidden = modeOf(state) !== "cutout";
+    clear.disabled = !inside.length && !outside.length && !box;
+    eye.ariaPressed = String(state.showsOverlay);
+    dim.valueAsNumber = 100 * state.opacity[modeOf(state)];
   });
   return bar;
 }

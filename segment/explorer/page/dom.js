@@ -1,5 +1,9 @@
 // Elements. Text only ever goes in as text, so a file's or a class's name cannot become markup.
 
+/** @import { Session } from "./session.js" */
+/** @import { State } from "./state.js" */
+/** @import { Transition } from "./transitions.js" */
+
 const ICONS = {
   select: "M5 3l14 8-6 2-2 6z",
   brush: "M19 4l1 1-8 9-2-2zM9 14c-3 0-2 4-5 5 4 2 8 0 7-3z",
@@ -15,6 +19,10 @@ const ICONS = {
   panel: "M4 5h16v14H4zM15 5v14",
   eye: "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12M12 9a3 3 0 100 6 3 3 0 000-6",
   add: "M12 5v14M5 12h14",
+  object: "M13 5C7 3 3 8 4 14s8 8 12 4c1-1 2-3 2-5M19 3v6M16 6h6",
+  up: "M6 15l6-6 6 6",
+  down: "M6 9l6 6 6-6",
+  bin: "M5 7h14M10 4h4M7 7l1 13h8l1-13",
 };
 
 /**
@@ -60,7 +68,13 @@ export function button(label, onclick, { icon, key } = {}) {
   const title = key ? `${label} (${key})` : label;
   return element(
     "button",
-    { type: "button", className: icon ? "icon" : "", ariaLabel: label, title, onclick },
+    {
+      type: "button",
+      className: icon ? "icon" : "",
+      ariaLabel: icon ? label : null,
+      title,
+      onclick,
+    },
     face,
   );
 }
@@ -74,6 +88,24 @@ export function slider(ariaLabel, max, onInput) {
   const input = element("input", { type: "range", ariaLabel, min: "0", max: String(max) });
   input.oninput = () => onInput(input.valueAsNumber);
   return input;
+}
+
+/**
+ * Buttons of which one is pressed, as the state says.
+ * @template {string} Value
+ * @param {Session} session
+ * @param {Record<Value, string>} labels
+ * @param {(state: State) => string} current
+ * @param {(value: Value) => Transition} choose
+ */
+export function choice(session, labels, current, choose) {
+  const values = /** @type {Value[]} */ (Object.keys(labels));
+  const buttons = values.map((value) => {
+    const made = button(labels[value], () => session.apply(choose(value)));
+    session.watchers.push((state) => (made.ariaPressed = String(current(state) === value)));
+    return made;
+  });
+  return block("choice", ...buttons);
 }
 
 /**

@@ -1,6 +1,9 @@
-// The bar at the top: the image, the mode, the recipe, history and downloads.
+// The bar at the top: the image, whether it is saved, the mode, the recipe, history and downloads.
 
 import { block, button, element } from "./dom.js";
+import { menu } from "./menu.js";
+import { isEditing, listed, modeOf, savingOf } from "./state.js";
+import * as to from "./transitions.js";
 
 /** @import { Session } from "./session.js" */
 
@@ -9,34 +12,36 @@ const SAVING = {
   saving: "Saving",
   saved: "Saved",
   failed: "Not saved",
-  closed: "The explorer has stopped",
+  unstored: "Kept in the notebook only",
+  stopped: "The explorer has stopped",
 };
 
-/** @param {Session} session */
-function downloads(session) {
-  const entries = block("card");
-  const menu = element(
-    "details",
-    { className: "menu" },
-    element("summary", {}, "Download"),
-    entries,
+/**
+ * @param {Session} session
+ * @param {(() => void) | undefined} addFiles
+ */
+function naming(session, addFiles) {
+  const add = addFiles ? [button("Add images", addFiles, { icon: "add" })] : [];
+  const previous = button("Previous image", () => session.step(-1), { icon: "previous", key: "←" });
+  const next = button("Next image", () => session.step(1), { icon: "next", key: "→" });
+  const title = element("h1");
+  const status = element("span", { className: "status", role: "status" });
+  const remove = button(
+    "Remove this image",
+    () => session.request("remove", { item: session.state.item }),
+    { icon: "bin" },
   );
-  let listed = "";
-  menu.addEventListener("focusout", ({ relatedTarget }) => {
-    if (relatedTarget && !menu.contains(/** @type {Node} */ (relatedTarget))) menu.open = false;
+  session.watchers.push((state) => {
+    const [entries, entry] = [listed(state), state.entries[state.item]];
+    previous.hidden = next.hidden = entries.length < 2;
+    previous.disabled = entry === entries[0];
+    next.disabled = entry === entries.at(-1);
+    title.title = title.textContent = entry?.title ?? "segment";
+    remove.hidden = !entry?.isDropped || Boolean(entry.work);
+    status.dataset.state = savingOf(state);
+    status.textContent = SAVING[savingOf(state)];
   });
-  session.watchers.push(() => {
-    menu.inert = !session.open;
-    const kinds = Object.entries(session.open?.scene.exports ?? {});
-    if (listed === kinds.join()) return;
-    listed = kinds.join();
-    const choose = (/** @type {string} */ kind) => {
-      menu.open = false;
-      session.download(kind);
-    };
-    entries.replaceChildren(...kinds.map(([kind, title]) => button(title, () => choose(kind))));
-  });
-  return menu;
+  return block("name", ...add, previous, next, title, status, remove);
 }
 
 /**
@@ -44,50 +49,38 @@ function downloads(session) {
  * @param {(() => void) | undefined} addFiles
  */
 export function header(session, addFiles) {
-  const previous = button("Previous image", () => session.go(session.item - 1), {
-    icon: "previous",
-    key: "←",
-  });
-  const next = button("Next image", () => session.go(session.item + 1), { icon: "next", key: "→" });
-  const [title, status] = [element("h1"), element("span", { className: "status", role: "status" })];
   const regions = button("Regions", () => session.use("select"), { key: "V" });
   const cutout = button("Cut-out", () => session.use("inside"), { key: "C" });
   const recipe = element("select", { ariaLabel: "Recipe", title: "Recipe" });
   recipe.onchange = () => {
-    session.edit({ action: "recipe", name: recipe.value }, `Cutting by the ${recipe.value} recipe`);
+    session.useRecipe(recipe.value);
     recipe.closest("main")?.focus();
   };
   const undo = button("Undo", () => session.travel("undo"), { icon: "undo", key: "Ctrl-Z" });
   const redo = button("Redo", () => session.travel("redo"), { icon: "redo", key: "Ctrl-Y" });
-  const panel = button("Side panel", () => session.set({ showsPanel: !session.showsPanel }), {
-    icon: "panel",
-  });
+  const toggle = () => session.apply(to.prefer({ showsPanel: !session.state.showsPanel }));
+  const panel = button("Side panel", toggle, { icon: "panel" });
 
-  session.watchers.push(() => {
-    const { open, item, titles, mode, saving, busy } = session;
-    previous.hidden = next.hidden = titles.length < 2;
-    [previous.disabled, next.disabled] = [item < 1, item >= titles.length - 1];
-    title.title = title.textContent = titles[item] ?? "segment";
-    [status.textContent, status.dataset.state] = [SAVING[saving], saving];
-    [regions.ariaPressed, cutout.ariaPressed] = [
-      String(mode === "regions"),
-      String(mode === "cutout"),
-    ];
-    [regions.disabled, cutout.disabled] = [!open, open?.scene.planes !== 1];
-    const names = [...new Set([...session.recipes, ...(open ? [open.scene.recipe] : [])])];
+  session.watchers.push((state) => {
+    const { open } = state;
+    const isBusy = isEditing(state, state.item);
+    regions.ariaPressed = String(modeOf(state) === "regions");
+    cutout.ariaPressed = String(modeOf(state) === "cutout");
+    regions.disabled = recipe.disabled = !open;
+    cutout.disabled = open?.scene.planes !== 1;
+    const names = [...new Set([...state.recipes, ...(open ? [open.scene.recipe] : [])])];
     if (names.join() !== [...recipe.options].map(({ value }) => value).join())
       recipe.replaceChildren(...names.map((name) => new Option(name)));
-    if (!busy && open) recipe.value = open.scene.recipe;
-    recipe.disabled = !open;
-    [undo.disabled, redo.disabled] = [!open?.state.canUndo, !open?.state.canRedo];
-    panel.ariaPressed = String(session.showsPanel);
+    if (!isBusy && open) recipe.value = open.scene.recipe;
+    undo.disabled = !open?.result.canUndo && !isBusy;
+    redo.disabled = !open?.result.canRedo;
+    panel.ariaPressed = String(state.showsPanel);
   });
-  const add = addFiles ? [button("Add images", addFiles, { icon: "add" })] : [];
   return element(
     "header",
     {},
-    block("name", ...add, previous, next, title, status),
-    block("modes", regions, cutout),
-    block("actions", recipe, undo, redo, downloads(session), panel),
+    naming(session, addFiles),
+    block("modes choice", regions, cutout),
+    block("actions", recipe, undo, redo, menu(session), panel),
   );
 }

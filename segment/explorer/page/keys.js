@@ -1,16 +1,23 @@
-// Keyboard shortcuts.
+// Keyboard shortcuts, and the focus that they need.
+
+import { modeOf, planeOf } from "./state.js";
+import * as to from "./transitions.js";
 
 /** @import { Session } from "./session.js" */
 /** @import { Stage } from "./stage.js" */
 
 /** What the help lists. */
 export const SHORTCUTS = [
-  ["V  B  E", "Select, brush, erase"],
+  ["V  A  B  E", "Select, add, brush, erase"],
   ["Shift-click", "Select several"],
+  ["Esc", "Close the menu, or select nothing"],
   ["M  S  Del", "Merge, split, delete"],
-  ["N  1–9", "Name a class, or reuse one"],
+  ["N  1–9  0", "Name a class, reuse one, or none"],
+  ["K", "Colour by class"],
+  ["T", "This frame, or the whole track"],
   ["[  ]", "Fewer or more regions"],
   ["C  X", "Cut-out: inside, outside"],
+  ["Backspace", "Cut-out: drop the last click"],
   ["Ctrl-Z  Ctrl-Y", "Undo, redo"],
   ["H", "Hide the overlay"],
   ["+  −  F", "Zoom, fit"],
@@ -19,78 +26,117 @@ export const SHORTCUTS = [
   ["↑  ↓", "Next or previous slice"],
 ];
 
+const TYPED_IN = "input[type=text], input[type=number], select";
+
 /**
- * @param {HTMLElement} root
  * @param {Session} session
  * @param {Stage} stage
- * @param {{nameClass: () => void, classNames: () => string[]}} panel
- * @returns {() => boolean} Whether the space bar is held.
+ * @param {() => void} askName
+ * @returns {Record<string, () => unknown>}
  */
-export function followKeys(root, session, stage, panel) {
-  let isSpaceHeld = false;
-
-  /** @param {number} step */
-  function slide(step) {
-    if (!session.open?.tree) return;
-    const count = session.preview ?? session.open.state.count;
-    const stops = session.open.tree.stops(count);
-    session.slide(stops[stops.indexOf(count) + step] ?? count);
-    session.settle();
+function actionsOf(session, stage, askName) {
+  const remove = () =>
+    modeOf(session.state) === "cutout" ? session.dropLastHint() : session.remove();
+  /** @param {number} digit */
+  function classify(digit) {
+    const name = digit ? session.state.classes.list[digit - 1]?.name : "";
+    if (name !== undefined) session.classify(name);
   }
-
-  /** @param {number} step */
-  const turn = (step) =>
-    session.goToPlane(
-      Math.min(Math.max(session.plane + step, 0), (session.open?.scene.planes ?? 1) - 1),
-    );
-
-  /** @type {Record<string, () => unknown>} */
-  const actions = {
+  return {
+    ...Object.fromEntries(Array.from({ length: 10 }, (_, digit) => [digit, () => classify(digit)])),
     v: () => session.use("select"),
+    a: () => session.use("add"),
     b: () => session.use("brush"),
     e: () => session.use("erase"),
     c: () => session.use("inside"),
     x: () => session.use("outside"),
-    m: () => session.onSelected("merge"),
-    s: () => session.onSelected("split"),
-    delete: () => session.onSelected("remove"),
-    backspace: () => session.onSelected("remove"),
-    escape: () => session.pick(0, false),
-    n: panel.nameClass,
-    h: () => session.set({ showsOverlay: !session.showsOverlay }),
+    m: () => session.merge(),
+    s: () => session.split(),
+    delete: remove,
+    backspace: remove,
+    escape: () => session.apply(session.state.isMenuOpen ? to.showMenu(false) : to.clearPicks),
+    n: askName,
+    k: () => session.apply(to.prefer({ coloursByClass: !session.state.coloursByClass })),
+    t: () =>
+      session.apply(to.prefer({ scope: session.state.scope === "frame" ? "track" : "frame" })),
+    h: () => session.apply(to.prefer({ showsOverlay: !session.state.showsOverlay })),
     f: () => stage.view.fit(),
     "+": () => stage.view.zoom(1.4),
     "=": () => stage.view.zoom(1.4),
     "-": () => stage.view.zoom(1 / 1.4),
-    "[": () => slide(-1),
-    "]": () => slide(1),
-    arrowleft: () => session.go(session.item - 1),
-    arrowright: () => session.go(session.item + 1),
-    arrowup: () => turn(1),
-    arrowdown: () => turn(-1),
+    "[": () => session.stepCount(-1),
+    "]": () => session.stepCount(1),
+    arrowleft: () => session.step(-1),
+    arrowright: () => session.step(1),
+    arrowup: () => session.goToPlane(planeOf(session.state) + 1),
+    arrowdown: () => session.goToPlane(planeOf(session.state) - 1),
     "ctrl z": () => session.travel("undo"),
     "ctrl shift z": () => session.travel("redo"),
     "ctrl y": () => session.travel("redo"),
   };
+}
 
+/**
+ * A control that was used by pointer gives the keys back. One that was reached by Tab keeps them.
+ * @param {HTMLElement} root
+ * @param {Session} session
+ */
+function keepFocus(root, session) {
+  const takeKeys = () => root.focus({ preventScroll: true });
+  root.addEventListener("pointerdown", ({ target }) => {
+    if (session.state.isMenuOpen && !(/** @type {Element} */ (target).closest(".menu")))
+      session.apply(to.showMenu(false));
+  });
+  root.addEventListener("pointerup", ({ target }) => {
+    if (/** @type {Element} */ (target).matches("input[type=range]")) takeKeys();
+  });
+  root.addEventListener("click", ({ pointerType, detail }) => {
+    const focused = root.querySelector(":focus");
+    const isByLabel = focused?.matches("input[type=checkbox]:not(:focus-visible)");
+    if ((pointerType || detail || isByLabel) && !focused?.matches(TYPED_IN)) takeKeys();
+  });
+
+  // A control that was just disabled, hidden or replaced would take the shortcuts with it.
+  let hadFocus = false;
+  session.watchers.unshift(() => (hadFocus = root.matches(":focus-within")));
+  session.watchers.push(() => {
+    const focused = root.querySelector(":focus:not(:disabled)");
+    if (hadFocus && (!focused || focused.closest("[hidden], [inert]"))) takeKeys();
+  });
+}
+
+/**
+ * Call it after every other watcher has been added.
+ * @param {HTMLElement} root
+ * @param {Session} session
+ * @param {Stage} stage
+ * @param {() => void} askName
+ * @returns {() => boolean} Whether the space bar is held.
+ */
+export function followKeys(root, session, stage, askName) {
+  const actions = actionsOf(session, stage, askName);
+  let isSpaceHeld = false;
+  keepFocus(root, session);
   root.addEventListener("keydown", (event) => {
     const target = /** @type {HTMLElement} */ (event.target);
     event.stopPropagation(); // a notebook has its own uses for these keys
-    if (
-      target.matches("input[type=text], select") ||
-      (target.matches("input") && event.key.startsWith("Arrow"))
-    )
+    if (target.matches(TYPED_IN) || (target.matches("input") && event.key.startsWith("Arrow")))
       return;
     const held = event.ctrlKey || event.metaKey ? (event.shiftKey ? "ctrl shift " : "ctrl ") : "";
-    const name = held ? undefined : panel.classNames()[Number(event.key) - 1];
-    const action = name ? () => session.classify(name) : actions[held + event.key.toLowerCase()];
-    if (event.key === " " && !target.matches("button, input, summary")) isSpaceHeld = true;
-    else if (!action || event.altKey) return;
+    const action = actions[held + event.key.toLowerCase()];
+    const isForPanning = stage.pointer || !target.matches("button, input, summary");
+    if (event.key === " " && isForPanning) {
+      root.focus({ preventScroll: true });
+      isSpaceHeld = true;
+    } else if (!action || event.altKey) return;
     event.preventDefault();
     action?.();
     stage.update();
   });
   root.addEventListener("keyup", (event) => (isSpaceHeld &&= event.key !== " "));
-  root.addEventListener("focusout", () => (isSpaceHeld = false));
+  root.addEventListener(
+    "focusout",
+    ({ relatedTarget }) => (isSpaceHeld &&= relatedTarget === root),
+  );
   return () => isSpaceHeld;
 }

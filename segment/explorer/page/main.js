@@ -2,6 +2,8 @@
 
 import { mount } from "./app.js";
 import { element } from "./dom.js";
+import { listed } from "./state.js";
+import * as to from "./transitions.js";
 import { uploads } from "./uploads.js";
 import { fromFrame } from "./wire.js";
 
@@ -13,9 +15,9 @@ await new Promise((resolve) => (socket.onopen = socket.onerror = resolve));
 
 /** @type {Channel} */
 const channel = {
+  whenClosed: "The explorer has stopped. Start it again, and open the address that it prints.",
   send(request) {
-    if (socket.readyState !== WebSocket.OPEN)
-      throw new Error("The explorer has stopped. Start it again; your edits are saved.");
+    if (socket.readyState !== WebSocket.OPEN) throw new Error("closed");
     socket.send(JSON.stringify(request));
   },
   listen(listener) {
@@ -29,12 +31,22 @@ const { session, root, scene } = mount(document.body, channel, innerWidth, () =>
 scene.append(chooser, await uploads(session, chooser));
 root.focus();
 
-let shown = -1;
-session.watchers.push(() => {
-  if (session.item === shown) return;
-  shown = session.item;
-  document.title = `${session.titles[shown]} · segment`;
-  history.replaceState(null, "", `#${shown + 1}`); // so that a reload comes back to it
+// The address holds the image and its plane, from 1, so that a reload comes back to them.
+const [item, plane] = location.hash
+  .slice(1)
+  .split("/")
+  .map((each) => Number(each) - 1);
+let address = "";
+session.watchers.push((state) => {
+  const entry = state.entries[state.item];
+  const wanted = state.planes[state.item];
+  const now = entry ? `#${entry.item + 1}${wanted === undefined ? "" : `/${wanted + 1}`}` : "";
+  if (now === address) return;
+  address = now;
+  document.title = entry ? `${entry.title} · segment` : "segment";
+  history.replaceState(null, "", now || "#");
 });
 await session.list();
-session.go(Math.min(Number(location.hash.slice(1)) || 1, session.titles.length) - 1);
+if (plane >= 0) session.apply(to.turnTo(item, plane));
+const entries = listed(session.state);
+session.go((entries.find((entry) => entry.item === item) ?? entries[0])?.item);

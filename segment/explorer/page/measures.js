@@ -2,16 +2,28 @@
 
 import { element, figure } from "./dom.js";
 
-/** @import { Scene, State } from "./types.js" */
+/** @import { Open } from "./state.js" */
 
 const MOST_CHANNELS = 6;
 
 /**
- * @param {Scene} scene
- * @param {State} state
+ * A region by its number and class, such as "track 3 (cell)".
+ * @param {Open} open
  * @param {number} label
  */
-export function describe({ spacing, unit }, { table, classes }, label) {
+export function nameOf({ scene, result }, label) {
+  const noun = scene.frames > 1 ? "track" : scene.findsObjects ? "object" : "region";
+  const name = new Map(result.classes).get(label);
+  return label < 0 ? `the new ${noun}` : `${noun} ${label}${name ? ` (${name})` : ""}`;
+}
+
+/**
+ * @param {Open} open
+ * @param {number} label
+ */
+export function describe({ scene, result }, label) {
+  const { spacing, unit, frames } = scene;
+  const { table, classes } = result;
   const row = table.labels.indexOf(label);
   if (row < 0) return null;
   const isFlat = spacing.length === 2;
@@ -23,7 +35,7 @@ export function describe({ spacing, unit }, { table, classes }, label) {
   const { channels } = table;
   const means = [...table.means.subarray(row * channels.length, (row + 1) * channels.length)];
   const lines = [
-    ["Region", String(label)],
+    [frames > 1 ? "Track" : "Region", String(label)],
     ["Class", new Map(classes).get(label)],
     [isFlat ? "Area" : "Volume", `${figure(size)} ${name}${unit ? (isFlat ? "²" : "³") : ""}`],
     ["Diameter", `${figure(diameter)} ${name}`],

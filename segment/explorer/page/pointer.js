@@ -1,5 +1,8 @@
 // What the mouse, a pen or fingers do on the stage.
 
+import { brushFits, hintsOf, modeOf, pickAt } from "./state.js";
+import * as transitions from "./transitions.js";
+
 /** @import { Session } from "./session.js" */
 /** @import { Stage } from "./stage.js" */
 
@@ -17,7 +20,7 @@ export function followPointer(session, stage, isSpaceHeld) {
   const { root, view } = stage;
   /** @type {Map<number, Place>} */
   const down = new Map();
-  /** @type {{start: Place, kind: string, hasMoved: boolean} | null} */
+  /** @type {{start: Place, item: number, kind: string, hasMoved: boolean} | null} */
   let press = null;
 
   /** @param {MouseEvent} event */
@@ -28,10 +31,10 @@ export function followPointer(session, stage, isSpaceHeld) {
 
   /** @param {Place} place */
   function hover(place) {
-    const pixel = view.pixelAt(place);
-    const isShown = session.tool === "select" && session.preview === null && view.holds(pixel);
-    const hovered = isShown ? session.labelAt(pixel) : 0;
-    if (hovered !== session.hovered) session.set({ hovered });
+    const { state } = session;
+    const isShown = ["select", "add"].includes(state.tool) && !state.preview;
+    const hovered = isShown ? pickAt(state, view.pixelAt(place)).label : 0;
+    if (hovered !== state.hovered) session.apply(transitions.hover(hovered));
   }
 
   /**
@@ -59,25 +62,28 @@ export function followPointer(session, stage, isSpaceHeld) {
     } else if (press?.hasMoved) view.pan(to.x - from.x, to.y - from.y);
   }
 
-  /** @param {PointerEvent} event */
-  function click(event) {
+  /**
+   * @param {PointerEvent} event
+   * @param {string} kind
+   */
+  function click(event, kind) {
+    const { state } = session;
     const pixel = view.pixelAt(placeOf(event));
-    if (session.mode === "regions") {
+    if (kind === "select") {
       const isAdding =
         event.shiftKey || event.ctrlKey || event.metaKey || event.pointerType === "touch";
-      session.pick(view.holds(pixel) ? session.labelAt(pixel) : 0, isAdding && view.holds(pixel));
-    } else if (view.holds(pixel)) {
+      session.apply(transitions.pick(pixel, isAdding && view.holds(pixel)));
+    } else if (!view.holds(pixel)) return;
+    else if (kind === "add") session.paint("add", [pixel], view.scale);
+    else {
       const side =
-        (session.tool === "outside") !== (event.altKey || event.button === 2)
-          ? "outside"
-          : "inside";
+        (state.tool === "outside") !== (event.altKey || event.button === 2) ? "outside" : "inside";
       const isFar = (/** @type {number[]} */ [row, column]) =>
         Math.hypot(row - pixel[0], column - pixel[1]) * view.scale > NEAR_MARK;
-      session.hint((hints) => {
-        const others = { inside: hints.inside.filter(isFar), outside: hints.outside.filter(isFar) };
-        const isUndone = others[side].length < hints[side].length;
-        return isUndone ? others : { ...others, [side]: [...others[side], pixel] };
-      });
+      const hints = hintsOf(state);
+      const others = { inside: hints.inside.filter(isFar), outside: hints.outside.filter(isFar) };
+      const isUndone = others[side].length < hints[side].length;
+      session.hint(isUndone ? others : { ...others, [side]: [...others[side], pixel] });
     }
   }
 
@@ -85,31 +91,28 @@ export function followPointer(session, stage, isSpaceHeld) {
   async function finish(event) {
     const [gesture, ended] = [stage.gesture, press];
     press = null;
-    if (gesture.stroke && (ended?.kind === "brush" || ended?.kind === "erase")) {
-      const label = ended.kind === "erase" ? 0 : ([...session.selected][0] ?? null);
-      const radius = session.radius / view.scale;
-      await session.edit({
-        action: "brush",
-        points: gesture.stroke,
-        radius,
-        label,
-        snaps: session.snaps,
-        plane: session.plane,
-      });
-    } else if (gesture.box && ended?.hasMoved) await session.hint(() => ({ box: gesture.box }));
-    else if (ended && !ended.hasMoved && ended.kind !== "pan") click(event);
+    if (ended?.item !== session.state.item) stage.gesture = {};
+    else if (gesture.stroke && (ended.kind === "brush" || ended.kind === "erase")) {
+      const [first] = gesture.stroke;
+      const isClick = ended.kind === "brush" && !ended.hasMoved && view.holds(first);
+      if (isClick && brushFits(session.state, first))
+        await session.paint("add", [first], view.scale);
+      else await session.paint(ended.kind, gesture.stroke, view.scale);
+    } else if (gesture.box && ended.hasMoved) await session.hint({ box: gesture.box });
+    else if (!ended.hasMoved && ended.kind !== "pan") click(event, ended.kind);
     if (stage.gesture === gesture) stage.gesture = {};
     stage.update();
   }
 
   root.onpointerdown = (event) => {
-    if (!session.open) return;
+    const { open, item, tool } = session.state;
+    if (!open) return;
     const start = placeOf(event);
     root.setPointerCapture(event.pointerId);
     down.set(event.pointerId, start);
     const isPan = down.size > 1 || event.button === 1 || isSpaceHeld();
-    const isPick = session.mode === "regions" && (event.altKey || event.button === 2);
-    press = { start, kind: isPan ? "pan" : isPick ? "select" : session.tool, hasMoved: false };
+    const isPick = modeOf({ tool }) === "regions" && (event.altKey || event.button === 2);
+    press = { start, item, kind: isPan ? "pan" : isPick ? "select" : tool, hasMoved: false };
     stage.gesture =
       press.kind === "brush" || press.kind === "erase" ? { stroke: [view.pixelAt(start)] } : {};
     stage.update();
@@ -133,9 +136,12 @@ export function followPointer(session, stage, isSpaceHeld) {
   };
   root.onpointerleave = () => {
     stage.pointer = null;
-    session.set({ hovered: 0 });
+    session.apply(transitions.hover(0));
   };
-  root.oncontextmenu = (event) => event.preventDefault();
+  root.oncontextmenu = (event) => {
+    event.preventDefault();
+    event.stopPropagation(); // a notebook would open its own menu
+  };
   root.onwheel = (event) => {
     // In a notebook, the wheel scrolls the page until the explorer has been clicked.
     if (!event.ctrlKey && !root.closest(".explorer")?.matches(":focus-within, .page *")) return;

@@ -1,12 +1,15 @@
-// The side panel's part for the selected regions, and for classes.
+// The side panel's part for the selected regions.
 
 import { block, button, element } from "./dom.js";
-import { describe } from "./measures.js";
+import { describe, nameOf } from "./measures.js";
+import { modeOf, selectionOf } from "./state.js";
 
 /** @import { Session } from "./session.js" */
+/** @import { State } from "./state.js" */
 
 const ADVICE = {
   select: "Click a region to select it, and shift-click for more.",
+  add: "Click the middle of something that was missed.",
   brush: "Paint a new region. To grow one instead, alt-click it first.",
   erase: "Paint what should be background.",
   inside: "Click what belongs to the subject, and alt-click what does not.",
@@ -14,58 +17,44 @@ const ADVICE = {
   box: "Drag a box around the subject.",
 };
 
+/** @param {State} state */
+function summarise(state) {
+  const { open, preview, tool } = state;
+  const selected = selectionOf(state);
+  if (!open || !selected.length) return ADVICE[tool];
+  if (selected.length > 1) return `${selected.length} regions are selected.`;
+  const [{ label }] = selected;
+  if (preview || label < 0) return "1 region is selected.";
+  const absent = `You have selected ${nameOf(open, label)}, which is not in this frame.`;
+  return describe(open, label) ?? `${absent} Brush it to bring it back.`;
+}
+
 /** @param {Session} session */
 export function selection(session) {
-  /** In the order of their first use, over all the images. @type {Set<string>} */
-  const known = new Set();
-  const [summary, classes] = [block("summary"), block("classes")];
-  const merge = button("Merge", () => session.onSelected("merge"), { key: "M" });
-  const split = button("Split", () => session.onSelected("split"), { key: "S" });
-  const remove = button("Delete", () => session.onSelected("remove"), { key: "Del" });
-  const name = element("input", {
-    type: "text",
-    ariaLabel: "Class name",
-    placeholder: "Name a class, then Enter",
-    maxLength: 200,
-  });
-  name.onkeydown = ({ key, isComposing }) => {
-    if (isComposing || (key !== "Enter" && key !== "Escape")) return;
-    if (key === "Enter") session.classify(name.value);
-    name.value = "";
-    name.closest("main")?.focus();
-  };
-  const edits = block("edits", block("row", merge, split, remove), name, classes);
+  const summary = block("summary");
+  const merge = button("Merge", () => session.merge(), { key: "M" });
+  const split = button("Split", () => session.split(), { key: "S" });
+  const remove = button("Delete", () => session.remove(), { key: "Del" });
+  const edits = block("edits row", merge, split, remove);
+  const reach = element("p", { className: "faint" });
 
   /** @type {unknown[]} */
   let shown = [];
-  session.watchers.push(() => {
-    const { open, selected, tool, mode } = session;
-    if ([open?.state, selected, tool].every((each, index) => each === shown[index])) return;
-    shown = [open?.state, selected, tool];
-    const [first] = selected;
-    const measures = open && selected.size === 1 && describe(open.scene, open.state, first);
-    const text = selected.size ? `${selected.size} regions are selected.` : ADVICE[tool];
-    summary.replaceChildren(mode === "cutout" ? ADVICE[tool] : measures || text);
-    edits.hidden = mode === "cutout";
-    [merge.disabled, split.disabled] = [selected.size < 2, selected.size !== 1];
-    remove.disabled = name.disabled = !selected.size;
-    const named = open?.state.classes ?? [];
-    for (const [, each] of named) known.add(each);
-    classes.replaceChildren(
-      ...[...known].map((each, index) => {
-        const labels = named.filter(([, own]) => own === each).map(([label]) => label);
-        const use = () =>
-          selected.size ? session.classify(each) : session.set({ selected: new Set(labels) });
-        const chip = button(each, use, { key: index < 9 ? String(index + 1) : "" });
-        chip.append(element("small", {}, String(labels.length)));
-        return chip;
-      }),
-    );
+  session.watchers.push((state) => {
+    const causes = [state.open, state.picks, state.tool, state.scope];
+    if (causes.every((each, index) => each === shown[index])) return;
+    shown = causes;
+    const count = selectionOf(state).length;
+    summary.replaceChildren(summarise(state));
+    edits.hidden = modeOf(state) === "cutout";
+    merge.disabled = count < 2;
+    split.disabled = count !== 1;
+    remove.disabled = !count;
+    reach.hidden = (state.open?.scene.frames ?? 1) < 2;
+    reach.textContent =
+      state.scope === "frame"
+        ? "These change this frame only. A class is for the whole track."
+        : "Merge and Delete change the whole track, and Split this frame only.";
   });
-
-  function nameClass() {
-    session.set({ showsPanel: true });
-    name.focus();
-  }
-  return { root: element("section", {}, summary, edits), nameClass, classNames: () => [...known] };
+  return element("section", {}, summary, edits, reach);
 }

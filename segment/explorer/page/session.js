@@ -1,295 +1,328 @@
-// All that the page knows, and each thing that a user can do to it.
+// Holds the page's state, and does what a user asks: by a transition, a request, or both.
 
 import { Client } from "./client.js";
-import { chooseColours } from "./colours.js";
-import { Tree } from "./tree.js";
-import { runAt } from "./viewport.js";
+import {
+  countOf,
+  hintsOf,
+  isEditing,
+  listed,
+  modeOf,
+  planeOf,
+  selectionOf,
+  START,
+} from "./state.js";
+import * as to from "./transitions.js";
 
-/** @import { Channel, Hints, Layer, Scene, State } from "./types.js" */
+/** @import { Pick, State, Tool } from "./state.js" */
+/** @import { Channel, Hints } from "./types.js" */
 
-/** @typedef {"select" | "brush" | "erase" | "inside" | "outside" | "box"} Tool */
+const NOTE_TIME = 10_000;
 
 export class Session {
-  /** @type {string[]} */
-  titles = [];
-  /** @type {string[]} */
-  recipes = [];
-  item = -1;
-  /** @type {{scene: Scene, state: State, bitmap: ImageBitmap, tree: Tree | null} | null} */
-  open = null;
-  /** What is drawn: the state's labels, or the slider's. @type {Layer | null} */
-  layer = null;
-  /** @type {Map<number, number>} */
-  colours = new Map();
-  /** The slider's count, until the server has it. @type {number | null} */
-  preview = null;
-  /** @type {Set<number>} */
-  selected = new Set();
-  hovered = 0;
-  /** @type {Tool} */
-  tool = "select";
-  radius = 8;
-  snaps = true;
-  opacity = { regions: 0.35, cutout: 0.92 };
-  showsOverlay = true;
-  showsPanel = true;
-  busy = "";
-  error = "";
-  /** @type {"" | "saving" | "saved" | "failed" | "closed"} */
-  saving = "";
-  /** @type {(() => void)[]} */
+  state = START;
+  /** They are called after each change. @type {((state: State) => void)[]} */
   watchers = [];
-  /** @type {(note: string) => void} */
-  note = () => {};
 
-  /** @type {number | null} */
-  #plane = null;
-  #queue = Promise.resolve();
-  #isLoadDue = false;
+  /** Ends once all that was asked of images so far has been answered. */
+  #answered = Promise.resolve();
+  /** Ends once the replies that have come are shown. A picture takes a while to decode. */
+  #shown = Promise.resolve();
+  /** The latest version of each image that another tab has made. @type {Map<number, number>} */
+  #heard = new Map();
 
   /** @param {Channel} channel */
   constructor(channel) {
-    this.client = new Client(
-      channel,
-      (news) => this.#hear(news),
-      (note) => this.note(note),
-    );
+    this.client = new Client(channel, (news) => this.#hear(news));
   }
 
-  get mode() {
-    return ["inside", "outside", "box"].includes(this.tool) ? "cutout" : "regions";
+  /** The only place where the state changes. @param {to.Transition[]} transitions */
+  apply(...transitions) {
+    for (const transition of transitions) this.state = { ...this.state, ...transition(this.state) };
+    for (const watch of this.watchers) watch(this.state);
   }
 
-  /** @param {Partial<Session>} [changes] */
-  set(changes) {
-    Object.assign(this, changes);
-    this.watchers.forEach((watch) => watch());
+  /** @param {string} text */
+  note(text) {
+    const note = { text };
+    this.apply(to.addNote(note));
+    setTimeout(() => this.apply(to.dropNote(note)), NOTE_TIME);
+  }
+
+  /**
+   * Ask for something that is no image's state. The reply is null if it failed, and a note says why.
+   * @param {string} ask
+   * @param {object} details
+   * @param {string} words What to show while it takes long.
+   */
+  async request(ask, details = {}, words = "") {
+    const id = this.client.nextId();
+    this.apply(to.startJob({ id, item: -1, ask, words }));
+    const reply = await this.client.ask(ask, details, id);
+    this.apply(to.endJob(id));
+    this.#noteAll(reply);
+    return reply.error ? null : reply;
   }
 
   async list() {
-    const { titles, recipes } = await this.client.ask("list");
-    this.set({ titles, recipes });
+    const reply = await this.request("list");
+    if (!reply) return;
+    const { entries, classes, recipes } = reply;
+    this.apply(to.learnEntries(entries), to.learnClasses(classes), to.learnRecipes(recipes));
   }
 
-  /** @param {number} item */
+  /** @param {number | undefined} item */
   go(item) {
-    if (item < 0 || item >= this.titles.length || (item === this.item && !this.error)) return;
-    this.#plane = null;
-    this.#queue = Promise.resolve(); // an earlier image's solve must not hold this one up
-    this.#isLoadDue = false;
-    this.set({
-      item,
-      open: null,
-      layer: null,
-      preview: null,
-      selected: new Set(),
-      hovered: 0,
-      error: "",
-    });
-    this.#load("Finding the regions");
+    if (item === undefined || !listed(this.state).some((entry) => entry.item === item)) return;
+    if (item === this.state.item && !this.state.error) return;
+    this.settle();
+    this.apply(to.visit(item));
+    this.#refresh();
+  }
+
+  /** @param {1 | -1} step */
+  step(step) {
+    const entries = listed(this.state);
+    this.go(entries[entries.findIndex(({ item }) => item === this.state.item) + step]?.item);
   }
 
   /** @param {number} plane */
   goToPlane(plane) {
-    this.#plane = plane;
-    this.#load("Loading");
-  }
-
-  get plane() {
-    return this.#plane ?? this.open?.scene.plane ?? 0;
+    const { open, item } = this.state;
+    if (!open || plane < 0 || plane >= open.scene.planes) return;
+    this.apply(to.turnTo(item, plane));
+    this.#refresh();
   }
 
   /** @param {Tool} tool */
   use(tool) {
-    const wantsSubject = ["inside", "outside", "box"].includes(tool);
-    if (wantsSubject && this.open?.scene.planes !== 1) return;
-    this.set({ tool, hovered: 0 });
-    if (wantsSubject && !this.open?.state.subject) this.#load("Finding the subject");
+    this.apply(to.useTool(tool));
+    this.#refresh();
   }
 
-  /** @param {number[]} pixel */
-  labelAt([row, column]) {
-    if (!this.open || !this.layer) return 0;
-    const { nodes, columns } = this.open.scene;
-    const { ofNodes, paint } = this.layer;
-    const own = paint.values[runAt(paint, row * columns + column)];
-    return own >= 0 ? own : (ofNodes[nodes.values[runAt(nodes, row * columns + column)]] ?? 0);
+  /** Keep the count that the slider shows. */
+  settle() {
+    const { preview, open, item } = this.state;
+    if (!preview || preview.job) return;
+    if (preview.count === open?.result.count && !isEditing(this.state, item))
+      this.apply(to.dropPreview);
+    else this.#edit({ action: "recut", count: preview.count }, [], to.sendPreview);
+  }
+
+  /** @param {1 | -1} step */
+  stepCount(step) {
+    const count = countOf(this.state);
+    const stops = this.state.open?.tree?.stops ?? [];
+    const next =
+      step > 0 ? stops.find((each) => each > count) : stops.findLast((each) => each < count);
+    if (next === undefined) return;
+    this.apply(to.slide(next));
+    this.settle();
+  }
+
+  /** Go to so many regions in all, with those that were edited. @param {number} total */
+  setTotal(total) {
+    const { tree, result } = this.state.open ?? {};
+    if (!tree || !result) return;
+    const nearest = tree.nearest(total, result);
+    if (nearest.total !== total)
+      this.note(`This image cannot have ${total} regions here; the nearest is ${nearest.total}`);
+    this.apply(to.slide(nearest.count));
+    this.settle();
+  }
+
+  merge() {
+    const picks = selectionOf(this.state);
+    if (picks.length > 1) this.#edit({ action: "merge" }, picks, () => to.keepFirstPick);
+  }
+
+  split() {
+    const picks = selectionOf(this.state);
+    if (picks.length === 1) this.#edit({ action: "split" }, picks);
+  }
+
+  remove() {
+    const picks = selectionOf(this.state);
+    if (picks.length) this.#edit({ action: "remove" }, picks, () => to.clearPicks);
+  }
+
+  /** Put the selected regions in a class, which joins the list if it is new. @param {string} name */
+  classify(name) {
+    if (name && !this.state.classes.list.some((each) => each.name === name)) {
+      this.apply(to.expectClass(name));
+      this.changeClasses("add", name);
+    }
+    const picks = selectionOf(this.state);
+    if (picks.length) this.#edit({ action: "classify", name }, picks);
   }
 
   /**
-   * @param {number} label
-   * @param {boolean} isAdding
+   * @param {"add" | "move" | "remove"} change
+   * @param {string} name
    */
-  pick(label, isAdding) {
-    const selected = new Set(isAdding ? this.selected : []);
-    if (this.preview !== null) return;
-    if (label && !selected.delete(label)) selected.add(label);
-    this.set({ selected });
+  async changeClasses(change, name, step = 0) {
+    if (await this.request("change_classes", { change, name, step })) return;
+    const reply = await this.request("list");
+    if (reply) this.apply(to.restoreClasses(reply.classes));
   }
 
-  /** Show another count at once, with no word to the server. @param {number} count */
-  slide(count) {
-    if (!this.open?.tree) return;
-    const { state, tree } = this.open;
-    const kept = new Set(state.kept);
-    const own = (/** @type {number} */ label) => (label > 0 && !kept.has(label) ? -1 : label);
-    const isFirst = this.layer === null || this.preview === null;
-    const paint = isFirst
-      ? { ...state.paint, values: state.paint.values.map(own) }
-      : this.layer?.paint;
-    this.#show({ ofNodes: tree.recut(count, state.ofNodes, kept), paint: paint ?? state.paint });
-    this.set({ preview: count, selected: new Set(), hovered: 0 });
+  /**
+   * Paint for the first selected region, or else for a new one, which is then selected.
+   * @param {"add" | "brush" | "erase"} action
+   * @param {number[][]} points
+   * @param {number} scale The screen's pixels for each of the picture's.
+   */
+  paint(action, points, scale) {
+    const { radius, spread, spreads, tool } = this.state;
+    const picks = tool === "brush" ? selectionOf(this.state).slice(0, 1) : [];
+    const stroke = {
+      action,
+      points,
+      radius: action === "add" ? 0 : radius / scale,
+      spread: spreads ? spread / scale : 0,
+    };
+    const isNew = action !== "erase" && !picks.length;
+    return this.#edit(stroke, picks, isNew ? to.pickNewRegion : undefined);
   }
 
-  settle() {
-    if (this.preview !== null) this.edit({ action: "recut", count: this.preview });
+  /** @param {Partial<Hints>} changes */
+  hint(changes) {
+    const hints = { ...hintsOf(this.state), ...changes };
+    return this.#edit({ action: "hints", ...hints }, [], (id) => to.sendHints(hints, id));
   }
 
-  /** @param {"merge" | "split" | "remove"} action */
-  onSelected(action) {
-    const labels = [...this.selected];
-    if (
-      action === "merge"
-        ? labels.length > 1
-        : action === "split"
-          ? labels.length === 1
-          : labels.length
-    ) {
-      this.edit({ action, labels, plane: this.plane });
-    }
+  /** Take back a cut-out's last click, or with none left, its box. */
+  dropLastHint() {
+    const { inside, outside, box } = hintsOf(this.state);
+    const points = [...inside, ...outside].map(String);
+    const last = this.state.clicks.map(String).findLast((each) => points.includes(each));
+    const stays = (/** @type {number[]} */ point) => String(point) !== (last ?? points.at(-1));
+    if (points.length) this.hint({ inside: inside.filter(stays), outside: outside.filter(stays) });
+    else if (box) this.hint({ box: null });
   }
 
   /** @param {string} name */
-  classify(name) {
-    if (this.selected.size) this.edit({ action: "classify", labels: [...this.selected], name });
-  }
-
-  /** @param {(hints: Hints) => Partial<Hints>} change */
-  hint(change) {
-    return this.edit(() => {
-      const { inside = [], outside = [], box = null } = this.open?.state.subject ?? {};
-      return { action: "hints", inside, outside, box, ...change({ inside, outside, box }) };
-    });
+  useRecipe(name) {
+    this.#edit({ action: "recipe", name }, [], undefined, `Cutting by the ${name} recipe`);
   }
 
   /** @param {"undo" | "redo"} action */
   travel(action) {
-    if (this.open?.state[action === "undo" ? "canUndo" : "canRedo"]) this.edit({ action });
-  }
-
-  /**
-   * Edits go one at a time, so that each is made on the last one's result.
-   * @param {object | (() => object)} action
-   */
-  edit(action, busy = "Working") {
-    return this.#request(busy, "edit", () => {
-      if (this.saving === "saved") this.saving = "saving";
-      return {
-        ...(typeof action === "function" ? action() : action),
-        version: this.open?.state.version,
-      };
-    });
+    const can = this.state.open?.result[action === "undo" ? "canUndo" : "canRedo"];
+    if (can || isEditing(this.state, this.state.item)) this.#edit({ action });
   }
 
   /** @param {string} kind */
   async download(kind) {
-    await this.#queue;
-    this.set({ busy: "Preparing the download" });
-    try {
-      const { name, content } = await this.client.ask("download", { item: this.item, kind });
-      const href = URL.createObjectURL(new Blob([content]));
-      Object.assign(document.createElement("a"), { href, download: name }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    } catch (error) {
-      this.note(/** @type {Error} */ (error).message);
-    }
-    this.set({ busy: "" });
-  }
-
-  /** @param {string} busy */
-  #load(busy) {
-    if (this.#isLoadDue) return;
-    this.#isLoadDue = true;
-    this.#request(busy, "show", () => {
-      this.#isLoadDue = false;
-      return {};
-    });
+    const { item, dataset } = this.state;
+    this.apply(to.showMenu(false));
+    await this.#answered;
+    const details = { item, kind, images: dataset };
+    const reply = await this.request("download", details, "Preparing the download");
+    if (!reply) return;
+    const href = URL.createObjectURL(new Blob([reply.content]));
+    Object.assign(document.createElement("a"), { href, download: reply.name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
   /**
-   * @param {string} busy
-   * @param {string} ask
-   * @param {() => any} details
+   * Send an edit at once. The server keeps their order, and finds the picks' regions in its turn.
+   * @param {object} action
+   * @param {Pick[]} picks
+   * @param {(id: string) => to.Transition} [ahead] What to show before its answer comes.
    */
-  #request(busy, ask, details) {
-    const item = this.item;
-    const turn = async () => {
-      if (item !== this.item) return;
-      const wasSaving = this.saving;
-      const request = {
-        item,
-        plane: this.#plane,
-        has: this.open?.scene.key,
-        subject: this.mode === "cutout",
-        ...details(),
-      };
-      this.set({ busy });
-      try {
-        const { scene, state } = await this.client.ask(ask, request);
-        const bitmap = scene && (await createImageBitmap(new Blob([scene.picture])));
-        if (item !== this.item) return;
-        if (state.version === request.version && this.saving === "saving") this.saving = wasSaving;
-        this.#take(scene, state, bitmap, request.count);
-      } catch (error) {
-        if (item !== this.item) return;
-        if (this.saving === "saving") this.saving = wasSaving;
-        if (this.open) {
-          this.note(/** @type {Error} */ (error).message);
-          this.#take(null, this.open.state, null, this.preview);
-        } else this.error = /** @type {Error} */ (error).message;
-      }
-      this.set({ busy: "" });
+  #edit(action, picks = [], ahead = undefined, words = "Working") {
+    const { open, scope } = this.state;
+    if (!open) return Promise.resolve();
+    const id = this.client.nextId();
+    if (ahead) this.apply(ahead(id));
+    const target = { picks: picks.map(({ at }) => at), plane: planeOf(this.state), scope };
+    return this.#ask("edit", id, { ...action, ...target, version: open.result.version }, words);
+  }
+
+  /** Ask for the shown image, if what the page has is not what it should show. */
+  #refresh() {
+    const { open, item, jobs, error, stopped } = this.state;
+    if (item < 0 || error || stopped) return;
+    if (jobs.some((job) => job.item === item && job.ask === "show")) return;
+    const isCurrent =
+      open?.scene.plane === planeOf(this.state) &&
+      open.result.version >= (this.#heard.get(item) ?? 0) &&
+      (modeOf(this.state) === "regions" || open.result.subject);
+    if (isCurrent) return;
+    const words = open ? "Loading" : "Finding the regions";
+    this.#ask("show", this.client.nextId(), { plane: this.state.planes[item] }, words);
+  }
+
+  /**
+   * Ask for something whose reply is the shown image's state.
+   * @param {"show" | "edit"} ask
+   * @param {string} id
+   * @param {object} details
+   * @param {string} words
+   */
+  #ask(ask, id, details, words) {
+    const { item, open, picks } = this.state;
+    const view = {
+      item,
+      has: open?.scene.key,
+      subject: modeOf(this.state) === "cutout",
+      selected: picks.map(({ at }) => at),
     };
-    return (this.#queue = this.#queue.then(turn));
+    this.apply(to.startJob({ id, item, ask, words }));
+    const done = this.client
+      .ask(ask, { ...details, ...view }, id)
+      .then((reply) => (this.#shown = this.#shown.then(() => this.#take(reply, id, picks))));
+    this.#answered = Promise.all([this.#answered, done]).then(() => {});
+    return done;
   }
 
   /**
-   * @param {Scene | null} scene
-   * @param {State} state
-   * @param {ImageBitmap | null} bitmap
-   * @param {number | null} count That the request settled.
+   * @param {any} reply
+   * @param {string} id
+   * @param {Pick[]} picks Those that went with its request.
    */
-  #take(scene, state, bitmap, count) {
-    if (scene && bitmap) {
-      this.open?.bitmap.close();
-      this.open = { scene, state, bitmap, tree: scene.tree && new Tree(scene.tree) };
-      if (scene.planes > 1 && this.mode === "cutout") this.tool = "select";
-    }
-    if (!this.open) return;
-    this.open.state = state;
-    const [present, ahead] = [
-      new Set(state.table.labels),
-      this.preview === count ? null : this.preview,
-    ];
-    this.selected = new Set([...this.selected].filter((label) => present.has(label)));
-    this.preview = null;
-    this.#show(state);
-    if (ahead !== null) this.slide(ahead);
+  async #take(reply, id, picks) {
+    const { item = -1, ask = "" } = this.state.jobs.find((job) => job.id === id) ?? {};
+    const picture = item === this.state.item && reply.scene?.picture;
+    const bitmap = picture ? await createImageBitmap(new Blob([picture])) : null;
+    const { open, entries } = this.state;
+    const isShown = item === this.state.item;
+    if (!reply.error) {
+      const shown = isShown ? [to.receive(reply, bitmap, picks)] : [];
+      this.apply(to.learnEntries([reply.entry]), ...shown, to.endJob(id));
+      if (open && open.bitmap !== this.state.open?.bitmap) open.bitmap.close();
+      this.#noteAll(reply, isShown ? "" : `${entries[item].title}: `);
+    } else if (ask === "edit") {
+      this.apply(to.endJob(id));
+      const error = reply.isLost ? `Your last edit may not be saved. ${reply.error}` : reply.error;
+      this.#noteAll({ ...reply, error }, isShown ? "" : `${entries[item].title}: `);
+    } else
+      this.apply(...(isShown ? [to.visit(item), to.failToOpen(reply.error)] : []), to.endJob(id));
+    this.#refresh();
   }
 
-  /** @param {Layer} layer */
-  #show(layer) {
-    this.layer = layer;
-    if (this.open) this.colours = chooseColours(this.open.scene, this.open.tree, layer.ofNodes);
+  /** @param {{notes?: string[], error?: string}} message */
+  #noteAll({ notes = [], error }, prefix = "") {
+    for (const text of error ? [...notes, error] : notes) this.note(prefix + text);
   }
 
-  /** @param {{news: string, item?: number, version?: string}} message */
-  async #hear({ news, item, version }) {
-    if (news === "items") this.list();
-    if (news === "saved" || news === "failed" || news === "closed") this.set({ saving: news });
-    if (news === "edited" && item === this.item) {
-      await this.#queue;
-      if (this.open && this.open.state.version !== version) this.#load("Loading");
+  /** @param {any} message */
+  #hear(message) {
+    const { news, entry } = message;
+    if (news === "closed") return this.apply(to.stop(message.error));
+    if (news === "classes") return this.apply(to.learnClasses(message.classes));
+    this.apply(to.learnEntries([entry]));
+    this.#noteAll(message);
+    if (this.state.item < 0 && this.state.recipes.length) this.go(entry.item);
+    if (entry.isRemoved && entry.item === this.state.item) {
+      const others = listed(this.state);
+      const next = others.find(({ item }) => item > entry.item) ?? others.at(-1);
+      this.apply(to.visit(next?.item ?? -1));
     }
+    if (news === "edited" && message.tab !== this.client.name) {
+      this.#heard.set(entry.item, message.version);
+      if (message.word) this.note(message.word);
+    }
+    this.#refresh();
   }
 }

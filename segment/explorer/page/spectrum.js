@@ -26,18 +26,15 @@ export function spectrum(session) {
   const root = element("section");
   /** @type {string | undefined} */
   let shown;
-  session.watchers.push(async () => {
-    const { open, item, showsPanel } = session;
+  session.watchers.push(async ({ open, item, showsPanel }) => {
     const key = open?.scene.key;
     if (key === shown || !showsPanel) return;
     shown = key;
-    /** @type {{values: number[], vectors: {value: number, picture: Uint8Array<ArrayBuffer>}[]} | null} */
-    const found =
-      open &&
-      (await session.client.ask("spectrum", { item, plane: open.scene.plane }).catch(() => null));
+    /** @type {{values?: number[], vectors: {value: number, picture: Uint8Array<ArrayBuffer>}[]} | null} */
+    const found = open && (await session.client.ask("spectrum", { item, plane: open.scene.plane }));
     if (key !== shown) return;
-    root.hidden = !found?.values.length;
-    if (!found?.values.length) return;
+    root.hidden = !found?.values?.length;
+    if (!found?.values?.length) return;
     const figures = found.vectors.map((vector) => {
       const value = vector.value.toExponential(1);
       return element(

@@ -4,11 +4,14 @@ import { colourOf } from "./colours.js";
 import { block, drawing, element } from "./dom.js";
 import { describe } from "./measures.js";
 import { packed, Painter } from "./painter.js";
+import { brushFits, classColours, drawingOf, hintsOf, modeOf } from "./state.js";
 import { Viewport } from "./viewport.js";
 
 /** @import { Session } from "./session.js" */
 
 const WHITE = [255, 255, 255];
+const NO_CLASS = [128, 128, 128];
+const SELECTED = [255, 235, 0];
 
 export class Stage {
   view = new Viewport();
@@ -60,47 +63,58 @@ export class Stage {
   }
 
   #draw() {
-    const { open, layer, mode, tool, opacity, showsOverlay, selected, hovered, colours } =
-      this.#session;
-    const view = this.view;
+    const { state } = this.#session;
+    const { open, preview, item, tool, opacity, picks, hovered, classes, coloursByClass } = state;
+    const [view, mode, layer] = [this.view, modeOf(state), drawingOf(state)?.layer];
     this.root.dataset.tool = tool;
     this.root.classList.toggle("empty", !open);
-    if (!open || !layer) return;
-    const { scene, state, bitmap } = open;
+    if (!open || !layer) return void delete this.root.dataset.drawn;
+    const { scene, result, bitmap } = open;
     if (
       view.rows !== scene.rows ||
       view.columns !== scene.columns ||
-      (this.#isStale("item", this.#session.item) && view.isFitted)
+      (this.#isStale("item", item) && view.isFitted)
     ) {
       Object.assign(view, { rows: scene.rows, columns: scene.columns }).fit();
     }
     if (this.#isStale("photo", bitmap)) this.#drawPhoto(bitmap);
-    const subject = mode === "cutout" ? state.subject : null;
-    this.#overlay.hidden = !showsOverlay || (mode === "cutout" && !subject);
-    if (this.#isStale("overlay", layer, mode, opacity[mode], selected, hovered)) {
+    const subject = mode === "cutout" ? result.subject : null;
+    this.#overlay.hidden = !state.showsOverlay || (mode === "cutout" && !subject);
+    const selected = picks.map(({ label }) => label).join();
+    const colouring = coloursByClass && classes;
+    if (this.#isStale("overlay", layer, mode, opacity[mode], selected, hovered, colouring)) {
       if (subject) this.#painter.subject(view, scene.nodes, subject, opacity.cutout);
-      else {
-        this.#painter.regions(view, scene.nodes, layer, (label) => {
-          if (label === 0) return [0, 0];
-          const colour = colourOf(scene.palette, colours, label);
-          if (selected.has(label))
-            return [
-              packed(
-                colour.map((each) => (each + 255) / 2),
-                0.25 + opacity.regions,
-              ),
-              packed([255, 235, 0], 1),
-            ];
-          const strength =
-            opacity.regions * (selected.size ? 0.55 : 1) + (label === hovered ? 0.12 : 0);
-          return [packed(colour, strength), packed(WHITE, Math.min(0.25 + 2 * strength, 0.9))];
-        });
-      }
-      this.root.dataset.drawn =
-        this.#session.preview === null ? state.version : `count ${this.#session.preview}`;
+      else this.#painter.regions(view, scene.nodes, layer, this.#style(scene.palette));
+      this.root.dataset.drawn = preview
+        ? `count ${preview.count}`
+        : `${result.key} ${result.version}`;
     }
     this.#drawMarks();
     this.#drawTip();
+  }
+
+  /**
+   * @param {Int32Array} palette
+   * @returns {import("./painter.js").Style}
+   */
+  #style(palette) {
+    const { state } = this.#session;
+    const { opacity, hovered, coloursByClass } = state;
+    const selected = new Set(state.picks.map(({ label }) => label));
+    const [colours, ofClasses] = [drawingOf(state)?.colours ?? new Map(), classColours(state)];
+    return (label) => {
+      if (label === 0) return [0, 0];
+      const ofClass = ofClasses.get(label);
+      const colour = coloursByClass ? (ofClass ?? NO_CLASS) : colourOf(palette, colours, label);
+      if (selected.has(label)) {
+        const lighter = Array.from(colour, (each) => (each + 255) / 2);
+        return [packed(lighter, 0.25 + opacity.regions), packed(SELECTED, 1)];
+      }
+      const emphasis = !coloursByClass ? 1 : ofClass ? 1.5 : 0.3;
+      const strength =
+        opacity.regions * emphasis * (selected.size ? 0.55 : 1) + (label === hovered ? 0.12 : 0);
+      return [packed(colour, strength), packed(WHITE, Math.min(0.25 + 2 * strength, 0.9))];
+    };
   }
 
   /** @param {ImageBitmap} bitmap */
@@ -118,13 +132,14 @@ export class Stage {
   }
 
   #drawMarks() {
-    const { open, mode, tool, radius } = this.#session;
+    const { state } = this.#session;
+    const { tool, radius, spread, spreads } = state;
     const { x, y, scale } = this.view;
     const place = (/** @type {number[]} */ [row, column]) => [
       x + (column + 0.5) * scale,
       y + (row + 0.5) * scale,
     ];
-    const hints = mode === "cutout" ? open?.state.subject : null;
+    const hints = modeOf(state) === "cutout" ? hintsOf(state) : null;
     const box = this.gesture.box ?? hints?.box;
     const marks = [];
     if (box) {
@@ -143,25 +158,30 @@ export class Stage {
         marks.push(drawing("circle", { class: side, cx, cy, r: 6 }));
     }
     const { stroke } = this.gesture;
-    if (stroke)
-      marks.push(
-        drawing("polyline", {
-          points: [stroke[0], ...stroke].flatMap(place).join(" "),
-          "stroke-width": 2 * radius,
-        }),
-      );
-    if (this.pointer && (tool === "brush" || tool === "erase")) {
-      marks.push(
-        drawing("circle", { class: "ring", cx: this.pointer.x, cy: this.pointer.y, r: radius }),
-      );
+    const reach = tool === "brush" && spreads ? radius + spread : 0;
+    if (stroke) {
+      const points = [stroke[0], ...stroke].flatMap(place).join(" ");
+      marks.push(drawing("polyline", { class: "reach", points, "stroke-width": 2 * reach }));
+      marks.push(drawing("polyline", { points, "stroke-width": 2 * radius }));
+    }
+    if (this.pointer && state.open) {
+      const { x: cx, y: cy } = this.pointer;
+      const { scene, result } = state.open;
+      const fits =
+        tool === "add"
+          ? scene.findsObjects
+          : tool === "brush" && !stroke && brushFits(state, this.view.pixelAt(this.pointer));
+      const outer = Math.max(reach, fits ? result.clickReach * scale : 0);
+      if (outer) marks.push(drawing("circle", { class: "ring reach", cx, cy, r: outer }));
+      if (tool === "brush" || tool === "erase")
+        marks.push(drawing("circle", { class: "ring", cx, cy, r: radius }));
     }
     this.#marks.replaceChildren(...marks);
   }
 
   #drawTip() {
-    const { open, hovered } = this.#session;
-    const lines =
-      open && this.pointer && hovered ? describe(open.scene, open.state, hovered) : null;
+    const { open, hovered } = this.#session.state;
+    const lines = open && this.pointer && hovered ? describe(open, hovered) : null;
     this.#tip.hidden = !lines;
     if (!lines || !this.pointer) return;
     this.#tip.replaceChildren(lines);

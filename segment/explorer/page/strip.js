@@ -1,8 +1,13 @@
-// A folder's thumbnails. Each is fetched once it scrolls into sight.
+// A folder's thumbnails, which show what is done. Each is fetched once it scrolls into sight.
 
 import { element, picture } from "./dom.js";
+import { listed } from "./state.js";
 
 /** @import { Session } from "./session.js" */
+
+/** @import { Entry } from "./types.js" */
+
+const BADGES = { "": "", edited: "✎", labelled: "✓", "not saved": "!" };
 
 /** @param {Session} session */
 export function strip(session) {
@@ -19,11 +24,9 @@ export function strip(session) {
     for (const tile of wanted) {
       observer.unobserve(tile);
       const item = tiles.findIndex((each) => each === tile);
-      try {
-        tile.prepend(picture((await session.client.ask("thumbnail", { item })).picture, ""));
-      } catch {
-        tile.classList.add("broken");
-      }
+      const reply = await session.client.ask("thumbnail", { item });
+      if (reply.error) tile.classList.add("broken");
+      else tile.prepend(picture(reply.picture, ""));
       wanted.delete(tile);
     }
     isFetching = false;
@@ -38,22 +41,32 @@ export function strip(session) {
     { root, rootMargin: "200px" },
   );
 
-  session.watchers.push(() => {
-    root.hidden = session.titles.length < 2;
-    for (let item = tiles.length; item < session.titles.length; item++) {
-      const title = session.titles[item];
-      tiles.push(
-        element(
-          "button",
-          { title, ariaLabel: title, onclick: () => session.go(item) },
-          element("span", {}, title),
-        ),
-      );
-      observer.observe(root.appendChild(tiles[item]));
+  /** @param {Entry} entry */
+  function update({ item, title, work, failure, isRemoved }) {
+    if (!tiles[item]) {
+      const parts = [element("i"), element("span", {}, title)];
+      const onclick = () => session.go(item);
+      tiles[item] = element("button", { ariaLabel: title, onclick }, ...parts);
+      root.insertBefore(tiles[item], tiles.slice(item + 1).find(Boolean) ?? null);
+      observer.observe(tiles[item]);
     }
-    if (current === session.item || !tiles[session.item]) return;
+    const tile = tiles[item];
+    const status = failure ? "not saved" : work;
+    tile.hidden = isRemoved;
+    tile.dataset.work = status;
+    tile.title = status ? `${title}: ${status}` : title;
+    tile.querySelector("i")?.replaceChildren(BADGES[status]);
+  }
+
+  /** @type {Entry[]} */
+  let shown = [];
+  session.watchers.push((state) => {
+    root.hidden = listed(state).length < 2;
+    state.entries.forEach((entry, item) => entry === shown[item] || update(entry));
+    shown = state.entries;
+    if (current === state.item || !tiles[state.item]) return;
     tiles[current]?.removeAttribute("aria-current");
-    current = session.item;
+    current = state.item;
     tiles[current].ariaCurrent = "true";
     tiles[current].scrollIntoView({ block: "nearest", inline: "nearest" });
   });

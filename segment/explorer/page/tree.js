@@ -1,11 +1,13 @@
 // The hierarchy, which the page cuts at any count by itself.
 
-/** @import { TreeData } from "./types.js" */
+/** @import { Layer, Result, TreeData } from "./types.js" */
 
 export class Tree {
   /** @param {TreeData} data */
   constructor(data) {
     this.data = data;
+    /** The counts that the slider reaches. */
+    this.stops = stopsOf(data);
     const { parents, sizes } = data;
     const totals = new Float64Array(parents.length);
     totals.set(sizes);
@@ -44,13 +46,38 @@ export class Tree {
   }
 
   /**
-   * The slider's stops: every small count, and then steps of a few per cent.
-   * @param {number} current
+   * The count at which a result has as near to `total` regions as it can, and that total.
+   * @param {number} total
+   * @param {Result} result
    */
-  stops(current) {
-    const counts = new Set([current, this.data.most]);
-    for (let count = this.data.least; count < this.data.most; count = Math.ceil(count * 1.06))
-      counts.add(count);
-    return [...counts].sort((a, b) => a - b);
+  nearest(total, result) {
+    const kept = new Set(result.kept);
+    const paint = { ...result.paint, values: result.paint.values.filter((each) => kept.has(each)) };
+    const totalAt = (/** @type {number} */ count) =>
+      regionCount({ ofNodes: this.recut(count, result.ofNodes, kept), paint });
+    let [low, high] = [this.data.least, this.data.most];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (totalAt(middle) < total) low = middle + 1;
+      else high = middle;
+    }
+    return { count: low, total: totalAt(low) };
   }
+}
+
+/** @param {Layer} layer */
+export const regionCount = ({ ofNodes, paint }) =>
+  new Set([-1, 0, ...ofNodes, ...paint.values]).size - 2;
+
+/**
+ * Every small count, and then round ones.
+ * @param {TreeData} data
+ */
+function stopsOf({ least, most }) {
+  const stops = [least];
+  for (let count = least + 1; count <= most; count++) {
+    const step = count <= 40 ? 1 : count <= 100 ? 5 : count <= 300 ? 10 : 25;
+    if (count % step === 0 || count === most) stops.push(count);
+  }
+  return stops;
 }

@@ -1,4 +1,4 @@
-// What the server sends. `views.py` and `document.py` make it.
+// What the server sends. `views.py`, `document.py` and `entry.py` make it.
 
 /**
  * A map whose pixels, in raster order, take `values[i]` from `starts[i]` on. −1 is none.
@@ -34,6 +34,7 @@
  * @property {number} planes
  * @property {number} frames Over which the planes are shared out.
  * @property {string} recipe
+ * @property {boolean} findsObjects Whether that recipe does.
  * @property {number[]} spacing
  * @property {string | null} unit
  * @property {Int32Array} palette
@@ -46,7 +47,9 @@
 
 /**
  * @typedef {object} Edits
- * @property {string} version
+ * @property {string} key That of its scene.
+ * @property {number} version How many changes the image has had since the server started.
+ * @property {number} clickReach How far from a click a new object may lie.
  * @property {{labels: Int32Array, areas: Float64Array, means: Float64Array, channels: string[]}} table
  * @property {[number, string][]} classes
  * @property {number[]} kept The labels that the slider leaves alone.
@@ -55,13 +58,38 @@
  * @property {boolean} canUndo
  * @property {boolean} canRedo
  * @property {(Layer & Hints) | null} subject
- * @typedef {Layer & Edits} State
+ * @property {boolean} lacksSubject Whether one was asked for, and cannot be had.
+ * @typedef {Layer & Edits} Result
+ */
+
+/**
+ * An image in the list.
+ * @typedef {object} Entry
+ * @property {number} item Its number.
+ * @property {number} revision Of two messages about it, that with the higher holds.
+ * @property {string} title
+ * @property {"" | "edited" | "labelled"} work
+ * @property {boolean} isStored Whether it has files.
+ * @property {string} failure Why those lack its latest edits, or "".
+ * @property {boolean} isDropped
+ * @property {boolean} isRemoved
+ */
+
+/**
+ * The folder's classes, in order.
+ * @typedef {{revision: number, list: {name: string, colour: number[]}[], failure: string}} Classes
+ */
+
+/**
+ * The answer to "show" or "edit". `located` has each selected region's [pixel, label].
+ * @typedef {{scene: Scene | null, state: Result, entry: Entry, located: number[][]}} Reply
  */
 
 /**
  * A way to the explorer's core.
  * @typedef {object} Channel
- * @property {(request: object) => void} send
+ * @property {string} whenClosed What to tell the user once it leads nowhere.
+ * @property {(request: object) => void} send It throws if it is closed.
  * @property {(listener: (message: any) => void) => void} listen
  */
 

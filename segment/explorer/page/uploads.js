@@ -1,6 +1,8 @@
 // Files that are dropped or chosen, and the samples. Only the page has these, not the widget.
 
 import { block, button, element } from "./dom.js";
+import { listed } from "./state.js";
+import * as to from "./transitions.js";
 
 /** @import { Session } from "./session.js" */
 
@@ -21,7 +23,8 @@ export async function uploads(session, chooser) {
    * @param {File} [body]
    */
   async function send(query, body) {
-    session.set({ busy: "Adding the file" });
+    const id = session.client.nextId();
+    session.apply(to.startJob({ id, item: -1, ask: "upload", words: "Adding the file" }));
     try {
       if (body && body.size > mostBytes)
         throw new Error(
@@ -32,14 +35,15 @@ export async function uploads(session, chooser) {
         body,
       });
       if (!response.ok) throw new Error(await response.text());
-      const { item } = await response.json();
-      await session.list();
-      return /** @type {number} */ (item);
+      const { entry, isNew } = await response.json();
+      session.apply(to.learnEntries([entry]));
+      if (!isNew) session.note(`${body?.name ?? query.sample} is here already, as ${entry.title}`);
+      return /** @type {number} */ (entry.item);
     } catch (error) {
-      session.note(/** @type {Error} */ (error).message);
+      session.note(session.state.stopped || /** @type {Error} */ (error).message);
       return -1;
     } finally {
-      session.set({ busy: "" });
+      session.apply(to.endJob(id));
     }
   }
 
@@ -75,7 +79,9 @@ export async function uploads(session, chooser) {
     element("p", {}, "Or try a sample"),
     block("row", ...samples),
   );
-  session.watchers.push(() => (welcome.hidden = session.titles.length > 0));
+  session.watchers.push(
+    (state) => (welcome.hidden = !state.recipes.length || listed(state).length > 0),
+  );
   welcome.hidden = true;
   return welcome;
 }

@@ -38,12 +38,16 @@ async function render({ model, el }) {
   ]);
   const host = el.appendChild(document.createElement("div"));
   host.dataset.lmSuppressShortcuts = "true"; // or JupyterLab would take the keys for its own
+  host.dataset.jpSuppressContextMenu = "true";
   const shadow = host.attachShadow({ mode: "open" });
   shadow.append(
     Object.assign(document.createElement("style"), { textContent: files["style.css"] }),
   );
   /** @type {import("./types.js").Channel} */
   const channel = {
+    whenClosed:
+      "The notebook's kernel has stopped or restarted, so this explorer can change nothing. " +
+      "Run its cell again. Earlier edits are kept only if explore() was given a folder.",
     send: (request) => model.send(request),
     listen: (listener) =>
       model.on("msg:custom", (plain, buffers) => listener(whole(plain, buffers))),

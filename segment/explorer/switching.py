@@ -1,0 +1,74 @@
+"""Cuts an image by another recipe, and keeps what was done to it."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from segment import cutting, editing
+from segment.batch.earlier import SWITCHED
+from segment.batch.settings import Settings
+from segment.batch.work import recipe_for
+from segment.errors import InputError, check_choice
+from segment.explorer.actions import recut
+from segment.image.runs import Runs
+from segment.recipes import RECIPES, Recipe
+from segment.selection import Classify, Count, Given, Hints, Recut, Repaint, Request
+from segment.state import ResultState
+
+
+class Switcher:
+    """A recipe comes back as it was left. One that is new takes the command's `settings`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._left: dict[str, tuple[Recipe, Request, int]] = {}
+
+    def switched(self, old: ResultState, name: str) -> ResultState:
+        check_choice(name, {*RECIPES, *self._left}, "recipe")
+        if old.source.is_timed and old.selection.edits:
+            raise InputError(
+                "this time-lapse has edits, which another recipe would lose; undo them first"
+            )
+        counts = [edit.count for edit in old.selection.edits if isinstance(edit, Recut)]
+        request = old.selection.request
+        if isinstance(request, Given):  # those labels cannot be made again
+            request = Count()
+        self._left[old.recipe.name] = old.recipe, request, counts[-1] if counts else 0
+
+        recipe, request, count = self._left.get(name) or (self._recipe(old, name), Count(), 0)
+        fresh = cutting.cut(old.source, request, recipe, old.seed)
+        fingerprint = old.provenance.fingerprint
+        fingerprint = fingerprint and SWITCHED + fingerprint.removeprefix(SWITCHED)
+        provenance = replace(old.provenance, fingerprint=fingerprint, matching={}, undone=())
+        new = _carried_over(old, recut(fresh, count) if count else fresh)
+        return replace(new, provenance=provenance)
+
+    def _recipe(self, old: ResultState, name: str) -> Recipe | None:
+        model = self._settings.model
+        if model and name != self._settings.recipe and not os.path.exists(f"{model}/{name}.npz"):
+            model = None
+        return recipe_for(replace(self._settings, recipe=name, model=model), [old.source.corner()])
+
+
+def _carried_over(old: ResultState, new: ResultState) -> ResultState:
+    """A fresh cut with what was done to an earlier one: its edited regions, classes and clicks."""
+    worked, classes = sorted(old.selection.worked_on), old.classes
+    if old.selection.edits:
+        labels, first = old.labels.read(), editing.fresh_label(new)
+        was_labelled = editing.with_edits(old, ()).labels.read() > 0
+        for edit in old.selection.edits:
+            if isinstance(edit, Repaint):  # which may hold what was cleared under a third recipe
+                was_labelled.put(edit.labels.marked(blank=-1)[0], True)
+        is_cleared = (labels == 0) & was_labelled
+        paint = np.where(
+            np.isin(labels, worked), first + np.searchsorted(worked, labels), is_cleared - 1
+        )
+        if paint.max() >= 0:
+            new = editing.edited(new, Repaint(Runs.of(paint)))
+        for name in sorted(set(classes.values())):
+            own = [
+                first + index for index, label in enumerate(worked) if classes.get(label) == name
+            ]
+            new = editing.edited(new, Classify(tuple(own), name))
+    return new if old.selection.hints == Hints() else editing.edited(new, old.selection.hints)
