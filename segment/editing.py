@@ -136,6 +136,8 @@ def correct(state: ResultState, strokes: Runs) -> ResultState:
     if isinstance(state.recipe.graph, Objects):
         return edited(state, Repaint(_corrected_objects(state, state.recipe.graph, strokes)))
     require("correct", *state.kinds)
+    if state.labels.at(strokes.marked()[0]).all():
+        return edited(state, Correct(strokes))
     # A dab that starts a new region on the background spares the regions that it overlaps.
     marks = [
         each.on(0) if each.is_dab and not each.host and each.label not in state.labels.ids else each

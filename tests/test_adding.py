@@ -31,7 +31,7 @@ def test_a_click_gives_back_a_removed_object(kind, tmp_path):
     strokes = np.zeros(inside.shape, int)
     strokes[point] = label
     assert np.array_equal(result.correct(strokes).labels, added.labels)
-    loaded = segment.load(added.save(tmp_path)[-1], pixels)
+    loaded = segment.load(added.save(tmp_path)[-1], None if kind == "volume" else pixels)
     assert np.array_equal(loaded.labels, added.labels)
     assert np.array_equal(loaded.undo().labels, result.labels)
 

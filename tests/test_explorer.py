@@ -24,8 +24,9 @@ from segment.explorer.core import Explorer
 from segment.explorer.listing import home_of, items_in
 from segment.explorer.uploads import MOST_BYTES
 from segment.image.runs import Runs
+from segment.store.class_list import read_classes
 from tests.browser import exploring
-from tests.pictures import field, photographed, quadrants, same_regions, sample
+from tests.pictures import ROOT, field, photographed, quadrants, same_regions, sample
 
 
 class Tab:
@@ -222,6 +223,10 @@ def test_a_failed_save_is_tried_again_and_no_edit_follows_the_wrong_cut(
         tab.explorer.listeners.append(lambda news: news["entry"]["failure"] or is_saved.set())
     assert is_saved.wait(60)
     assert np.array_equal(segment.load("segmented/a.json").labels, tab.result.labels)
+
+
+def test_a_stored_list_of_classes_opens():
+    assert list(read_classes(ROOT / "tests/formats/3/classes").items()) == [("dog", 1), ("cät", 0)]
 
 
 def test_labels_of_an_ome_zarr_download(scratch):

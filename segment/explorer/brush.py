@@ -20,6 +20,7 @@ from segment.state import ResultState
 
 Action = Mapping[str, Any]
 
+MOST_SAMPLES = 5000  # of the colours under a stroke
 TOLERANCE = 2.5  # how unlike a stroke a pixel may be, in the stroke's own deviations
 
 
@@ -102,11 +103,18 @@ def _like_the_marks(result: ResultState, window: Window, is_marked: Array, allow
     image = result.source.read_or_blank(*result.source.in_space(window))
     values = image.pixels.reshape(*is_marked.shape, -1)
     own = values[is_marked].astype(np.float32)
+    own = own[:: 1 + len(own) // MOST_SAMPLES]
     middle = np.median(own, axis=0)
     deviation = np.square(own - middle).sum(axis=1).mean()
     is_like = np.zeros_like(is_marked)
     is_like[allowed] = np.square(values[allowed] - middle).sum(axis=1) <= TOLERANCE**2 * deviation
     # A vote of each pixel's neighbours closes the pinholes that noise leaves.
     is_like = ndimage.uniform_filter(is_like * np.uint8(255), 3, axes=(-2, -1)) > 127
-    pieces, count = ndimage.label((is_like & allowed) | is_marked)
-    return np.asarray((np.bincount(pieces[is_marked], minlength=count + 1) > 0)[pieces])
+    kept = _joined_to((is_like & allowed) | is_marked, is_marked)
+    return ~_joined_to(~kept, ~kept & ~allowed)  # which fills its holes
+
+
+def _joined_to(mask: Array, seeds: Array) -> Array:
+    """The connected parts of a mask that hold a seed."""
+    pieces, count = ndimage.label(mask)
+    return np.asarray((np.bincount(pieces[seeds], minlength=count + 1) > 0)[pieces])

@@ -53,10 +53,10 @@ class NodeLabels(LabelMap):
 
     @cached_property
     def ids(self) -> Array:
-        labels = np.r_[self.of_nodes, self.of_pixels, self._of_hosts(self.pixels)]
-        ids, index = np.unique(labels, return_inverse=True)
-        ones = np.ones(len(self.pixels))
-        areas = np.bincount(index, np.r_[self.graph.sizes, ones, -ones])
+        own, gains = _collapsed(self.of_pixels, np.ones(len(self.pixels)))
+        hosts, losses = _collapsed(self._of_hosts(self.pixels), np.ones(len(self.pixels)))
+        ids, index = np.unique(np.r_[self.of_nodes, own, hosts], return_inverse=True)
+        areas = np.bincount(index, np.r_[self.graph.sizes, gains, -losses])
         return ids[(ids > 0) & (areas > 0)]
 
     def read(self, window: Window = ()) -> Array:
@@ -138,7 +138,14 @@ class NodeLabels(LabelMap):
 def commonest(nodes: Array, labels: Array, votes: Array) -> tuple[Array, Array, Array]:
     """Count votes for labels by node. Returns the nodes from 0, their winners and its votes."""
     kept = nodes >= 0
-    keys, which = np.unique(nodes[kept].astype(np.int64) << 32 | labels[kept], return_inverse=True)
-    totals = np.bincount(which, votes[kept])
+    keys, votes = _collapsed(nodes[kept].astype(np.int64) << 32 | labels[kept], votes[kept])
+    keys, which = np.unique(keys, return_inverse=True)
+    totals = np.bincount(which, votes)
     best = best_of_each(keys >> 32, totals) if len(keys) else keys
     return keys[best] >> 32, (keys[best] & 0xFFFFFFFF).astype(np.int32), totals[best]
+
+
+def _collapsed(keys: Array, weights: Array) -> tuple[Array, Array]:
+    """Each run of equal keys once, with its total weight. Pixels in raster order have long runs."""
+    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    return keys[starts], np.add.reduceat(weights, starts)

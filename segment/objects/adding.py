@@ -1,13 +1,14 @@
 """Turns the clicks among a user's strokes into the objects that lie under them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from segment._runtime.arrays import Array
 from segment.image.runs import Runs
-from segment.image.source import Source
-from segment.image.windows import between, corners, whole, widened
+from segment.image.source import Image, Source
+from segment.image.windows import Window, between, corners, widened
 from segment.labels.base import LabelMap
 from segment.objects.builder import FittedObjects, Objects
 from segment.objects.clicks import Click, clicked_object, usual_diameter
@@ -21,37 +22,47 @@ PAINTED = 0.7  # marks that are this share of the fit are an outline that someon
 
 @dataclass(frozen=True, eq=False)
 class ObjectFinder:
-    """Fits objects in one image, with the usual `diameter` of those that it has."""
+    """Fits objects in one source, at the scale of the `areas` of those in a `sample` of it."""
 
     source: Source
-    builder: FittedObjects
-    diameter: float
+    builder: Objects
+    sample: Image
+    areas: Array
 
     @classmethod
     def near(
         cls, point: Array, source: Source, labels: LabelMap, builder: Objects
     ) -> "ObjectFinder":
         """For all of a whole image, or for the surroundings of a point in tiles."""
-        window = whole(source.shape)
+        window: Window = ()
         if source.kind == "tiles":
             window = widened(between(point, point + 1), np.array(SURVEY[len(point)]), source.shape)
-        image, runs = source.read(window), Runs.of(labels.read(window))
-        fitted, is_object = builder.fitted_to(image), runs.values > 0
+        runs = Runs.of(labels.read(window))
+        is_object = runs.values > 0
         index = np.unique(runs.values[is_object], return_inverse=True)[1]
         areas = np.bincount(index, runs.lengths[is_object])
-        diameter = usual_diameter(areas, image.steps) if len(areas) else fitted.scale.diameter
-        return cls(source, fitted, diameter)
+        return cls(source, builder, source.read(window), areas)
+
+    @cached_property
+    def _fitted(self) -> FittedObjects:
+        return self.builder.fitted_to(self.sample)
+
+    @property
+    def diameter(self) -> float:
+        if len(self.areas):
+            return usual_diameter(self.areas, self.sample.steps)
+        return self._fitted.scale.diameter
 
     def is_click(self, stroke: Stroke) -> bool:
         """Whether a stroke is short enough to point at one object."""
-        steps = np.divide(self.source.spacing, min(self.source.spacing))
-        return stroke.is_dab or bool((stroke.extent * steps).max() <= LONGEST_CLICK * self.diameter)
+        length = (stroke.extent * self.sample.steps).max()
+        return stroke.is_dab or bool(length <= LONGEST_CLICK * self.diameter)
 
     def fit(self, stroke: Stroke, labels: LabelMap) -> Stroke:
         """The object under a click, with its marks. It has no pixel of an object beside it."""
         marks = stroke.on(0, stroke.host)
         click = Click.at(self.source, labels, stroke.middle, self.diameter)
-        inside = clicked_object(click, self.builder)
+        inside = clicked_object(click, self._fitted)
         host = (click.labels == stroke.host) & (stroke.host > 0)
         is_host = np.count_nonzero(inside & host) > MOST_OF_HOST * np.count_nonzero(host)
         if is_host or len(marks.points) >= PAINTED * np.count_nonzero(inside):

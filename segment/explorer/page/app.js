@@ -42,14 +42,8 @@ export function mount(host, channel, width, addFiles) {
     spectrum(session),
     element("details", {}, element("summary", {}, "Shortcuts"), keys),
   );
-  const scene = block(
-    "scene",
-    stage.root,
-    tools(session, stage),
-    target(session),
-    ...messages(session),
-  );
-  const body = block("body", block("column", scene, footer(session)), panel);
+  const scene = block("scene", stage.root, tools(session, stage), ...messages(session));
+  const body = block("body", block("column", scene, target(session), footer(session)), panel);
   const root = element(
     "main",
     { className: "explorer", tabIndex: 0 },

@@ -49,7 +49,7 @@ export class Session {
   }
 
   /**
-   * Ask for something that is no image's state. The reply is null if it failed, and a note says why.
+   * Ask for anything but an image's state. If it fails, the reply is null and a note says why.
    * @param {string} ask
    * @param {object} details
    * @param {string} words What to show while it takes long.
@@ -231,8 +231,12 @@ export class Session {
    * @param {(id: string) => to.Transition} [ahead] What to show before its answer comes.
    */
   #edit(action, picks = [], ahead = undefined, words = "Working") {
-    const { open, scope } = this.state;
+    const { open, scope, jobs, item } = this.state;
     if (!open) return Promise.resolve();
+    if (picks.length && jobs.some((job) => job.item === item && job.action === "recipe")) {
+      this.note("The regions are being cut anew, so nothing was changed. Try again once they show");
+      return Promise.resolve();
+    }
     const id = this.client.nextId();
     if (ahead) this.apply(ahead(id));
     const target = { picks: picks.map(({ at }) => at), plane: planeOf(this.state), scope };
@@ -257,7 +261,7 @@ export class Session {
    * Ask for something whose reply is the shown image's state.
    * @param {"show" | "edit"} ask
    * @param {string} id
-   * @param {object} details
+   * @param {{action?: string, [key: string]: unknown}} details
    * @param {string} words
    */
   #ask(ask, id, details, words) {
@@ -268,7 +272,7 @@ export class Session {
       subject: modeOf(this.state) === "cutout",
       selected: picks.map(({ at }) => at),
     };
-    this.apply(to.startJob({ id, item, ask, words }));
+    this.apply(to.startJob({ id, item, ask, action: details.action, words }));
     const done = this.client
       .ask(ask, { ...details, ...view }, id)
       .then((reply) => (this.#shown = this.#shown.then(() => this.#take(reply, id, picks))));

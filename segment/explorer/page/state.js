@@ -15,7 +15,7 @@ import { runAt } from "./viewport.js";
 
 /**
  * A request that has no answer yet.
- * @typedef {{id: string, item: number, ask: string, words: string}} Job
+ * @typedef {{id: string, item: number, ask: string, action?: string, words: string}} Job
  */
 
 /**

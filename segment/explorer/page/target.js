@@ -15,12 +15,13 @@ function inWords(state) {
   const { frames, planes, findsObjects } = open.scene;
   const frame = Math.floor((planeOf(state) * frames) / planes) + 1;
   const where = frames > 1 ? `, in frame ${frame} only` : "";
+  const depth = planes > frames && state.spreads ? "; it spreads to nearby slices" : "";
   const fresh = findsObjects ? "a new object" : "a new region";
   if (tool === "erase") return `Erasing${where}`;
   if (tool === "add")
     return `A click adds ${fresh}${findsObjects ? "" : ", up to a clear border"}${where}`;
   if (tool !== "brush") return "";
-  return `Painting ${picks.length ? nameOf(open, picks[0].label) : fresh}${where}`;
+  return `Painting ${picks.length ? nameOf(open, picks[0].label) : fresh}${where}${depth}`;
 }
 
 /** @param {Session} session */
