@@ -1,5 +1,6 @@
 """How often one click adds an object that fits, where the result has none."""
 
+from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from scipy import ndimage
 
 import segment
 from benchmarks.tools import arguments, table
+from segment.editing import edited
+from segment.image.runs import Runs
+from segment.selection import Repaint
 
 Array = np.ndarray
 
@@ -48,21 +52,24 @@ def click(result: segment.Segmentation, inside: Array) -> tuple[float, bool]:
     return iou, np.array_equal(after[others], result.labels[others])
 
 
-def measure(data: Path, name: str, most: int, most_images: int | None) -> list[object]:
+def measure(data: Path, name: str, options: Namespace) -> list[object]:
     """A set's row. "Missed" objects have their centre on the recipe's own background."""
     rng, drawn, missed = np.random.default_rng(0), [], []
-    for image, labels in list(pairs(data, name))[:most_images]:
+    for image, labels in list(pairs(data, name))[: options.images]:
         result = segment.ncut(image, recipe="objects")
         truth = segment.read_labels(labels)[0].reshape(result.labels.shape)
         boxes = {at + 1: box for at, box in enumerate(ndimage.find_objects(truth)) if box}
         order = rng.permutation(list(boxes)).tolist()
-        drawn += [click(result, truth == each) for each in order[:most]]
+        start = result
+        if options.among == "truth":
+            start = segment.Segmentation(edited(result._state, Repaint(Runs.of(truth))))
+        drawn += [click(start, truth == each) for each in order[: options.objects]]
         unseen = [
             each
             for each in order
             if not result.labels[boxes[each]][centre(truth[boxes[each]] == each)]
         ]
-        missed += [click(result, truth == each) for each in unseen[:most]]
+        missed += [click(start, truth == each) for each in unseen[: options.objects]]
     cells: list[object] = [name]
     for clicks in (drawn, missed):
         ious = np.array([iou for iou, _ in clicks])
@@ -75,9 +82,12 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=REPORT_SETS)
     parser.add_argument("--objects", type=int, default=60, help="the most to draw from an image")
     parser.add_argument("--images", type=int, help="the most to take from a set")
+    parser.add_argument(
+        "--among", choices=("recipe", "truth"), default="recipe", help="whose the other objects are"
+    )
     options = parser.parse_args()
     headings = ["Removed", "IoU ≥ 0.5", "Missed by the recipe", "IoU ≥ 0.5", "Took from another"]
-    rows = [measure(options.data, name, options.objects, options.images) for name in options.sets]
+    rows = [measure(options.data, name, options) for name in options.sets]
     table(["One click", *headings], rows)
 
 

@@ -238,10 +238,14 @@ def _corrected_objects(state: ResultState, builder: Objects, strokes: Runs) -> R
     A click off its label's own object takes the object under it. Any other stroke spreads on the
     graph, but only within the object under its middle, so that a graze swallows no neighbour.
     """
-    source, labels, finder = state.source, state.labels, None
+    source, finder = state.source, None
+    if source.kind == "whole":
+        builder = state.solves.objects = state.solves.objects or builder.fitted_to(source.read())
+    separated = list(separate(strokes, state.labels))
+    labels = state.labels.repainted(joined(separated, source.shape, blank=-1))
     painted: list[Stroke] = []
     spreading: list[Stroke] = []
-    for stroke in separate(strokes, state.labels):
+    for stroke in separated:
         if finder is None or source.kind == "tiles":
             finder = ObjectFinder.near(stroke.middle, source, state.labels, builder)
         is_new = stroke.label not in state.labels.ids
@@ -250,7 +254,7 @@ def _corrected_objects(state: ResultState, builder: Objects, strokes: Runs) -> R
             painted.append(finder.fit(stroke, labels))
             labels = labels.repainted(joined(painted[-1:], source.shape, blank=-1))
         else:
-            painted.insert(0, stroke)
+            painted.append(stroke)
             spreading.append(stroke.on(stroke.host))
     patch = joined(painted, source.shape, blank=-1)
     if spreading and source.kind == "whole":

@@ -15,6 +15,7 @@ from segment._runtime.arrays import Array
 from segment.image.source import Source
 from segment.labels.base import LabelMap
 from segment.labels.nodes import NodeLabels
+from segment.objects.builder import FittedObjects
 from segment.recipes import Recipe, as_recipe
 from segment.scale.joint import JointCut
 from segment.selection import Count, Edit, Given, Selection
@@ -58,10 +59,12 @@ class Solves:
     """The solves made so far, which a result shares with all its edits.
 
     `own` is by the result's recipe. `nested` is for what needs a hierarchy where that has none.
+    `objects` has the scale at which a click finds an object.
     """
 
     own: Solved | None = None
     nested: Solved | None = None
+    objects: FittedObjects | None = None
 
 
 @dataclass(frozen=True, eq=False)

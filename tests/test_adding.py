@@ -57,6 +57,12 @@ def test_a_dab_that_overlaps_a_neighbour_takes_nothing_of_it():
     assert iou(after == 300, TRUTH == 6) > 0.7
 
 
+def test_drawn_objects_stay_as_they_are_drawn():
+    result = segment.ncut(photographed(TRUTH), recipe="objects")
+    drawn = ndimage.grey_erosion(TRUTH, 3)
+    assert np.array_equal(result.remove(*np.unique(result.labels)[1:]).correct(drawn).labels, drawn)
+
+
 def test_a_long_stroke_swallows_no_object_that_it_grazes():
     result = segment.ncut(photographed(TRUTH), recipe="objects")
     strokes = np.zeros(TRUTH.shape, int)

@@ -17,7 +17,9 @@ from segment.partition.strokes import Stroke
 SURVEY = {2: (512, 512), 3: (32, 128, 128)}  # how far around a click tiles are read for their scale
 LONGEST_CLICK = 2.0  # in diameters; a longer stroke is painted, and not fitted
 MOST_OF_HOST = 0.6  # a fit that takes more of the clicked object has found only that object
-PAINTED = 0.7  # marks that are this share of the fit are an outline that someone drew
+# Marks are an object that someone drew, and no click, if they are as large as one:
+DRAWN = 0.75  # of the usual diameter
+PAINTED = 0.7  # or of the fit's area
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +61,22 @@ class ObjectFinder:
         return stroke.is_dab or bool(length <= LONGEST_CLICK * self.diameter)
 
     def fit(self, stroke: Stroke, labels: LabelMap) -> Stroke:
-        """The object under a click, with its marks. It has no pixel of an object beside it."""
-        marks = stroke.on(0, stroke.host)
+        """The object under a click, with its marks. It has no pixel of an object beside it.
+
+        `labels` may hold the stroke itself already.
+        """
+        marks, steps = stroke.on(0, stroke.host), self.sample.steps
+        if usual_diameter(np.array([len(marks.points)]), steps) >= DRAWN * self.diameter:
+            return marks
         click = Click.at(self.source, labels, stroke.middle, self.diameter)
+        first, last = corners(click.window)
+        is_seen = np.all((stroke.points >= first) & (stroke.points < last), axis=1)
+        click.labels[tuple((stroke.points[is_seen] - first).T)] = stroke.under[is_seen]
         inside = clicked_object(click, self._fitted)
         host = (click.labels == stroke.host) & (stroke.host > 0)
         is_host = np.count_nonzero(inside & host) > MOST_OF_HOST * np.count_nonzero(host)
         if is_host or len(marks.points) >= PAINTED * np.count_nonzero(inside):
             return marks
-        points = np.argwhere(inside) + corners(click.window)[0]
+        points = np.argwhere(inside) + first
         under = np.r_[marks.under, click.labels[inside]]
         return Stroke(stroke.label, np.r_[marks.points, points], under)
