@@ -107,7 +107,7 @@ def visiting(browser):
             return user
 
         yield open_tab
-    assert not problems
+    assert not problems, problems
 
 
 def saved(name="a"):

@@ -187,7 +187,7 @@ LABELS_SHOWN = """points => {
 }"""
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WALKS", 1))))
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("WALKS", 1))))
 def test_after_a_random_walk_the_page_shows_what_load_gives(visit, picture_file, seed):
     rng, shape = np.random.default_rng(seed), (80, 120)
     picture_file("in/a.png", sample("coffee", 5))

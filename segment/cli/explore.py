@@ -34,16 +34,21 @@ def _parser() -> Parser:
 
 async def _until_stopped(server: Any) -> None:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    earlier = {
-        number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+
+    def restore() -> None:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+    def on_signal(*_: Any) -> None:
+        restore()  # so that a second Ctrl-C need not wait for the edits that are under way
+        loop.call_soon_threadsafe(stop.set)
+
+    earlier = {each: signal.signal(each, on_signal) for each in (signal.SIGINT, signal.SIGTERM)}
     say(server.address)
     try:
         await server.serve(stop)
     finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        restore()
 
 
 def main(arguments: Sequence[str]) -> int:

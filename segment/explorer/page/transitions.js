@@ -35,7 +35,7 @@ export const learnRecipes = (recipes) => () => ({ recipes });
 
 /** @type {(news: Entry[]) => Transition} */
 export const learnEntries = (news) => (state) => {
-  const entries = [...state.entries];
+  const entries = state.entries.slice(); // news may precede the list, and this keeps holes as holes
   for (const entry of news)
     if (entry.revision > (entries[entry.item]?.revision ?? -1)) entries[entry.item] = entry;
   return { entries };
