@@ -30,11 +30,13 @@ def launched():
 
 
 def test_the_main_paths_work(picture_file, scratch):
+    from selenium.common import StaleElementReferenceException
     from selenium.webdriver.support.wait import WebDriverWait
 
     picture_file("in/a.png", SQUARES)
     with closing(Served("in")) as server, launched() as driver:
-        keys, wait = webdriver.Keys, WebDriverWait(driver, 30, 0.05).until
+        keys = webdriver.Keys
+        wait = WebDriverWait(driver, 30, 0.05, [StaleElementReferenceException]).until
 
         def find(selector):
             return wait(lambda _: driver.find_element("css selector", selector))
