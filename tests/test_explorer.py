@@ -225,6 +225,17 @@ def test_a_failed_save_is_tried_again_and_no_edit_follows_the_wrong_cut(
     assert np.array_equal(segment.load("segmented/a.json").labels, tab.result.labels)
 
 
+def test_data_sets_number_their_classes_as_the_folder_lists_them(picture_file, command):
+    tab = Tab(picture_file("a.png"))
+    for name in ("zebra", "ant"):
+        tab.ask("change_classes", change="add", name=name)
+    tab.edit("classify", labels=[1], name="ant")
+    assert command("export", "segmented", "--as", "yolo", "-o", "set")[0] == 0
+    download = zipfile.ZipFile(io.BytesIO(tab.ask("download", kind="all as yolo")["content"]))
+    for listing in (download.read("data.yaml"), Path("set/data.yaml").read_bytes()):
+        assert b'["zebra", "ant", "segment"]' in listing
+
+
 def test_a_stored_list_of_classes_opens():
     assert list(read_classes(ROOT / "tests/formats/3/classes").items()) == [("dog", 1), ("cät", 0)]
 

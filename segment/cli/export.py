@@ -68,6 +68,7 @@ def main(arguments: Sequence[str]) -> int:
     from segment.export.coco import write_coco_file
     from segment.export.datasets import pictures_of
     from segment.export.labelled import Labelled
+    from segment.store.class_list import read_classes
     from segment.store.dataset import DatasetFolder
     from segment.store.load import load
 
@@ -76,11 +77,12 @@ def main(arguments: Sequence[str]) -> int:
 
     def opened(folder: DatasetFolder) -> Iterator[Labelled]:
         root, taken = results if results.is_dir() else results.parent, set[str]()
+        order = tuple(read_classes(root))
         with progress(len(chosen), "exporting") as advance:
             for saved in chosen:
                 record = saved.paths.path("json")
                 try:
-                    for each in pictures_of(load(record), _title(saved, root, taken)):
+                    for each in pictures_of(load(record), _title(saved, root, taken), order):
                         if (
                             not is_one_file
                             and not each.source.has_pixels

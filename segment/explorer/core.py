@@ -196,8 +196,9 @@ class Explorer:
         result = entry.open().result
         check_choice(kind, downloads.kinds_for(result), "export")
         if kind.startswith("all as "):
+            order = tuple(self._classes.colours)
             results = self._results(only_edited=request.get("images") != "all")
-            name, content = downloads.of_all(results, kind.removeprefix("all as "))
+            name, content = downloads.of_all(results, kind.removeprefix("all as "), order)
         else:
             name, content = downloads.of_result(result, entry.item.title, kind)
         return {"name": name, "content": content}

@@ -49,10 +49,13 @@ def of_result(result: ResultState, title: str, kind: str) -> tuple[str, bytes]:
     return _gathered(PurePosixPath(title).stem, kind, fill)
 
 
-def of_all(results: Iterable[tuple[str, ResultState | str]], kind: str) -> tuple[str, bytes]:
+def of_all(
+    results: Iterable[tuple[str, ResultState | str]], kind: str, order: tuple[str, ...]
+) -> tuple[str, bytes]:
     """The file name and content of a data set, with a list of what it holds.
 
-    Each image comes with its title, and its result or else why it is left out.
+    Each image comes with its title, and its result or else why it is left out. `order` is that
+    of the classes.
     """
     held: list[str] = []
     left_out: list[str] = []
@@ -70,7 +73,7 @@ def of_all(results: Iterable[tuple[str, ResultState | str]], kind: str) -> tuple
                 state = "edited" if result.selection.edits else "not edited"
                 counts = f"{len(result.labels.ids)} regions, {len(result.classes)} with a class"
                 held.append(f"{title}: {state}, {counts}")
-                yield from pictures_of(result, unique_title(title, taken))
+                yield from pictures_of(result, unique_title(title, taken), order)
         if not held:
             raise InputError(f"there is nothing to put in a data set ({left_out[0]})")
 

@@ -18,9 +18,10 @@ from segment.io.files import StagedPath
 UNNAMED = "segment"
 
 
-def categories_of(classes: Iterable[str]) -> dict[str, int]:
-    """A number from 1 for each class, in order of name."""
-    return {name: number for number, name in enumerate(sorted(set(classes)) or [UNNAMED], 1)}
+def categories_of(classes: Iterable[str], order: Iterable[str] = ()) -> dict[str, int]:
+    """A number from 1 for each class: all those in `order` first, and the rest by name."""
+    names = list(dict.fromkeys([*order, *sorted(set(classes))]))
+    return {name: number for number, name in enumerate(names or [UNNAMED], 1)}
 
 
 def write_coco(stage: StagedPath, labelled: Labelled) -> None:
@@ -34,7 +35,9 @@ def write_coco_file(
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     classes = []
+    order: tuple[str, ...] = ()
     for labelled in results:
+        order = labelled.class_order
         source, first, named = labelled.source, len(images) + 1, labelled.state.classes
         image = {"file_name": labelled.title, "height": source.space[0], "width": source.space[1]}
         frames = [{"frame": each} for each in range(source.shape[0])] if source.is_timed else [{}]
@@ -43,7 +46,7 @@ def write_coco_file(
             number = found["label"] if ids_are_labels else len(annotations) + 1
             annotations.append({"id": number, "image_id": first + frame, **found})
             classes.append(named.get(found["label"], UNNAMED))
-    numbers = categories_of(classes)
+    numbers = categories_of(classes, order)
     for annotation, name in zip(annotations, classes, strict=True):
         annotation["category_id"] = numbers[name]
     content = {"info": {}, "licenses": [], "images": images, "annotations": annotations}

@@ -35,16 +35,16 @@ PLAIN_FORMATS = ("PNG", "JPEG")
 WITHIN_PIXEL = 0.4  # readers round or truncate points, and either must give the same pixel
 
 
-def pictures_of(state: ResultState, title: str) -> Iterator[Labelled]:
+def pictures_of(state: ResultState, title: str, order: tuple[str, ...] = ()) -> Iterator[Labelled]:
     """A result as the images of a data set: itself, or each frame of a time-lapse."""
     require("plane", *state.kinds)
     check_size(state.source.space)
     if not state.source.is_timed:
-        return iter([Labelled(state, title)])
+        return iter([Labelled(state, title, class_order=order)])
     frames = range(state.source.shape[0])
     titles = (_beside(title, "") + f"/{index:0{len(str(frames[-1]))}}.png" for index in frames)
     return (
-        Labelled(editing.frame(state, index), name, group=title)
+        Labelled(editing.frame(state, index), name, group=title, class_order=order)
         for index, name in enumerate(titles)
     )
 
@@ -85,7 +85,9 @@ def write_yolo(
 ) -> None:
     lines: dict[str, list[tuple[str, str]]] = {}
     groups = {}
+    order: tuple[str, ...] = ()
     for labelled in results:
+        order = labelled.class_order
         size = labelled.source.shape[::-1]
         title = add(replace(labelled, title=yolo_title(labelled.title)), "images/").title
         groups[title] = labelled.group or title
@@ -93,7 +95,7 @@ def write_yolo(
             (kind, " ".join(f"{value:.7f}" for value in (as_one_ring(rings) / size).ravel()))
             for _, kind, rings in _shapes(labelled)
         ]
-    numbers = categories_of(kind for found in lines.values() for kind, _ in found)
+    numbers = categories_of((kind for found in lines.values() for kind, _ in found), order)
     for title, found in lines.items():
         text = "".join(f"{numbers[kind] - 1} {points}\n" for kind, points in found)
         stage(f"labels/{_beside(title, '.txt')}").write_text(text)

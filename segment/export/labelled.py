@@ -42,6 +42,7 @@ class Labelled:
     style: str = "fill"
     executor: Executor = field(default_factory=Executor)
     group: str = ""
+    class_order: tuple[str, ...] = ()  # the classes of its folder, which number a data set's
 
     @property
     def source(self) -> Source:
