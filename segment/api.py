@@ -9,6 +9,7 @@ from segment._runtime.seeds import Seed, as_seed
 from segment.clustering import Clustering
 from segment.cues.intensity import Intensity
 from segment.errors import InputError, check_count
+from segment.graph.from_networkx import is_networkx
 from segment.graph.graph import Graph, as_graph
 from segment.graph.nystrom import Nystrom
 from segment.graph.pixels import Pixels
@@ -19,9 +20,8 @@ from segment.image.source import ChannelAxis
 from segment.io.files import FilePath
 from segment.io.read import is_file_or_picture, read_image
 from segment.partition.discretize import Method, discretize
-from segment.recipes import Recipe, as_recipe, as_similarity
+from segment.recipes import Recipe, as_similarity
 from segment.result import Segmentation
-from segment.scale.joint import ImageSet
 from segment.spectral.eigengap import eigengap_reach
 from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.spectral.extension import Extension
@@ -37,6 +37,7 @@ def ncut(
     mask: Any = None,
     scribbles: Any = None,
     features: Any = None,
+    superpixels: Any = None,
     channel_axis: ChannelAxis = ...,
     channels: Any = None,
     colour: bool | None = None,
@@ -65,10 +66,14 @@ def ncut(
     scribbles : path or array, optional
         Strokes, 0 where unmarked. The result has their labels.
     features : (rows, columns, channels) array or tensor, optional
-        Your own feature map of the image, at any resolution. Channels may come first.
+        Your own feature map of the image, at any resolution. Channels may come first. A vision
+        transformer's flat (patches, channels) tokens are put on their grid.
+    superpixels : int array in the image's shape, optional
+        Your own nodes, as from scikit-image's `slic`. Each value is one, even 0, and none is
+        divided.
     channel_axis : int or None
         The axis of the channels, or None for a volume. Needed unless the array is 2-D, or 3-D
-        with three or four entries on its last axis.
+        with three or four entries on its last axis, or is a (3, rows, columns) tensor.
     spacing : sequence of float, optional
         The distance between pixels along each axis.
     channels, colour, time, series, frames, tile
@@ -104,6 +109,8 @@ def ncut(
         tile=tile,
     )
     request = cutting.as_request(image, n_segments, level, scribbles)
+    if superpixels is not None:
+        recipe = cutting.with_superpixels(recipe, image, superpixels)
     return Segmentation(cutting.cut(image, request, recipe, as_seed(rng), features))
 
 
@@ -112,6 +119,7 @@ def ncut_joint(
     n_segments: int | None = None,
     *,
     recipe: Recipe | str | None = None,
+    features: Sequence[Any] | None = None,
     rng: Seed = 0,
 ) -> list[Segmentation]:
     """Cut several images at once, so that one label means the same kind of thing in each.
@@ -124,6 +132,8 @@ def ncut_joint(
         The number of labels over all the images, of which each may lack some. By default, one
         for each low eigenvalue.
     recipe : "photo", "intensity", "deep" or Recipe, optional
+    features : sequence of arrays or tensors, optional
+        A feature map for each image, as for `ncut`. They then say what is of one kind.
     rng : int, Generator or None
 
     Returns
@@ -139,7 +149,7 @@ def ncut_joint(
     if is_file_or_picture(images) or not len(images):
         raise InputError("a joint cut takes a list of images")
     images = [read_image(image).read() for image in images]
-    joint = ImageSet.of(images, as_recipe(recipe, *images), as_seed(rng)).cut(n_segments)
+    joint = cutting.image_set(images, recipe, as_seed(rng), features).cut(n_segments)
     return [Segmentation(cutting.joint_result(joint, index)) for index in range(len(images))]
 
 
@@ -185,7 +195,8 @@ def cluster(
     Parameters
     ----------
     points : (n, d) array or data frame
-        Or your own affinities: a sparse matrix, a Graph, or with graph="precomputed" a dense one.
+        Or your own affinities: a sparse matrix, a Graph, a networkx graph, or with
+        graph="precomputed" a dense matrix.
     n_clusters : int, optional
         By default the eigengap's estimate, or where the recursive cut stops.
     graph, laplacian, method
@@ -228,7 +239,8 @@ def cluster(
     of_points = (
         extension.labels(points, labels) if extension and is_sampled else built.paint(labels)
     )
-    return Clustering(of_points, spectrum, labels, extension, column_names(points))
+    names = tuple(points) if is_networkx(points) else range(len(of_points))
+    return Clustering(of_points, spectrum, labels, extension, column_names(points), names)
 
 
 def pixel_graph(

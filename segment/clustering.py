@@ -1,5 +1,6 @@
 """The result of spectral clustering, which `cluster` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -39,6 +40,17 @@ class Clustering:
     _node_labels: np.ndarray
     _extension: Extension | None
     _columns: tuple[Any, ...] = ()
+    _names: Sequence[Any] = ()
+
+    def by_node(self) -> dict[Any, int]:
+        """Pair each node of a networkx graph with its cluster. `labels` is in the nodes' order.
+
+        Returns
+        -------
+        dict
+            From each node, or else each point's index, to its cluster.
+        """
+        return dict(zip(self._names, self.labels.tolist(), strict=True))
 
     @property
     def n_clusters(self) -> int:

@@ -1,9 +1,10 @@
 """From a source and a caller's arguments to a result: whole, jointly, in tiles or in frames."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,15 +13,16 @@ from segment._runtime.array_cache import ArrayCache
 from segment._runtime.executor import Executor
 from segment.cues.features import Features
 from segment.errors import InputError, check_count, warn
+from segment.graph.own_superpixels import OwnSuperpixels
 from segment.image.runs import Runs
 from segment.image.source import Image, Source, check_size
 from segment.image.windows import whole
 from segment.io.features import read_features
-from segment.io.read import has_time_axis
+from segment.io.read import has_time_axis, is_file_or_picture
 from segment.io.strokes import read_strokes
 from segment.labels.nodes import NodeLabels
 from segment.recipes import Recipe, as_recipe, default_recipe
-from segment.scale.joint import JointCut
+from segment.scale.joint import ImageSet, JointCut
 from segment.selection import Count, Given, Level, Request, Scribbles, Selection
 from segment.solved import Solved
 from segment.state import Provenance, ResultState, Solves
@@ -56,6 +58,34 @@ def as_request(source: Source, count: int | None, level: float | None, scribbles
     return Count(check_count(count, "k (n_segments)", int(pixels), "pixels"))
 
 
+def with_features(recipe: Recipe | str | None, source: Source, features: Any) -> Recipe:
+    """A recipe whose cues add a caller's feature map of a source."""
+    require("features", source.kind)
+    recipe = as_recipe(recipe, image := source.read())
+    return recipe.with_cues(Features(read_features(features, image), recipe.superpixels.cues))
+
+
+def with_superpixels(recipe: Recipe | str | None, source: Source, labels: Any) -> Recipe:
+    """A recipe whose nodes are a caller's superpixels of a source."""
+    require("superpixels", source.kind)
+    recipe = as_recipe(recipe, image := source.read())
+    return recipe.with_superpixels(OwnSuperpixels.of(recipe.superpixels, labels, image))
+
+
+def image_set(
+    images: Sequence[Image], recipe: Recipe | str | None, seed: int, features: Any = None
+) -> ImageSet:
+    """Solve images for a joint cut. `features` has a feature map for each."""
+    recipes = [as_recipe(recipe, *images)] * len(images)
+    if features is not None:
+        if is_file_or_picture(features) or len(features) != len(images):
+            raise InputError(f"give a feature map for each of the {len(images)} images")
+        recipes = list(map(with_features, recipes, images, features))
+        if len({cast(Any, each.superpixels.cues).source.shape[-1] for each in recipes}) > 1:
+            raise InputError("feature maps that are cut together need the same channels")
+    return ImageSet.of(images, recipes, seed)
+
+
 def cut(
     source: Source,
     request: Request,
@@ -70,10 +100,7 @@ def cut(
     Tiles and frames are kept in the `cache`, and the `executor` runs the tiles.
     """
     if features is not None:
-        require("features", source.kind)
-        image = source.read()
-        recipe = as_recipe(recipe, image)
-        recipe = recipe.with_cues(Features(read_features(features, image), recipe.superpixels.cues))
+        recipe = with_features(recipe, source, features)
     given = None if recipe is None else as_recipe(recipe)
     selection = Selection(request, chose_recipe=given is None)
     if source.kind == "whole":

@@ -14,6 +14,7 @@ LACKS = {
     "correct": ('can be corrected only with the "objects" recipe', ("tiles",)),
     "scribbles": ("takes no scribbles", ("tiles", "joint", "objects")),
     "features": ("takes no feature map", ("tiles", "frames")),
+    "superpixels": ("takes no superpixels of your own", ("tiles", "frames")),
     "levels": ("has no levels", ("joint", "direct", "objects")),
     "boundaries": ("has no boundary strengths", ("tiles", "frames", "joint", "direct", "objects")),
     "cutout": ("has no cut-out", ("tiles", "frames", "volume")),

@@ -21,6 +21,7 @@ from segment.cues.photo import Photo
 from segment.errors import InputError, check_choice
 from segment.graph.alike import Alike
 from segment.graph.nystrom import Nystrom
+from segment.graph.own_superpixels import OwnSuperpixels
 from segment.graph.pixels import Pixels
 from segment.graph.points import Epsilon, Full, Knn, MutualKnn
 from segment.graph.superpixels import Superpixels
@@ -34,6 +35,7 @@ from segment.spectral.spectrum import Report
 TAGS: dict[str, tuple[type, str]] = {
     "Pixels": (Pixels, "radius sigma_intensity sigma_position necks"),
     "Superpixels": (Superpixels, "cues count sigma_position"),
+    "OwnSuperpixels": (OwnSuperpixels, "cues count sigma_position labels"),
     "Alike": (Alike, "superpixels similarity"),
     "Objects": (Objects, "diameter folder"),
     "Intensity": (Intensity, "sigma level"),

@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from skimage.segmentation import slic
 
 import segment
-from tests.pictures import RECIPES, agreement, bands, discs, quadrants, same_regions
+from segment.io.features import read_features
+from tests.pictures import RECIPES, agreement, bands, discs, quadrants, same_regions, sample
 
 COLOURS = np.uint8([[20, 60, 170], [230, 40, 30], [240, 220, 60]])
 
@@ -85,6 +88,86 @@ def test_a_joint_cut_from_the_command(command, picture_file):
     first, second = (segment.read_labels(f"segmented/{name}.labels.png")[0] for name in "ab")
     assert same_regions(first, bands())
     assert np.array_equal(first, second[:, ::-1])
+
+
+def patches_of(truth, rng):
+    return rng.normal(size=(5, 384))[truth] + rng.normal(0, 0.3, (*truth.shape, 384))
+
+
+@pytest.mark.parametrize(("grid", "leading"), [((12, 16), 0), ((16, 16), 1), ((18, 24), 5)])
+def test_a_transformers_flat_tokens_are_put_on_their_grid(grid, leading, rng):
+    truth = np.kron([[1, 2], [3, 4]], np.ones(np.array(grid) // 2, int))
+    patches = patches_of(truth, rng)
+    tokens = np.vstack([rng.normal(size=(leading, 384)), patches.reshape(-1, 384)])
+    image = segment.read_image(np.zeros((90, 120)))
+    for given in (tokens, tokens[None]):
+        assert np.array_equal(read_features(given, image), patches)
+
+
+def test_tokens_that_fit_no_grid_are_refused_and_a_smooth_map_is_no_row_of_tokens(rng):
+    image = segment.read_image(np.zeros((90, 120)))
+    with pytest.raises(segment.InputError, match="look like 211 tokens"):
+        read_features(rng.normal(size=(211, 384)), image)
+    depth = np.add.outer(np.arange(192.0), np.arange(384) // 100)
+    assert np.array_equal(read_features(depth, image), depth[..., None])
+
+
+def test_a_joint_cut_matches_things_by_their_features(command, picture_file, rng):
+    kinds = np.kron([[1, 2, 3]], np.ones((9, 4), int))
+    maps = np.split(patches_of(np.vstack([kinds, kinds[:, ::-1]]), rng), 2)
+    blank = np.full((90, 120), 90, np.uint8)
+    first, second = (each.labels for each in segment.ncut_joint([blank] * 2, 3, features=maps))
+    assert len(set(first[45, 20::40])) == 3
+    assert first[45, 20::40].tolist() == second[45, 100::-40].tolist()
+    Path("maps").mkdir()
+    for name, values in zip("ab", maps, strict=True):
+        picture_file(f"in/{name}.png", blank)
+        np.save(f"maps/{name}.npy", values)
+    assert command("in", "--joint", "-k", 3, "--features", "maps")[0] == 0
+    assert np.array_equal(segment.load("segmented/b.json").labels, second)
+    for wrong, cause in ((maps[:1], "each of the 2"), ([maps[0], maps[1][..., :200]], "channels")):
+        with pytest.raises(segment.InputError, match=cause):
+            segment.ncut_joint([blank] * 2, 3, features=wrong)
+
+
+@pytest.mark.parametrize("zoom", [1, 3])
+def test_the_callers_superpixels_are_the_nodes(zoom, tmp_path):
+    picture = sample("coffee", 2)
+    nodes = slic(picture, 150, start_label=0).repeat(zoom, 0).repeat(zoom, 1)
+    picture = picture.repeat(zoom, 0).repeat(zoom, 1)
+    result = segment.ncut(picture, 6, superpixels=3 * nodes)
+    assert (result.n_segments, result.graph.n_nodes) == (6, nodes.max() + 1)
+    drink, saucer, table = result.labels[
+        zoom * np.array([72, 150, 30]), zoom * np.array([142, 85, 30])
+    ]
+    assert len({drink, saucer, table}) == 3
+    opened = segment.load(result.save(tmp_path)[-1])
+    for labels in (result.labels, opened.recut(40).labels, opened.split(1).labels):
+        assert len(np.unique(nodes * 100 + labels)) == nodes.max() + 1
+
+
+def test_the_callers_superpixels_under_a_mask_and_wrong_ones():
+    nodes, mask = np.arange(64).reshape(8, 8).repeat(8, 0).repeat(8, 1), quadrants() > 0
+    labels = segment.ncut(quadrants() * 80, 3, mask=mask, superpixels=nodes).labels
+    assert same_regions(labels, quadrants())
+    for wrong, count, cause in (
+        (nodes[1:], 2, "63×64"),
+        (nodes / 2, 2, "whole"),
+        (nodes, 65, "64"),
+    ):
+        with pytest.raises(segment.InputError, match=cause):
+            segment.ncut(quadrants(), count, superpixels=wrong)
+
+
+@pytest.mark.parametrize("shape", [(3, 40, 50), (1, 3, 40, 50), (40, 50, 3)])
+def test_a_tensor_with_three_channels_is_a_colour_image(shape, rng):
+    torch = pytest.importorskip("torch", reason='needs the extra "train"')
+    values = rng.random(shape, np.float32)
+    image = segment.read_image(torch.tensor(values, requires_grad=True))
+    expected = values if shape[-1] == 3 else np.moveaxis(values.reshape(3, 40, 50), 0, -1)
+    assert image.colour and np.array_equal(image.pixels, expected)
+    if len(shape) == 3:
+        assert segment.read_image(torch.tensor(values), channel_axis=None).shape == shape
 
 
 def test_the_default_path_loads_no_heavy_library():

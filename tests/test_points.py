@@ -1,5 +1,9 @@
+from contextlib import nullcontext
+
+import networkx
 import numpy as np
 import pytest
+import skimage
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs, make_circles, make_moons
@@ -8,7 +12,9 @@ from sklearn.neighbors import kneighbors_graph
 
 import segment
 from segment.choices import METHODS
-from tests.pictures import same_regions, sample
+from segment.graph.neighbours import Neighbours
+from segment.graph.nystrom import farthest_points
+from tests.pictures import quadrants, same_regions, sample
 
 GRAPHS = ["knn", "mutual_knn", "epsilon", "full", "nystrom"]
 every_graph = pytest.mark.parametrize("graph", GRAPHS)
@@ -174,3 +180,54 @@ def test_nearly_equal_points(graph, rng):
     points, truth = make_blobs(1200, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
     points = np.round(points) + rng.normal(0, 1e-9, points.shape)
     assert adjusted_rand_score(truth, segment.cluster(points, 3, graph=graph).labels) > 0.99
+
+
+@pytest.mark.parametrize("mode", ["similarity", "distance", "boundary"])
+def test_a_region_adjacency_graph_of_scikit_image(mode, rng):
+    truth = quadrants()
+    picture = np.uint8([[30, 30, 30], [70, 40, 40], [40, 70, 40], [40, 40, 70]])[truth]
+    picture += rng.integers(8, size=picture.shape, dtype=np.uint8)
+    nodes = rng.permutation(64).reshape(8, 8).repeat(8, 0).repeat(8, 1) + 1
+    if mode == "boundary":
+        rag = skimage.graph.rag_boundary(nodes, skimage.filters.sobel(picture).sum(axis=-1))
+    else:
+        rag = skimage.graph.rag_mean_color(picture, nodes, mode=mode)
+    with nullcontext() if mode == "similarity" else pytest.warns(match="are differences"):
+        found = segment.cluster(rag, 4)
+    assert list(found.by_node()) == list(rag)
+    assert same_regions(np.vectorize(found.by_node().get)(nodes), truth)
+
+
+def test_a_networkx_graph_with_named_nodes_and_no_weights():
+    barbell = networkx.relabel_nodes(networkx.barbell_graph(5, 0), dict(enumerate("jihgfedcba")))
+    clusters = segment.cluster(barbell).by_node()
+    assert len({clusters[name] for name in "abcde"}) == 1 and clusters["a"] != clusters["j"]
+    with pytest.raises(segment.InputError, match="not symmetric"):
+        segment.cluster(networkx.DiGraph([(0, 1), (1, 2)]), 2)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("apart", [1, 1e5])
+def test_neighbours_in_many_dimensions_are_exact_however_tight_the_clusters(apart, dtype, rng):
+    points = (rng.normal(size=(700, 37)) + apart * (np.arange(700) % 3)[:, None]).astype(dtype)
+    distances, indices = Neighbours(points).own(6)
+    exact = cdist(points, points)
+    np.testing.assert_allclose(distances, np.sort(exact)[:, 1:7])
+    np.testing.assert_allclose(distances, np.take_along_axis(exact, indices, 1))
+
+
+def test_the_search_by_cells_finds_most_neighbours_and_the_clusters(rng):
+    truth = np.arange(6000) % 3
+    points = (rng.normal(size=(6000, 5)) + 12 * np.eye(5)[truth]) @ rng.normal(size=(5, 40))
+    exact, rough = (Neighbours(points).own(10, approximate)[1] for approximate in (False, True))
+    assert 0.97 < (exact[:, :, None] == rough[:, None]).any(axis=2).mean() < 1
+    assert same_regions(segment.cluster(points.astype(np.float32), 3).labels, truth)
+
+
+def test_landmarks_are_each_the_farthest_from_those_before(rng):
+    points = rng.normal(size=(900, 3))
+    chosen = [0]
+    for _ in range(59):
+        chosen.append(cdist(points, points[chosen]).min(axis=1).argmax())
+    assert np.array_equal(farthest_points(points, 60), points[chosen])
+    assert len(farthest_points(np.tile(points[:7], (20, 1)), 60)) == 7

@@ -115,7 +115,7 @@ class Settings:
         "cut all inputs together, with shared labels",
         False,
         needs=ON_SUPERPIXELS,
-        clashes=("scribbles", "features", "graph", "ncut_threshold"),
+        clashes=("scribbles", "graph", "ncut_threshold"),
         action="store_true",
     )
     diameter: float | None = option(

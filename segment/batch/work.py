@@ -23,7 +23,6 @@ from segment.io.read import read_image
 from segment.io.write import label_formats
 from segment.partition.recursive import Recursive
 from segment.recipes import SIMILARITIES, Recipe, as_recipe
-from segment.scale.joint import ImageSet
 from segment.state import ResultState
 from segment.store import save
 from segment.store.describe import record_of
@@ -106,7 +105,8 @@ def cuts(
     counts = settings.counts or (None,)
     if settings.joint:
         images = [each.read() for each in sources]
-        image_set = ImageSet.of(images, as_recipe(recipe, *images), settings.seed)
+        features = [each.layers.get("features") for each in job.targets.values()]
+        image_set = cutting.image_set(images, recipe, settings.seed, settings.features and features)
         joints = list(map(image_set.cut, counts))
         return [[cutting.joint_result(each, at) for each in joints] for at in range(len(images))]
     (source,) = sources

@@ -13,6 +13,7 @@ from segment._runtime.arrays import Array, as_numbers, count_labels, paint
 from segment._runtime.kernels import kernel
 from segment._runtime.threads import map_rows
 from segment.errors import InputError
+from segment.graph.from_networkx import affinities_of, is_networkx
 
 COPIED = 1 << 18  # values in one task of `later_copy`
 LEAST_ROWS = 10_000  # that are worth a thread
@@ -138,12 +139,14 @@ def degrees_and_loops(weights: sparse.csr_array) -> Array:
 
 
 def as_graph(affinity: Any, borrow: bool = False) -> Graph:
-    """Check and copy a sparse or dense affinity matrix into a Graph. A Graph passes through.
+    """Check and copy an affinity matrix or a networkx graph into a Graph. A Graph passes through.
 
     `borrow` skips the copy, for a caller that keeps only a `later_copy`.
     """
     if isinstance(affinity, Graph):
         return affinity
+    if is_networkx(affinity):
+        affinity = affinities_of(affinity)
     matrix = affinity if sparse.issparse(affinity) else as_numbers(affinity, "the affinity")
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
         raise InputError(f"the affinity must be a square matrix, not shape {matrix.shape}")

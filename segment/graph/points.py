@@ -16,6 +16,7 @@ from segment._runtime.arrays import Array, best_of_each
 from segment._runtime.memory import check_fits
 from segment.choices import METRICS
 from segment.errors import InputError, check_choice, check_count, check_positive
+from segment.graph.from_networkx import is_networkx
 from segment.graph.graph import Graph, components, symmetric
 from segment.graph.neighbours import Neighbours
 from segment.graph.point_input import as_points, distinct
@@ -364,7 +365,7 @@ def join_nearest(graph: Graph, points: Array, count: int) -> Graph:
 
 def is_affinity(values: Any, graph: Similarity | str) -> bool:
     """Tell whether `values` are the user's own affinities, and not points."""
-    if isinstance(values, Graph) or (isinstance(graph, str) and graph == "precomputed"):
+    if isinstance(values, Graph) or is_networkx(values) or graph == "precomputed":
         return True
     if sparse.issparse(values) and values.shape[0] != values.shape[-1]:
         raise InputError(

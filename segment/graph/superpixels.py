@@ -111,6 +111,14 @@ def describe(
     if full.shape != view.levels.shape:
         mask = None if image.mask is None else image.mask[view.window]
         labels, origin = upsample(labels, view.levels, full, mask)
+    return measured(view, maps, labels, coarse, origin)
+
+
+def measured(
+    view: View, maps: Maps, labels: np.ndarray, coarse: np.ndarray, origin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, RAG]:
+    """The same for full-size `labels`. Each takes its means from its `origin` in `coarse`."""
+    image = view.image
     # Areas and lengths are in working pixels, so that a picture's size does not change its cut.
     scale = np.divide(view.shape, labels.shape)
     (position, inside), (pairs, length, along), sizes = together(
@@ -118,7 +126,8 @@ def describe(
         lambda: border_means(labels, scale.prod() / scale / view.steps, maps.edge_features),
         lambda: count_labels(labels, len(origin)),
     )
-    position, inside = position[origin], {name: means[origin] for name, means in inside.items()}
+    position = position[origin] * np.divide(view.shape, coarse.shape, dtype=np.float32)
+    inside = {name: means[origin] for name, means in inside.items()}
     margins = [
         (span.start, side - span.stop) for span, side in zip(view.window, image.shape, strict=True)
     ]

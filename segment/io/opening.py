@@ -15,7 +15,7 @@ from segment.errors import InputError
 from segment.image.windows import Window
 from segment.io.files import FilePath, frame_files
 from segment.io.formats import FORMATS, format_of, is_zarr
-from segment.io.formats.arrays import array_stack, from_array, is_lazy
+from segment.io.formats.arrays import array_stack, channels_last, from_array, is_lazy
 from segment.io.formats.ome_zarr import from_zarr
 from segment.io.formats.pictures import from_pillow
 from segment.io.grids import check_grids
@@ -30,6 +30,7 @@ def open_source(source: Any, options: ReadOptions, name: str = "the image") -> R
     elif not isinstance(source, str | os.PathLike):
         if hasattr(source, "group_keys"):
             return from_zarr(source, options)
+        source = channels_last(source, options)
         is_stack = is_lazy(source) or options.frames or options.tile is not None
         return array_stack(source, options) if is_stack else from_array(source, options, name)
     elif options.frames and os.path.isdir(source) and not is_zarr(Path(source)):

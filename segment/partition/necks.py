@@ -29,6 +29,7 @@ ERRORS, USUAL_STEPS = 5.0, 1.5
 SPECK = 0.05  # the share of a region under which texture alone does not set a part off
 NECK = 1.0  # the widest, over the root of the smaller side's area; halving a disc takes 1.6
 BACKDROP_SHARE, BACKDROP_WIDTH = 0.25, 1.0  # of the frame; and what that adds to a region's necks
+SLIGHT = 0.02  # the share of the image under which a part comes off late, unless at a neck
 VECTORS = 4
 
 
@@ -107,7 +108,7 @@ def _necks(rag: RAG, regions: Array, is_backdrop: Array, seed: int) -> list[Neck
         heads = rag.area[members][orders].cumsum(axis=1)
         sizes = np.minimum(heads, heads[:, -1:] - heads)[:, :-1]
         widths = np.array([swept_cuts(part.weights, order) for order in orders]) / sizes**power
-        widths += (widths > NECK) * SPECK * heads[:, -1:] / sizes  # so that a speck comes last
+        widths += (widths > NECK) * SLIGHT * rag.area.sum() / sizes
         vector, last = np.unravel_index(widths.argmin(), widths.shape)
         side = np.argsort(orders[vector]) <= last
         for _ in range(2):  # each side hands its stray pieces to the other

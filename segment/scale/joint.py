@@ -43,11 +43,14 @@ class ImageSet:
     solved: Sequence[Solved]
 
     @classmethod
-    def of(cls, images: Sequence[Image], recipe: Recipe, seed: int) -> "ImageSet":
-        if recipe.superpixels is not recipe.graph:
+    def of(cls, images: Sequence[Image], recipes: Sequence[Recipe], seed: int) -> "ImageSet":
+        """Solve each image by its own recipe. They may differ only in their feature maps."""
+        if recipes[0].superpixels is not recipes[0].graph:
             raise InputError("a joint cut has its own look-alike graph; give it a plain recipe")
-        recipe = replace(recipe, graph=recipe.superpixels, merging=recipe.merging or Merging())
-        solved = [pipeline.solve(image, recipe, seed, Count()) for image in on_one_scale(images)]
+        solved = [
+            pipeline.solve(image, replace(each, merging=each.merging or Merging()), seed, Count())
+            for image, each in zip(on_one_scale(images), recipes, strict=True)
+        ]
         if len({each.partition.image_graph.descriptors.shape[1] for each in solved}) > 1:
             raise InputError(
                 "images that are cut together need the same channels, "

@@ -19,6 +19,21 @@ def is_lazy(values: Any) -> bool:
     return getattr(values, "chunks", None) is not None and hasattr(values, "shape")
 
 
+def channels_last(values: Any, options: ReadOptions) -> Any:
+    """Lay a tensor out as an array would be: PyTorch puts a batch and then the channels first."""
+    if not hasattr(values, "detach") or options.channel_axis is not ...:
+        return values
+    array = as_numbers(values, "the image")
+    is_timed = options.frames or options.time is not None
+    if array.ndim == 4 and len(array) == 1 and not is_timed:
+        array = array[0]
+    if array.ndim != 3 + is_timed or array.shape == options.like or array.shape[-1] in (3, 4):
+        return array
+    if array.shape[-3] == 1:
+        return array[..., 0, :, :]
+    return np.moveaxis(array, -3, -1) if array.shape[-3] == 3 else array
+
+
 def from_array(values: Any, options: ReadOptions, name: str = "the image") -> Raster:
     """A copy of an array's pixels, with its axes as `Layout.of_array` takes them."""
     array = as_numbers(values, name)
