@@ -48,10 +48,11 @@ def _fetched(name: str) -> Path:
     """Return a model's folder in the hub's cache, and download it first if it is not there."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     revision = REVISIONS.get(name)
     # The cache's layout is public, and the client takes a tenth of a second to import.
-    pinned = Path(hub.constants.HF_HUB_CACHE, f"models/{name}".replace("/", "--"), "snapshots")
+    pinned = Path(HF_HUB_CACHE, f"models/{name}".replace("/", "--"), "snapshots")
     if revision and all((pinned / revision / file).is_file() for file in FILES):
         return pinned / revision
     try:
