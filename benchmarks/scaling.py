@@ -94,6 +94,10 @@ def races(data: Path, folder: Path) -> None:
         runs = [(*command_cost(path, "-o", folder / "out"), peer(path)) for _ in range(rounds)]
         ours, peak, theirs = np.median(runs, axis=0)
         rows.append([name, ours, peak, theirs, max(ours / theirs, theirs / ours)])
+    cut_out = partial(in_process, "-m", "segment", "cutout", val_paths(data)[0], "-o")
+    runs = [(*cut_out(folder / str(each))[:2], imports()[0]) for each in range(8)]
+    ours, peak, theirs = np.median(runs[1:], axis=0)
+    rows.append(["Cut-out of a BSDS photo; imports", ours, peak, theirs, ours / theirs])
     table(["Whole command", "Seconds", "Peak GB", "The other's seconds", "Longer / shorter"], rows)
 
 

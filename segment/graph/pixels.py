@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from scipy import ndimage, sparse
 
 from segment._runtime.memory import check_fits
-from segment._runtime.threads import map_rows
+from segment._runtime.threads import map_threads, together
 from segment.cues.intensity import WEIGHT_FLOOR
 from segment.errors import InputError, check_positive
 from segment.graph.builder import GraphBuilder
@@ -24,6 +25,7 @@ BYTES_PER_NODE = 500
 BYTES_PER_VECTOR_ENTRY = 56
 RIM = 4
 DEEPEST = 32  # beyond this many pixels, the mask's edge has no say
+BLOCK_ROWS = 8192  # whose temporary arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,8 @@ class Pixels(GraphBuilder):
         appearance = features[inside]
         channels = np.ascontiguousarray(appearance.T) / np.float32(sigma)
 
-        def rows(start: int, stop: int) -> tuple[np.ndarray, ...]:
+        def rows(start: int) -> tuple[np.ndarray, ...]:
+            stop = start + BLOCK_ROWS
             others = padded.take(places[start:stop, None] + jumps)
             exponent = np.zeros(others.shape, np.float32)
             for channel in channels:
@@ -102,7 +105,10 @@ class Pixels(GraphBuilder):
                 weights *= body.take(others) * body[start:stop, None]
             return weights[joined], others[joined], joined.sum(axis=1)
 
-        weights, indices, counts = map(np.concatenate, zip(*map_rows(rows, n, 8192), strict=True))
+        blocks = map_threads(rows, range(0, n, BLOCK_ROWS))
+        weights, indices, counts = together(
+            *(partial(np.concatenate, parts) for parts in zip(*blocks, strict=True))
+        )
         indptr = np.r_[0, counts.cumsum()].astype(np.int32)
         matrix = sparse.csr_array((weights, indices, indptr), (n, n))
         return PixelGraph(Graph(matrix, nodes, np.ones(n, int)), appearance)
