@@ -5,7 +5,7 @@ import pytest
 
 import segment
 from segment.metrics.objects import object_accuracy
-from tests.pictures import assert_connected_regions
+from tests.pictures import assert_connected_regions, same_regions
 
 RECIPES = ["photo", "intensity"]
 
@@ -51,3 +51,11 @@ def test_specks_of_noise_do_not_use_up_the_count_but_a_true_spot_counts(recipe, 
     assert_connected_regions(result.labels, 6)
     spot, *others = np.sort(np.bincount(result.labels.ravel())[1:])
     assert 55 < spot < 75 and min(others) > 1000
+
+
+def test_where_most_steps_are_true_borders_they_are_not_taken_for_noise():
+    assert segment.ncut([[0, 9, 9, 9]], 2).labels.tolist() == [[2, 1, 1, 1]]
+    nodes = np.arange(144).reshape(12, 12).repeat(8, 0).repeat(8, 1)
+    picture = np.uint8(10 * ((nodes // 12 + nodes) % 2) + 30 * (nodes % 12 < 2))
+    labels = segment.ncut(picture, 2, superpixels=nodes, recipe="intensity").labels
+    assert same_regions(labels, nodes % 12 < 2)

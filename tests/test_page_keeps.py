@@ -133,8 +133,12 @@ def test_both_tabs_are_told_of_an_undo_and_a_selection_follows_its_pixels(visit,
     before = saved().labels[D]
     with first.editing():
         second.page.get_by_label("Recipe").select_option("intensity")
-    with first.editing():
-        second.press("]")
+    for _ in range(4):  # until a finer cut gives that place another number
+        with first.editing():
+            second.press("]")
+        second.settled()
+        if saved().labels[D] != before:
+            break
     first.name("kept")
     first.settled()
     assert saved().labels[D] != before and classes_at(saved(), C, D) == [None, "kept"]

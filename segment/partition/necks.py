@@ -26,6 +26,7 @@ VISIBLE_STEP = 1.5  # in Lab
 # Noise explains a step of so many standard errors, and of so many usual steps between superpixels,
 # since flooding and merging both gather noise of one sign.
 ERRORS, USUAL_STEPS = 5.0, 1.5
+GRAINS, NOISE_NODES = 3.0, 100  # the usual step of noise is at most so many times its roughness
 SPECK = 0.05  # the share of a region under which texture alone does not set a part off
 NECK = 1.0  # the widest, over the root of the smaller side's area; halving a disc takes 1.6
 BACKDROP_SHARE, BACKDROP_WIDTH = 0.25, 1.0  # of the frame; and what that adds to a region's necks
@@ -78,7 +79,9 @@ def _is_border(tree: Hierarchy, rag: RAG, totals: Array, sees_texture: bool) -> 
     """Tell which merges join two sides that differ by more than the image's noise explains."""
     areas = totals[tree.children, 0]
     means = totals[tree.children, 1:] / areas[..., None]
-    usual = np.median(rag.distance(rag.node_features["colour"]))
+    # In a fine pattern most steps are true borders, and a few nodes say nothing of noise.
+    most = GRAINS * np.median(rag.node_features["rough"]) if len(rag) >= NOISE_NODES else 0
+    usual = min(np.median(rag.distance(rag.node_features["colour"])), most)
     error = usual * np.sqrt(rag.area.mean() * (1 / areas).mean(axis=0))
     step = np.linalg.norm(means[0] - means[1], axis=1)
     differs = step > VISIBLE_STEP + ERRORS * error + USUAL_STEPS * usual
