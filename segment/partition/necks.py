@@ -43,16 +43,19 @@ class Neck:
     side: Array = field(compare=False)
 
 
-def with_necks(tree: Hierarchy, rag: RAG, nodes: Array, sees_texture: bool, seed: int) -> Hierarchy:
+def with_necks(
+    tree: Hierarchy, level: float, rag: RAG, nodes: Array, sees_texture: bool, seed: int
+) -> Hierarchy:
     """Return the hierarchy as it is or, if it has few true borders, with necks in place of noise.
 
-    `rag` holds the leaves and their mean colours, and `nodes` is each pixel's leaf.
+    The main regions, at `level`, stay as they are. `rag` holds the leaves and their mean colours,
+    and `nodes` is each pixel's leaf.
     """
     if not len(tree.altitudes):
         return tree
     masses = np.vstack([rag.area, rag.area * rag.node_features["colour"].T])
     totals = np.column_stack([tree.totals(each) for each in masses])
-    is_border = _is_border(tree, rag, totals, sees_texture)
+    is_border = _is_border(tree, rag, totals, sees_texture) | (tree.altitudes > level)
     if np.count_nonzero(is_border) >= REGIONS:
         return tree
 

@@ -93,6 +93,6 @@ class NestedCut(PartitionStage):
         hierarchy = merge(rag, k_way(rag, spectrum, clusters), cues.strength, cues.contrast)
         level = cues.main_level(hierarchy.altitudes)
         if cues.judges_by in ("colour", "texture"):
-            sees_texture = cues.judges_by == "texture"
-            hierarchy = with_necks(hierarchy, rag, image_graph.graph.nodes, sees_texture, self.seed)
+            nodes, sees_texture = image_graph.graph.nodes, cues.judges_by == "texture"
+            hierarchy = with_necks(hierarchy, level, rag, nodes, sees_texture, self.seed)
         return NestedPartition(image_graph.bare(), hierarchy, level)
