@@ -58,6 +58,12 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="for objects: do not start from the shipped weights",
     )
+    add(
+        "--resume",
+        type=Path,
+        metavar="FOLDER",
+        help="for objects: go on from these weights at length, as for new kinds of object",
+    )
     add("--photos", type=Path, help="for objects: photos that are no fields, and lend textures")
     add(
         "--quantize-only",
@@ -84,10 +90,11 @@ def _objects(sets: list[Pairs], options: argparse.Namespace) -> None:
         if options.photos
         else []
     )
-    start = None if options.from_scratch else load_weights("objects")
+    start = None if options.from_scratch else load_weights("objects", options.resume)
     pairs = [[arrays(*pair) for pair in each.items()] for each in sets]
     if not options.quantize_only:
-        weights = train_objects(pairs, photos, options.effort, options.seed, start)
+        resume = options.resume is not None
+        weights = train_objects(pairs, photos, options.effort, options.seed, start, resume)
         save(options.output / "objects.npz", weights)
     examples = list(object_examples([pair for each in pairs for pair in each], options.seed))
     for network in ("object_maps", "object_scale"):
@@ -123,8 +130,10 @@ def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser, started = _parser(), time.monotonic()
     options = parser.parse_args(arguments)
-    if options.model != "objects" and (options.from_scratch or options.photos):
-        parser.error("--from-scratch and --photos are for --model objects")
+    if options.model != "objects" and (options.from_scratch or options.photos or options.resume):
+        parser.error("--from-scratch, --resume and --photos are for --model objects")
+    if options.from_scratch and options.resume:
+        parser.error("give either --from-scratch or --resume")
     if options.model not in ("photo", "deep") and options.fold is not None:
         parser.error("--fold is for photo and deep; use --hold-out")
     if options.model in ("deep", "clicks") and options.quantize_only:

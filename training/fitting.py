@@ -12,6 +12,8 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from tqdm import tqdm
 
+SETTLED_LENGTH = 1.5  # of a filter, at which `fit`'s steps and its decay are about in balance
+
 
 def progress(items: Any, title: str) -> Any:
     """A bar in a terminal, and in a log a line each minute."""
@@ -52,16 +54,45 @@ class _FrozenNorm(nn.BatchNorm2d):
 
 
 def restore(network: nn.Module, arrays: Mapping[str, np.ndarray]) -> None:
-    """The reverse of `export`. The normalisation was folded in, so it stays fixed."""
+    """The reverse of `export`. The normalisation was folded in, so it stays fixed.
+
+    A wider network computes the same: its other channels stay random, and nothing reads them yet.
+    """
     for name, module in list(network.named_modules()):
         if f"{name}.weight" in arrays:
             weight = torch.tensor(arrays[f"{name}.weight"]).permute(3, 2, 0, 1)
+            outputs, inputs = weight.shape[:2]
             if isinstance(module, Block):
-                module.norm = _FrozenNorm(len(weight)).eval()
+                module.norm = _FrozenNorm(module.conv.out_channels).eval()
             layers = (module.conv, module.norm) if isinstance(module, Block) else (module, module)
             with torch.no_grad():
-                layers[0].weight.copy_(weight)
-                layers[1].bias.copy_(torch.tensor(arrays[f"{name}.bias"]))
+                layers[0].weight[:outputs] = 0
+                layers[0].weight[:outputs, :inputs] = weight
+                layers[1].bias[:outputs] = torch.tensor(arrays[f"{name}.bias"])
+
+
+@torch.no_grad()
+def thaw(network: nn.Module, run: Callable[[], Tensor]) -> None:
+    """Give a restored network live batch normalisation, with which it can learn at a high rate.
+
+    `run` passes a batch through it, on which it then computes the same as before.
+    """
+    seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+
+    def note(layer: nn.Module, _: Any, output: Tensor) -> None:
+        seen[layer] = torch.std_mean(output.float(), (0, 2, 3))
+
+    blocks = [each for each in network.modules() if isinstance(each, Block)]
+    hooks = [block.conv.register_forward_hook(note) for block in blocks]
+    run()
+    for block, hook in zip(blocks, hooks, strict=True):
+        hook.remove()
+        (spread, mean), bias = seen[block.conv], block.norm.bias
+        block.norm = nn.BatchNorm2d(len(bias))
+        block.norm.weight.copy_(spread)
+        block.norm.bias.copy_(mean + bias)
+        lengths = block.conv.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+        block.conv.weight.mul_(SETTLED_LENGTH / lengths[:, None, None, None])
 
 
 def same_region_loss(vectors: Tensor, truth: Tensor, pairs: int = 1024) -> Tensor:

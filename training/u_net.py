@@ -11,18 +11,18 @@ WIDTHS = (32, 48, 64, 96)
 
 
 class UNet(nn.Module):
-    def __init__(self, channels: int, padding: str) -> None:
+    def __init__(self, channels: int, padding: str, widths: Sequence[int] = WIDTHS) -> None:
         super().__init__()
 
         def blocks(inputs: Sequence[int], outputs: Sequence[int], stride: int = 1) -> nn.ModuleList:
             pairs = zip(inputs, outputs, strict=False)
             return nn.ModuleList(Block(*pair, stride, padding) for pair in pairs)
 
-        self.shrink = blocks((channels, *WIDTHS), WIDTHS, 2)
-        self.encode = blocks(WIDTHS, WIDTHS)
-        self.context = Block(WIDTHS[-1], WIDTHS[-1], 1, padding)
-        self.lift = nn.ModuleList(map(nn.Conv2d, WIDTHS[1:], WIDTHS, [1] * 3))
-        self.decode = blocks(WIDTHS[:-1], WIDTHS)
+        self.shrink = blocks((channels, *widths), widths, 2)
+        self.encode = blocks(widths, widths)
+        self.context = Block(widths[-1], widths[-1], 1, padding)
+        self.lift = nn.ModuleList(map(nn.Conv2d, widths[1:], widths, [1] * 3))
+        self.decode = blocks(widths[:-1], widths)
 
     def levels(self, values: Tensor) -> list[Tensor]:
         """The features at a half, a quarter, an eighth and a sixteenth of the size."""

@@ -6,22 +6,29 @@ from torch import Tensor
 from torch.nn import functional
 
 from training.objects.fields import Field
+from training.objects.textures import log_uniform
 
 Rng = np.random.Generator
 
 CROP = 128
-WORKING, ANY_SIZE = (11, 38), (3.2, 220)  # the objects' diameters in a crop
-ANY_SIZE_SHARE = 0.17
+WORKING, ANY_SIZE = (12, 40), (2.2, 150)  # the objects' diameters in a crop
+ANY_SIZE_SHARE, LARGE_SHARE = 0.17, 0.12
+MARGIN_SHARE, DIM_SHARE = 0.07, 0.04
 
 
 def crop(field: Field, rng: Rng) -> tuple[Tensor, Tensor, bool]:
     """The maps and the labels of a random window, and whether its objects are at working size."""
     is_working = rng.random() > ANY_SIZE_SHARE
-    zoom = np.exp(rng.uniform(*np.log(WORKING if is_working else ANY_SIZE))) / field.diameter
-    shape = np.array(field.labels.shape)
+    shape, diameter = np.array(field.labels.shape), field.diameter
+    chosen = field.centres[rng.integers(len(field.centres))] if len(field.centres) else None
+    if chosen is not None and rng.random() < LARGE_SHARE:
+        chosen = field.centres[field.centres[:, 2].argmax()]
+        diameter = chosen[2]
+    zoom = log_uniform(rng, *(WORKING if is_working else ANY_SIZE)) / diameter
+    zoom = log_uniform(rng, 0.6, 3) if chosen is None else zoom
     zoom = float(np.clip(zoom, 0.5 * CROP / shape.max(), 3 if is_working else 8))
     if not field.is_field:
-        zoom = np.exp(rng.uniform(np.log(CROP / shape.min()), 0.1))
+        zoom = log_uniform(rng, min(0.8 * CROP / shape.min(), 1), 1.1)
     turn = (
         rng.uniform(0, 2 * np.pi)
         if rng.random() < 0.5 and field.is_field
@@ -31,8 +38,8 @@ def crop(field: Field, rng: Rng) -> tuple[Tensor, Tensor, bool]:
     turning = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
     turning = turning * [rng.choice([-1, 1]), 1] @ np.diag([stretch, 1 / stretch])
     centre = rng.uniform(0, shape)
-    if len(field.centres) and rng.random() < 0.6:
-        centre = field.centres[rng.integers(len(field.centres))] + rng.normal(0, 30 / zoom, 2)
+    if chosen is not None and rng.random() < 0.65:
+        centre = chosen[:2] + rng.normal(0, 30 / zoom, 2)
     margin = np.minimum(0.45 * CROP / zoom, shape / 2)
     centre = np.clip(centre, margin, shape - margin)
 
@@ -64,7 +71,30 @@ def crop(field: Field, rng: Rng) -> tuple[Tensor, Tensor, bool]:
     maps[7] += np.log(zoom)
     maps[8] = (grid[0].abs() <= 1).all(-1)
     maps[:3] = _recoloured(maps[:3], rng, field.is_field)
-    return maps, labels, 8 < zoom * field.diameter < 60
+    if rng.random() < MARGIN_SHARE:
+        _add_margin(maps, labels, rng)
+    if field.is_field and rng.random() < DIM_SHARE:  # as beside much brighter objects
+        maps[:3] *= log_uniform(rng, 0.025, 0.3)
+    return maps, labels, chosen is None or 8 < zoom * diameter < 60
+
+
+def _add_margin(maps: Tensor, labels: Tensor, rng: Rng) -> None:
+    """Cover part of a crop with a flat margin, a corner, or the surround of a round field."""
+    rows, columns = np.indices((CROP, CROP), np.float32) - CROP / 2
+    turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2
+    along = rows * np.cos(turn) + columns * np.sin(turn) - rng.uniform(0, 55)
+    across = columns * np.cos(turn) - rows * np.sin(turn)
+    beyond = np.maximum(along, across - rng.uniform(10, 120))
+    if rng.random() < 0.4:
+        radius = log_uniform(rng, 55, 500)
+        beyond = np.hypot(along + radius, across) - radius
+    cover = torch.from_numpy(np.clip(0.5 + beyond / rng.choice([1, 1, 3, 8]), 0, 1)).float()
+    tone = rng.choice([0, -1, 1]) * log_uniform(rng, 0.3, 4)
+    maps[:3] += (tone + torch.randn(CROP, CROP) * rng.choice([0, 0, 0.02]) - maps[:3]) * cover
+    if rng.random() < 0.6:  # the margin then sets the range of values, and perhaps their middle
+        maps[:3] = (maps[:3] - tone * (rng.random() < 0.25)) / max(abs(tone), 1)
+    maps[3] *= cover < 0.5
+    labels *= cover < 0.5
 
 
 def _smooth_noise(cells: int) -> Tensor:

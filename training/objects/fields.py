@@ -24,8 +24,9 @@ class Field:
 
     Each of `levels` is (8, rows, columns): three channels, then foreground, depth, the two
     offsets to the object's middle in radii, and its log diameter at the first level. With no
-    objects it has the channels alone. `labels` is at the first level's size. `is_field` is false
-    for a photo, whose objects are not known.
+    objects it has the channels alone. `labels` is at the first level's size, and `centres` has each
+    object's row, column and diameter there. `is_field` is false for a photo, whose objects are
+    not known.
     """
 
     levels: list[Tensor]
@@ -97,8 +98,8 @@ def _targets(labels: Array) -> tuple[Array, Array]:
         offsets = ((middle - places) / radius).clip(-2, 2)
         sizes = np.full(len(places), np.log(2 * radius))
         maps[window][inside, 1:5] = np.column_stack([depth / depth.max(), offsets, sizes])
-        centres.append(middle + np.array([span.start for span in window]))
-    return maps, np.reshape(centres, (-1, 2))
+        centres.append([*(middle + np.array([span.start for span in window])), 2 * radius])
+    return maps, np.reshape(centres, (-1, 3))
 
 
 def slices(values: Array, labels: Array, rng: np.random.Generator) -> Iterator[Field]:

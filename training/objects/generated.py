@@ -1,6 +1,7 @@
-"""Generated fields of particles, grains and cells, with their true objects."""
+"""Generated fields of every kind, with their true objects."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import PIL.Image
@@ -8,241 +9,46 @@ import PIL.ImageDraw
 from scipy import ndimage
 from skimage.measure import label
 
-Array = np.ndarray
-Rng = np.random.Generator
+from training.objects.cells import long_cells, rods, sheet
+from training.objects.dishes import dish
+from training.objects.optics import as_saved
+from training.objects.particles import particles
+from training.objects.textures import SIDE, Array, Rng, clouds, log_uniform, spots
 
-SIDE = 192
-LOOKS = ("flat", "glowing", "lit", "rimmed", "absorbing", "ringed", "stained", "pile")
-LOOK_SHARES = (0.08, 0.1, 0.11, 0.09, 0.11, 0.07, 0.33, 0.11)
-
-
-def clouds(rng: Rng, scale: float, side: int = SIDE) -> Array:
-    """Noise of unit spread, smooth over about `scale` pixels."""
-    cells = max(2, round(side / max(scale, 1)))
-    coarse = PIL.Image.fromarray(rng.standard_normal((cells, cells), np.float32))
-    return np.asarray(coarse.resize((side, side), PIL.Image.Resampling.BICUBIC))
+LEAST_AREA = 14  # in pixels; a smaller piece is a glimpse of an object between others
 
 
-def texture(rng: Rng, photos: Sequence[Array], scale: float) -> Array:
-    """Grain finer than `scale`, of about unit spread: from noise, or from a photo."""
-    if not len(photos) or rng.random() < 0.5:
-        layers = [clouds(rng, scale / 2**octave) * rng.random() for octave in range(3)]
-        values = np.sum(layers, axis=0)
-    else:
-        picture = PIL.Image.fromarray(photos[rng.integers(len(photos))]).convert("F")
-        values = np.asarray(picture.resize((SIDE, SIDE), PIL.Image.Resampling.BILINEAR))
-        values = values - ndimage.gaussian_filter(values, scale / 2)
-    return np.tanh(values / (2 * values.std() + 1e-6)) * 2
+def empty(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
+    """An empty well or bare glass: a camera's noise, haze and uneven light, as files hold them."""
+    planes = rng.standard_normal((SIDE, SIDE, rng.choice([1, 1, 3])))
+    kind = rng.choice(["white", "smoothed", "enlarged", "photons"], p=[0.35, 0.35, 0.2, 0.1])
+    if kind == "smoothed":
+        planes = ndimage.gaussian_filter(planes, (*[log_uniform(rng, 0.5, 3)] * 2, 0))
+    elif kind == "enlarged":
+        planes = clouds(rng, rng.uniform(1.3, 4))[..., None]
+    elif kind == "photons":
+        planes = rng.poisson(log_uniform(rng, 0.02, 2), planes.shape)
+    haze = ndimage.gaussian_filter(clouds(rng, 1), log_uniform(rng, 3, 16), mode="wrap")
+    light = haze / haze.std() * log_uniform(rng, 0.2, 3) * (rng.random() < 0.5)
+    light += clouds(rng, rng.uniform(60, 300)) * log_uniform(rng, 0.5, 20) * (rng.random() < 0.5)
+    light += rng.normal(0, 0.7, (SIDE, 1)) * (rng.random() < 0.1)  # a sensor's rows
+    light += (rng.random(light.shape) < 3e-4) * rng.choice([0, 0, 0, 30])  # hot pixels
+    values = np.broadcast_to(planes / planes.std() + light[..., None], (SIDE, SIDE, 3))
+    if rng.random() < 0.6:
+        ground = rng.choice([2, 20, 128, 242]) + rng.random(planes.shape[-1])
+        values = as_saved(rng, ground + values * log_uniform(rng, 0.3, 5), 0.8)
+    return values, np.zeros((SIDE, SIDE), np.int32)
 
 
-def _gauge(rng: Rng, kind: str, rows: Array, columns: Array, stretch: float) -> Array:
-    """For offsets in radii from a shape's centre, a value that is 1 on its outline."""
-    turn = rng.uniform(0, np.pi)
-    along = (rows * np.cos(turn) + columns * np.sin(turn)) / stretch
-    across = (columns * np.cos(turn) - rows * np.sin(turn)) * stretch
-    if kind == "rod":
-        return (np.abs(along) ** (2 * stretch**2) + np.abs(across) ** 2.5) ** 0.4
-    if kind in ("crystal", "stone"):
-        sides = rng.choice([3, 4, 4, 6]) if kind == "crystal" else rng.integers(5, 9)
-        wobble = 0.04 if kind == "crystal" else 0.25
-        angles = (np.arange(sides) + rng.normal(0, wobble, sides)) * 2 * np.pi / sides
-        reach = (0.75 if sides == 3 else 0.9) * np.exp(rng.normal(0, wobble / 2, sides))
-        faces = (along[..., None] * np.cos(angles) + across[..., None] * np.sin(angles)) / reach
-        sharpness = rng.choice([6, 16])
-        return np.sum(np.maximum(faces, 0) ** sharpness, axis=-1) ** (1 / sharpness)
-    angle, bumps = np.arctan2(across, along), 1.0
-    for waves in range(2, 7) if kind == "blob" else ():
-        bumps = bumps + rng.normal(0, 0.16 / waves) * np.cos(waves * angle + rng.uniform(0, 7))
-    return np.hypot(along, across) / bumps
-
-
-def _places(rng: Rng, radius: float, spread: float, layout: str) -> Array:
-    """(n, 3) rows, columns and radii."""
-    room = (SIDE / radius) ** 2 / np.pi
-    cover = {"sparse": rng.uniform(0.02, 0.3), "clumps": rng.uniform(0.1, 0.6)}.get(layout, 1.5)
-    gap = rng.uniform(0.55, 0.75) if layout == "pile" else rng.uniform(0.7, 1.08)
-    if layout == "lattice":
-        step = 2 * radius * rng.choice([1, 1.05, 1.3, 2])
-        grid = np.argwhere(np.ones((int(1.6 * SIDE / step) + 2,) * 2)).astype(float)
-        if rng.random() < 0.5:
-            grid = np.c_[grid[:, 0] * 0.87, grid[:, 1] + grid[:, 0] % 2 / 2]
-        turn = rng.uniform(0, 2) * (rng.random() < 0.6)
-        rotation = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
-        grid = (grid - grid.mean(axis=0)) * step @ rotation + SIDE / 2
-        return np.c_[grid, radius * np.exp(rng.normal(0, min(spread, 0.05), len(grid)))]
-    found = np.empty((0, 3))
-    for _ in range(min(int(8 * cover * room) + 8, 2500)):
-        size = radius * np.exp(np.clip(rng.normal(0, spread), -0.9, 0.9))
-        place = rng.uniform(-radius / 2, SIDE + radius / 2, 2)
-        if len(found) and rng.random() < (0.9 if layout != "sparse" else 0.15):
-            other, angle = found[rng.integers(len(found))], rng.uniform(0, 2 * np.pi)
-            reach = (other[2] + size) * rng.uniform(gap, gap + 0.15)
-            place = other[:2] + reach * np.array([np.cos(angle), np.sin(angle)])
-        is_near = np.hypot(*(found[:, :2] - place).T) < gap * (found[:, 2] + size)
-        if not is_near.any() and np.all(np.abs(place - SIDE / 2) < SIDE / 2 + radius):
-            found = np.vstack([found, [*place, size]])
-        if len(found) > cover * room:
-            break
-    return found
-
-
-def _arrange(rng: Rng, look: str, radius: float) -> tuple[Array, Array, Array, Array]:
-    """Each pixel's object, that object's thickness and height there, and all objects' thickness."""
-    layout = rng.choice(["sparse", "clumps", "packed", "lattice"], p=[0.3, 0.38, 0.26, 0.06])
-    kinds = ["round", "blob", "stone", "crystal", "rod"]
-    kind = rng.choice(kinds, p=[0.36, 0.26, 0.16, 0.14, 0.08])
-    if look == "pile":
-        layout, kind = "pile", rng.choice(kinds, p=[0.1, 0.2, 0.6, 0.05, 0.05])
-    if look == "stained":
-        kind, layout = rng.choice(["round", "blob", "blob"]), rng.choice(["sparse", "clumps"])
-    longest = rng.uniform(1.3, 1.9) if kind == "rod" else rng.choice([1, 1.1, 1.3, 1.5])
-    longest = rng.uniform(1.1, 1.9) if look == "stained" else longest
-    stacking = rng.choice([0, 1.5]) if look != "pile" else 1.5
-    flatness = rng.choice([2, 2, 3, 5])
-    labels, height = np.zeros((SIDE, SIDE), np.int32), np.full((SIDE, SIDE), -np.inf, np.float32)
-    own, total = np.zeros((2, SIDE, SIDE), np.float32)
-    places = _places(rng, radius, rng.choice([0.03, 0.12, 0.2, 0.35, 0.45]), layout)
-    for number, (row, column, size) in enumerate(places, 1):
-        stretch = rng.uniform(longest**0.8 if kind == "rod" else 1, longest)
-        reach = 1.6 * size * stretch + 1
-        spans = [
-            np.arange(max(0, int(at - reach)), min(SIDE, int(at + reach) + 1))
-            for at in (row, column)
-        ]
-        if not all(map(len, spans)):
-            continue
-        window = np.s_[spans[0][0] : spans[0][-1] + 1, spans[1][0] : spans[1][-1] + 1]
-        offsets = (spans[0][:, None] - row) / size, (spans[1] - column) / size
-        gauge = _gauge(rng, kind, *offsets, stretch)
-        thickness = np.sqrt(np.maximum(1 - np.minimum(gauge, 1) ** flatness, 0))
-        tilt = rng.normal(0, 0.25 * (kind in ("stone", "crystal")), 2)
-        top = size * (thickness + tilt[0] * offsets[0] + tilt[1] * offsets[1])
-        top += stacking * radius * rng.random()
-        shown = (gauge < 1) & (top > height[window])
-        labels[window][shown], height[window][shown] = number, top[shown]
-        own[window][shown] = thickness[shown]
-        total[window] += thickness * size / radius
-    return labels, own, np.where(labels > 0, height, -0.3 * radius), total
-
-
-def _render(rng: Rng, look: str, radius: float, photos: Sequence[Array]) -> tuple[Array, Array]:
-    labels, own, height, total = _arrange(rng, look, radius)
-    inside, count = labels > 0, labels.max() + 1
-    tones = np.exp(rng.normal(0, rng.choice([0.02, 0.12, 0.3]), count))[labels]
-    grain = 1 + texture(rng, photos, radius * rng.uniform(0.3, 1.2)) * rng.choice(
-        [0, 0.05, 0.12, 0.22]
-    )
-    ground = texture(rng, photos, rng.uniform(2, 30)) * rng.choice([0, 0.015, 0.04, 0.07])
-    slopes = np.gradient(ndimage.gaussian_filter(height, 0.7))
-    light = rng.normal(0, rng.uniform(0.1, 0.9), 2)
-    facing = (1 + light[0] * slopes[0] + light[1] * slopes[1]) / np.sqrt(
-        (1 + light @ light) * (1 + slopes[0] ** 2 + slopes[1] ** 2)
-    )
-    shade = np.exp(
-        np.minimum(height - ndimage.gaussian_filter(height, radius / 2), 0)
-        / radius
-        * rng.uniform(1, 4)
-    )
-    seams = ndimage.maximum_filter(labels, 2) != ndimage.minimum_filter(labels, 2)
-    if look == "flat":
-        values = np.where(inside, tones * grain * (1 - seams * rng.choice([0, 0, 0.5])), ground)
-    elif look == "glowing":
-        values = (
-            inside * tones * grain * (own if rng.random() < 0.5 else total) ** rng.uniform(0.2, 1.2)
-        )
-        values += ground + ndimage.gaussian_filter(values, radius) * rng.uniform(0, 0.8)
-    elif look in ("lit", "pile"):
-        ambient = rng.uniform(0.1, 0.7)
-        values = tones * grain * (ambient + (1 - ambient) * np.maximum(facing, 0))
-        values += (np.maximum(facing, 0) ** 40) * rng.choice([0, 0, 0.6])
-        floor = rng.uniform(0, 0.25) if look == "pile" else rng.choice([0.1, 0.3, 1.3])
-        values = np.where(inside, values, floor + 2 * ground) * shade
-    elif look == "rimmed":
-        glow = 1 + rng.uniform(0.3, 1.5) * (1 - own) ** rng.uniform(1, 3)
-        values = tones * grain * glow * (0.8 + 0.3 * facing)
-        values = np.where(inside, values, rng.uniform(0.1, 0.9) + 2 * ground) * shade
-    elif look == "absorbing":
-        density = (total if rng.random() < 0.7 else np.sqrt(total)) * tones * grain
-        density *= 1 - rng.choice([0, 0, 0, 0.6]) * (own > rng.uniform(0.6, 0.85))  # hollow
-        values = np.exp(-density * rng.uniform(0.3, 2.5)) * (1 + ground)
-    elif look == "ringed":
-        rim = inside * (1 - own) ** rng.uniform(0.7, 2)
-        halo = ndimage.gaussian_filter(1.0 * inside, radius / 5) * ~inside
-        values = 1 + ground - rim * rng.uniform(0.5, 1) + halo * rng.uniform(0, 0.8)
-        values += inside * (tones * grain - 1 + rng.normal(0, 0.15))
-    else:
-        chromatin = 1 + 0.35 * texture(rng, photos, radius / 2) * rng.random()
-        nucleoli = np.clip(4 * (clouds(rng, radius / 3) - 1.3), 0, 1)
-        chromatin += nucleoli * rng.choice([0, 1])
-        rims = (rng.uniform(-0.3, 1.2) + rng.normal(0, 0.4, count))[labels] * (1 - own) ** 2
-        nuclei = (
-            inside * np.exp(rng.normal(0, 0.3, count))[labels] * chromatin * (1 + rims.clip(-0.5))
-        )
-        return stained(rng, nuclei, photos, 2 * radius), labels
-    values = values[..., None].repeat(3, axis=-1)
-    if rng.random() < 0.35:
-        tints = np.exp(rng.normal(0, 0.4, 3) + rng.normal(0, rng.choice([0.02, 0.3]), (count, 3)))
-        tints[0] = np.exp(rng.normal(0, 0.3, 3))
-        values = (values + rng.uniform(0, 0.5) * ~inside[..., None]) * tints[labels]
-    return values, labels
-
-
-def fibres(rng: Rng, width: float) -> Array:
-    """Wavy streaks of about unit spread, as in stroma."""
-    turn, (rows, columns) = rng.uniform(0, np.pi), np.indices((SIDE, SIDE))
-    along, across = (
-        rows * np.cos(turn) + columns * np.sin(turn),
-        columns * np.cos(turn) - rows * np.sin(turn),
-    )
-    across = across + clouds(rng, 12 * width) * 2 * width
-    places = [along / (width * rng.uniform(3, 10)), across / width]
-    return 1.4 * ndimage.map_coordinates(
-        rng.standard_normal((64, 64)), places, order=1, mode="grid-wrap"
-    )
-
-
-def stained(rng: Rng, nuclei: Array, photos: Sequence[Array], diameter: float) -> Array:
-    """A map of nuclei of about unit density, as light through tissue with two stains."""
-    shape = nuclei.shape
-
-    def spread(values: Array) -> Array:
-        margins = [(0, max(0, side - SIDE)) for side in shape]
-        return np.pad(values, margins, "symmetric")[: shape[0], : shape[1]]
-
-    def stain(colour: list[float]) -> Array:
-        return np.array(colour) * np.exp(rng.normal(0, 0.15, 3))
-
-    body = ndimage.gaussian_filter(1.0 * (nuclei > 0.3), diameter * rng.uniform(0.2, 0.6))
-    tissue = spread(
-        clouds(rng, diameter * rng.uniform(2, 6)) + 0.4 * texture(rng, photos, diameter)
-    )
-    tissue = np.clip(
-        (tissue + rng.uniform(-0.5, 2.5) + 4 * body * rng.random()) * rng.uniform(0.5, 3), 0, 1
-    )
-    grain = texture(rng, photos, diameter * rng.uniform(0.3, 1.5)) * rng.uniform(0.05, 0.3)
-    grain = grain + fibres(rng, max(1.5, diameter * rng.uniform(0.08, 0.3))) * rng.choice(
-        [0, 0.15, 0.35]
-    )
-    tissue = tissue * np.maximum(1 + spread(grain), 0)
-    if rng.random() < 0.3:  # membranes, midway between the nuclei
-        apart = ndimage.distance_transform_edt(nuclei < 0.3)
-        tissue += (
-            np.clip(-ndimage.gaussian_laplace(apart, 1), 0, 0.6) * rng.uniform(1, 3) * (apart > 1)
-        )
-    if rng.random() < 0.3:  # vacuoles, and drops such as red blood cells
-        drops = spread(clouds(rng, diameter * rng.uniform(0.4, 1))) * (body < 0.3)
-        tissue *= 1 + np.clip(4 * (drops - 1.2), 0, 1) * rng.choice([-1, 1.5])
-
-    blue, pink, brown = [0.65, 0.7, 0.29], [0.1, 0.95, 0.2], [0.27, 0.57, 0.78]
-    first, counter = stain(brown if rng.random() < 0.12 else blue), rng.integers(6)
-    second = stain([pink, pink, pink, brown, brown, blue][counter])
-    if rng.random() < 0.15:  # some cells take the other stain
-        first = np.where(spread(clouds(rng, 3 * diameter))[..., None] > 0.3, brown, first)
-    strength = np.exp(rng.uniform(np.log(0.55 if counter == 5 else 0.3), np.log(1.6)))
-    around = (tissue * (1 - rng.uniform(0.4, 1) * (2 * nuclei).clip(0, 1)))[..., None]
-    haze = rng.uniform(0, 0.25) * strength * first * around
-    second = second * (rng.uniform(0.1, 0.4) * strength if counter == 5 else rng.uniform(0.15, 0.8))
-    return np.exp(-strength * nuclei[..., None] * first - around * second - haze)
+KINDS = {
+    "particles": (particles, 0.27),
+    "tissue": (partial(particles, look="stained"), 0.25),
+    "rods": (rods, 0.16),
+    "sheet": (sheet, 0.09),
+    "long cells": (long_cells, 0.06),
+    "dish": (dish, 0.06),
+    "empty": (empty, 0.11),
+}
 
 
 def _annotated(rng: Rng, values: Array, labels: Array) -> tuple[Array, Array]:
@@ -264,21 +70,21 @@ def _annotated(rng: Rng, values: Array, labels: Array) -> tuple[Array, Array]:
     return values + (ends[1] - values) * (ink / 255)[..., None], labels * (ink != 1)
 
 
-def field(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
-    """A (SIDE, SIDE, 3) picture and its labels. One in twenty is empty."""
-    if rng.random() < 0.05:
-        values = clouds(rng, 1) * (rng.random() < 0.8) + clouds(
-            rng, rng.uniform(80, 300)
-        ) * rng.choice([0, 1, 8])
-        values = rng.poisson(rng.choice([0.05, 1]), values.shape) if rng.random() < 0.2 else values
-        values = rng.random(values.shape) if rng.random() < 0.15 else values
-        noise = rng.standard_normal((SIDE, SIDE, 3)) * (rng.random() < 0.3)
-        return (values[..., None] + noise).astype(np.float32), np.zeros((SIDE, SIDE), np.int32)
-    radius = np.exp(rng.uniform(np.log(7), np.log(20)))
-    values, labels = _render(rng, rng.choice(LOOKS, p=LOOK_SHARES), radius, photos)
-    values = ndimage.gaussian_filter(values, (*[rng.choice([0, 0.5, 0.8, 0.08 * radius])] * 2, 0))
-    if rng.random() < 0.15:
+def field(rng: Rng, photos: Sequence[Array], kind: str | None = None) -> tuple[Array, Array]:
+    """A picture of three channels and its labels, of one of the `KINDS`."""
+    kind = kind or rng.choice(list(KINDS), p=[share for _, share in KINDS.values()])
+    values, labels = KINDS[kind][0](rng, photos)
+    if kind == "empty":
+        return values.astype(np.float32), labels
+    values = ndimage.gaussian_filter(values, (*[rng.choice([0, 0.5, 0.7, 1])] * 2, 0))
+    if kind == "particles" and rng.random() < 0.2:
         values, labels = _annotated(rng, values, labels)
+    if kind in ("rods", "long cells") and rng.random() < 0.3:  # dust
+        values = values * (1 - rng.uniform(0.1, 0.5) * spots(rng, 2, 2.9))[..., None]
+    if rng.random() < 0.4:
+        levels = (values - values.min()) / (np.ptp(values) + 1e-9) * log_uniform(rng, 40, 240)
+        noise = rng.normal(0, rng.uniform(0, 2.5), (*labels.shape, 1))
+        values = as_saved(rng, levels + 8 + noise, 0.8)
     pieces = label(labels, connectivity=1)
-    pieces[np.bincount(pieces.ravel())[pieces] < 0.15 * radius**2] = 0  # glimpses between others
+    pieces[np.bincount(pieces.ravel())[pieces] < LEAST_AREA] = 0
     return values.astype(np.float32), pieces

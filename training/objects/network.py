@@ -7,21 +7,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.fitting import fit
+from training.fitting import fit, thaw
 from training.objects.crops import crop
 from training.objects.fields import Field
-from training.u_net import WIDTHS, UNet
+from training.u_net import UNet
 
+WIDTHS = (32, 64, 96, 128)
 MAPS = 5  # foreground, border and depth; and offsets to the middle, which only help it learn
 BATCH = 16
 
 
 class ObjectNetwork(UNet):
-    def __init__(self) -> None:
-        super().__init__(3, "zeros")
-        self.maps = nn.Conv2d(WIDTHS[0], 4 * MAPS, 1)
-        self.survey = nn.Conv2d(WIDTHS[2], 2, 1)
-        self.field = nn.Conv2d(WIDTHS[-1], 1, 1)
+    def __init__(self, widths: Sequence[int] = WIDTHS) -> None:
+        super().__init__(3, "zeros", widths)
+        self.maps = nn.Conv2d(widths[0], 4 * MAPS, 1)
+        self.survey = nn.Conv2d(widths[2], 2, 1)
+        self.field = nn.Conv2d(widths[-1], 1, 1)
 
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The maps; foreground and log diameter at every eighth pixel; and the odds of a field."""
@@ -60,15 +61,19 @@ def train(
     steps: int,
     rate: float,
     seed: int,
+    thawed: bool = False,
 ) -> None:
-    """Fit on crops of the `pools`, each with the chance that each of its fields is drawn."""
+    """Fit on crops of the `pools`, each with the chance that each of its fields is drawn.
+
+    A restored network that is `thawed` gets its batch normalisation back first.
+    """
     rng = np.random.default_rng(seed)
     fields = [field for pool, _ in pools for field in pool]
     odds = np.concatenate([chances for _, chances in pools])
     entropy = functional.binary_cross_entropy_with_logits
 
-    def loss() -> Tensor:
-        drawn = [fields[index] for index in rng.choice(len(fields), BATCH, p=odds / odds.sum())]
+    def loss(batch: int = BATCH) -> Tensor:
+        drawn = [fields[index] for index in rng.choice(len(fields), batch, p=odds / odds.sum())]
         stacks, labels, working = zip(*(crop(field, rng) for field in drawn), strict=True)
         truth, is_field = (
             torch.stack(stacks),
@@ -94,8 +99,12 @@ def train(
         size = size / cover.clamp(min=1e-3) - np.log(24)
         total += _mean(entropy(survey[:, 0], cover, reduction="none"), seen) * 0.3
         total += _mean((survey[:, 1] - size).abs(), seen * cover) * 0.2
-        has_objects = (inside.mean((1, 2)) > 0.002) | (is_field == 0)
-        judged = has_objects * torch.where(is_field > 0, 0.3 + torch.tensor(working), 4.0)
-        return total + _mean(entropy(field, is_field, reduction="none"), judged) * 0.1
+        # An empty part of a field is evidence neither way.
+        is_empty = inside.mean((1, 2)) < 0.002
+        verdict = is_field * (1 - 0.5 * is_empty)
+        judged = torch.where(is_field > 0, 0.6 + 0.6 * torch.tensor(working) * ~is_empty, 4.0)
+        return total + _mean(entropy(field, verdict, reduction="none"), judged) * 0.15
 
+    if thawed:
+        thaw(network, lambda: loss(6 * BATCH))
     fit(network, loss, steps, "objects", rate)

@@ -13,16 +13,18 @@ from training.objects import generated
 from training.objects.crops import crop
 from training.objects.fields import Field, level, median_diameter, slices
 from training.objects.network import ObjectNetwork, train
+from training.objects.tissue import stained
 
 Array = np.ndarray
 Pool = tuple[list[Field], Array]
 
 STEPS, RATE = 26_000, 0.012
 TUNING_STEPS, TUNING_RATE = 1200, 0.0015
-GENERATED = 4000
+RESUMED_RATE = 0.007
+GENERATED, STEPS_PER_PICTURE = 4000, 2
 CALIBRATION_IMAGES = 96
-LABELLED_SHARE, GENERATED_SHARE, PHOTO_SHARE = 0.61, 0.3, 0.09
-RESTAINED = 0.12  # how often a light-on-dark picture is drawn as stained tissue instead
+LABELLED_SHARE, GENERATED_SHARE, PHOTO_SHARE = 0.52, 0.39, 0.09
+RESTAINED = 0.15  # how often a light-on-dark picture is drawn as stained tissue instead
 
 
 def _labelled_pool(
@@ -44,7 +46,7 @@ def _labelled_pool(
         is_light = labels.any() and np.median(values[labels > 0]) > 0.1
         if labels.ndim == 2 and is_light and len(photos) and rng.random() < 0.5:
             nuclei = np.maximum(values.mean(axis=-1) / np.median(values[labels > 0]), 0) ** 0.8
-            tissue = generated.stained(rng, nuclei, photos, median_diameter(labels))
+            tissue = stained(rng, nuclei, labels, photos, median_diameter(labels))
             fields.append(Field.of(level(tissue), labels))
             odds.append(2 * RESTAINED * chance)
     return fields, np.array(odds) / sum(odds)
@@ -67,15 +69,17 @@ def train_objects(
     effort: float,
     seed: int,
     start: Weights | None = None,
+    resume: bool = False,
 ) -> dict[str, Array]:
     """Weights from sets of (pixels, labels): from nothing, or tuned briefly from `start`.
 
-    `photos` lend their textures, and show what is no field of objects.
+    To `resume` is to go on from `start` as long as from nothing. `photos` lend their textures, and show what is no field of objects.
     """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    steps = max(2, round((TUNING_STEPS if start else STEPS) * effort))
-    shares = np.array([sum(labels.ndim - 1 for _, labels in pairs) for pairs in sets]) ** 0.45
+    is_tuning = bool(start) and not resume
+    steps = max(2, round((TUNING_STEPS if is_tuning else STEPS) * effort))
+    shares = np.array([sum(labels.ndim - 1 for _, labels in pairs) for pairs in sets]) ** 0.38
     pools = [
         (fields, odds * share)
         for (fields, odds), share in zip(
@@ -84,10 +88,8 @@ def train_objects(
             strict=True,
         )
     ]
-    made = (
-        generated.field(rng, photos)
-        for _ in progress(range(max(8, round(GENERATED * min(steps / STEPS, 1)))), "generating")
-    )
+    count = max(8, min(GENERATED, steps // (6 if is_tuning else STEPS_PER_PICTURE)))
+    made = (generated.field(rng, photos) for _ in progress(range(count), "generating"))
     fields = [Field.of(level(values), labels) for values, labels in made]
     pools.append((fields, np.full(len(fields), GENERATED_SHARE / len(fields))))
     if len(photos):
@@ -96,5 +98,6 @@ def train_objects(
     network = ObjectNetwork().to(memory_format=torch.channels_last)
     if start:
         restore(network, start)
-    train(network, pools, steps, TUNING_RATE if start else RATE, seed)
+    rate = TUNING_RATE if is_tuning else RESUMED_RATE if resume else RATE
+    train(network, pools, steps, rate, seed, thawed=resume)
     return export(network)
