@@ -16,7 +16,7 @@ from segment.graph.pixels import Pixels
 from segment.graph.points import Epsilon, Full, Knn, MutualKnn, Similarity
 from segment.graph.superpixels import Superpixels
 from segment.image.source import Image
-from segment.objects.builder import Objects, field_diameter
+from segment.objects.builder import Objects, objects_for
 from segment.partition.discretize import Method, as_method
 from segment.partition.merging import Merging
 from segment.partition.stages import NestedCut, PartitionStage
@@ -214,8 +214,8 @@ def as_recipe(recipe: Recipe | str | None, *images: Image) -> Recipe:
 
 def default_recipe(image: Image, may_count: bool) -> Recipe:
     """The recipe that suits an image: "objects" for a field of them, if it `may_count`."""
-    if may_count and (diameter := field_diameter(image)):
-        return replace(RECIPES["objects"], graph=Objects(diameter))
+    if may_count and (objects := objects_for(image)):
+        return replace(RECIPES["objects"], graph=objects)
     return as_recipe(None, image)
 
 

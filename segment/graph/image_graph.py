@@ -68,9 +68,19 @@ class ObjectGraph(SuperpixelGraph):
     """A graph of the foreground's basins, in which each eigenvalue under `ceiling` is an object.
 
     Areas are shares of the usual object's. A node's one descriptor is its foreground probability.
+
+    Attributes
+    ----------
+    ceiling : float
+    confidence : float
+        From 0 to 1, the accuracy to expect of the count.
+    channel : int, tuple of int or None
+        The channel that was counted in, or those combined. None for a grey or colour image.
     """
 
     ceiling: float
+    confidence: float = 1.0
+    channel: int | tuple[int, ...] | None = None
 
 
 SpatialGraph = PixelGraph | SuperpixelGraph  # in which a segment is one connected region

@@ -32,7 +32,7 @@ def predict_maps(model: Model, planes: Array, n_maps: int) -> Array:
         first, top, left = place
         y, x = max(top - HALO, 0), max(left - HALO, 0)
         window = planes[first : first + step, y : top + high + HALO, x : left + wide + HALO]
-        maps = run(model, padded(window))[0].swapaxes(0, 1)
+        maps = run(model, padded(window))[0].swapaxes(0, 1)[:n_maps]
         own = found[:, first : first + step, top : top + high, left : left + wide]
         own[:] = maps[:, :, top - y :, left - x :][:, :, : own.shape[2], : own.shape[3]]
 

@@ -1,7 +1,7 @@
 """Builds the object graph, with a node for each basin of the network's depth map.
 
 Two basins are linked by the fourth power of the height along the saddle between them, and a
-basin's loop weighs its own squared height over the objects' width. So an eigenvalue is small where
+basin's loop weighs its own squared height over its object's width. So an eigenvalue is small where
 a saddle is low, both in itself and against its basins, whatever their size.
 """
 
@@ -130,7 +130,7 @@ def measure_basins(
     links = height.take(pixels).min(axis=0) ** 4 / SADDLE[axes] ** 2
     return Basins(
         np.bincount(own, minlength=count) / usual_area,
-        np.bincount(own, height.take(inside) ** 2, count) / width,
+        np.bincount(own, height.take(inside) ** 2 / maps.size.take(inside), count),
         np.bincount(own, chances, count) / usual_area,
         count_labels(nodes, count),
         *summed_pairs(labels.take(pixels), links),

@@ -1,60 +1,33 @@
 """The graph of a field of objects: a node for each basin of the network's depth map."""
 
-import math
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import ndimage
 
-from segment._runtime.arrays import Array
-from segment._runtime.blas import serial_blas
-from segment._runtime.memory import check_fits
-from segment.errors import InputError, check_positive, option
+from segment.errors import InputError, check_positive
 from segment.graph.builder import GraphBuilder
 from segment.graph.image_graph import ObjectGraph
 from segment.image.mosaic import sample_mosaic
 from segment.image.source import Image
-from segment.image.values import value_range
-from segment.image.zoom import rounded_zoom, zoomed
 from segment.models.runtime import Model
 from segment.models.stored import load_model
 from segment.objects.basins import object_graph
+from segment.objects.confidence import confidence_of, doubts
 from segment.objects.counting import CountingCut
-from segment.objects.maps import ObjectMaps, object_maps
-from segment.objects.scale import Normalization, ScaleEstimate, estimate_scale
+from segment.objects.levels import COARSER_LEVELS, WORKING_DIAMETERS, ObjectScale, small_width
+from segment.objects.maps import ObjectMaps
+from segment.objects.normalization import Normalization
+from segment.objects.scale import ScaleEstimate
+from segment.objects.survey import in_context, survey_field, survey_objects
 
-WORKING_DIAMETERS = {2: (17, 30), 3: (14, 16)}  # objects are scaled into this range of pixels
-MOST_ZOOM, BYTES_PER_PIXEL = 3, 80
-TIGHT_MASK_PIECES = 8
-LEAST_FIELD_SIDE = 32
+GROWTH = 1.5  # the factor by which a frame's objects may differ in width from the fitted ones
 
-
-@dataclass(frozen=True)
-class ObjectScale:
-    """How the network is shown an image. It is fitted once, and serves all parts of the image."""
-
-    normalization: Normalization
-    diameter: float  # in pixels of the finest axis
-
-    def zooms(self, steps: Array) -> Array:
-        """The zoom of the network's grid along each axis, given the image's relative spacing."""
-        wanted = np.clip(self.diameter, *WORKING_DIAMETERS[len(steps)]) / self.diameter
-        return np.array([rounded_zoom(min(wanted, MOST_ZOOM) * step) for step in steps])
-
-    def width(self, steps: Array) -> float:
-        """The objects' diameter on that grid."""
-        return float(self.diameter * (self.zooms(steps) / steps).prod() ** (1 / len(steps)))
-
-    def maps(self, image: Image, model: Model) -> tuple[ObjectMaps, Array]:
-        """The network's maps of an image, and the zoom of their grid along each axis."""
-        zooms = self.zooms(image.steps)
-        needed = BYTES_PER_PIXEL * math.prod(image.shape) * zooms.prod()
-        check_fits(needed, "finding objects this small", f"crop it, or use {option('tile')}")
-        values = self.normalization.values(image.pixels, image.mask, image.colour)
-        return object_maps(zoomed(values, zooms.tolist()), model), zooms
+# What chose the recipe for an image, kept until its graph is built so as not to be done twice.
+_estimates: WeakKeyDictionary[Image, ScaleEstimate] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -64,85 +37,136 @@ class Objects(GraphBuilder):
     Parameters
     ----------
     diameter : float, optional
-        The objects' usual width in pixels of the finest axis. By default, found from the image.
+        Look only for objects of about this width, in pixels of the finest axis. By default,
+        objects of every size are found.
     folder : path, optional
         Other weights, from `python -m training --model objects`.
+    channel : int or tuple of int, optional
+        The channel to count in, from 0 among those that were read, or several to combine. By
+        default, colour is taken as it is, and of other channels the one that shows objects best.
     """
 
     diameter: float | None = None
     folder: Path | None = None
+    channel: int | tuple[int, ...] | None = None
 
     own_stage: ClassVar[Any] = CountingCut
 
     def __post_init__(self) -> None:
         check_positive(self.diameter, "diameter")
         object.__setattr__(self, "folder", self.folder and Path(os.path.abspath(self.folder)))
+        if self.channel is not None:
+            numbers = np.atleast_1d(self.channel)
+            if numbers.dtype.kind not in "iu" or numbers.ndim != 1 or numbers.min() < 0:
+                raise InputError(f"a channel is a whole number from 0, not {self.channel!r}")
+            object.__setattr__(self, "channel", _as_channel(tuple(numbers.tolist())))
 
     @property
     def network(self) -> Model:
         """The network that draws the objects' maps."""
         return load_model("object_maps", self.folder)
 
+    @property
+    def _channels(self) -> tuple[int, ...]:
+        return (self.channel,) if isinstance(self.channel, int) else self.channel or ()
+
     def suited_to(self, image: Image) -> "Objects":
         if len(image.shape) not in WORKING_DIAMETERS:
             raise InputError('the "objects" recipe takes 2-D images and volumes')
+        if (last := max(self._channels, default=0)) >= (count := image.pixels.shape[-1]):
+            raise InputError(f"there is no channel {last} to count in; the last is {count - 1}")
         return self
 
     def min_nodes(self, axes: int, n_pixels: int, n_segments: int) -> int:
         return max(n_segments, 1)  # any count may need finer basins than the last
 
     def fitted_to(self, image: Image) -> "FittedObjects":
-        return FittedObjects(self.diameter, self.folder, scale=self._scale(image))
-
-    def _scale(self, image: Image) -> ObjectScale:
-        image = sample_mosaic(image)
-        options = Normalization.options(image)
-        if self.diameter and len(options) == 1:
-            return ObjectScale(options[0], self.diameter)
-        found = _estimate(image, options, self.folder)
-        return ObjectScale(found.normalization, self.diameter or found.diameter)
+        sample = sample_mosaic(image)
+        scale = self.suited_to(image)._main_scale(sample, _estimates.pop(image, None))
+        if self._may_refine(scale, sample):
+            scale = _refined(scale, scale.maps(sample, self.network)[0], sample)
+        channel = _as_channel(scale.normalization.channels)
+        return FittedObjects(self.diameter, self.folder, channel, scale=scale)
 
     def build(self, image: Image, n_segments: int = 1) -> ObjectGraph:
-        context = _in_context(image)
-        scale = self._scale(context)
-        maps, zooms = scale.maps(context, self.network)
-        masked = replace(context, mask=image.mask)
-        return object_graph(masked, maps, zooms, scale.width(image.steps), n_segments)
+        context = in_context(image)
+        scale, maps = self._scale_and_maps(context, _estimates.pop(image, None))
+        zooms, width = scale.zooms(image.steps), scale.width(image.steps)
+        return replace(
+            object_graph(replace(context, mask=image.mask), maps, zooms, width, n_segments),
+            confidence=confidence_of(doubts(maps, width)),
+            channel=_as_channel(scale.normalization.channels),
+        )
+
+    def _scale_and_maps(
+        self, image: Image, known: ScaleEstimate | None
+    ) -> tuple[ObjectScale, ObjectMaps]:
+        sample = sample_mosaic(image)
+        scale = self._main_scale(sample, known)
+        if self._may_refine(scale, sample):
+            maps = scale.maps(sample, self.network)[0]
+            scale = _refined(scale, maps, sample)
+            if sample is image and not scale.small_diameter:
+                return scale, maps
+        return scale, scale.maps(image, self.network)[0]
+
+    def _main_scale(self, image: Image, known: ScaleEstimate | None) -> ObjectScale:
+        if self.diameter and (self._channels or image.colour or image.pixels.shape[-1] == 1):
+            options = Normalization.options(image, self._channels)
+            if len(options) == 1:
+                return ObjectScale(options[0], self.diameter)
+        if not known or self.folder or known.normalization.channels != self._channels:
+            known = survey_objects(image, self.folder, self._channels).estimate
+        assert known
+        if self.diameter:
+            return ObjectScale(known.normalization, self.diameter)
+        return ObjectScale(known.normalization, known.diameter, COARSER_LEVELS)
+
+    def _may_refine(self, scale: ObjectScale, image: Image) -> bool:
+        """Whether the image has detail that its main scale does not show."""
+        return not self.diameter and len(image.shape) == 2 and scale.zooms(image.steps).min() <= 1
 
 
 @dataclass(frozen=True)
 class FittedObjects(Objects):
-    """`Objects` with one scale for all of an image's tiles or frames."""
+    """`Objects` with one scale for all of an image's tiles, and for its frames while that fits."""
 
     scale: ObjectScale = field(kw_only=True)
 
-    def _scale(self, image: Image) -> ObjectScale:
-        return self.scale
+    def fitted_to(self, image: Image) -> "FittedObjects":
+        return self
+
+    def _scale_and_maps(
+        self, image: Image, known: ScaleEstimate | None
+    ) -> tuple[ObjectScale, ObjectMaps]:
+        maps = self.scale.maps(image, self.network)[0]
+        sizes = maps.size[maps.foreground > 0]
+        if len(sizes):
+            usual = np.average(sizes, weights=sizes**-maps.size.ndim)  # each object counts once
+            if 1 / GROWTH < usual / self.scale.width(image.steps) < GROWTH:
+                return self.scale, maps
+        if not self.diameter:
+            own = survey_objects(sample_mosaic(image), self.folder, self._channels).estimate
+            if own and own.field > 0 and own.count > 0.5:
+                return super()._scale_and_maps(image, own)
+        return self.scale, maps
 
 
-def field_diameter(image: Image) -> float | None:
-    """The objects' diameter if an image is a field of many like objects, and else None."""
-    is_scan = image.geometry.kind == "nifti"  # whose vessels and ribs look like cells in section
-    is_small = min(image.shape[-2:]) < LEAST_FIELD_SIDE
-    if is_scan or is_small or len(image.shape) not in WORKING_DIAMETERS:
+def objects_for(image: Image) -> Objects | None:
+    """Return the builder for an image that is a field of many like objects, and else None."""
+    survey = survey_field(image)
+    if survey.evidence <= 0 or survey.estimate is None:
         return None
-    image = sample_mosaic(_in_context(image))
-    found = _estimate(image, Normalization.options(image), None)
-    return found.diameter if found.is_many_like_objects(image.shape) else None
+    _estimates[image] = survey.estimate
+    return Objects(channel=survey.channel)
 
 
-def _estimate(image: Image, options: list[Normalization], folder: Path | None) -> ScaleEstimate:
-    with serial_blas():
-        found = estimate_scale(image, options, folder)
-    return replace(found, diameter=round(found.diameter * math.sqrt(image.steps[-2:].prod()), 1))
+def _as_channel(channels: tuple[int, ...]) -> int | tuple[int, ...] | None:
+    return channels[0] if len(channels) == 1 else channels or None
 
 
-def _in_context(image: Image) -> Image:
-    """A mask of many pieces has the objects themselves, which show only against what it hides."""
-    if image.mask is None or ndimage.label(image.mask)[1] < TIGHT_MASK_PIECES:
-        return image
-    hidden = image.pixels[~image.mask][:: 1 + image.mask.size // 100_000].astype(float)
-    low, high = value_range(image.pixels, image.mask)
-    ground = np.median(np.nan_to_num(hidden, nan=low, posinf=low, neginf=low), axis=0)
-    ground = ground.clip(2 * low - high, 2 * high - low).astype(image.pixels.dtype)
-    return replace(image, pixels=np.where(image.mask[..., None], image.pixels, ground), mask=None)
+def _refined(scale: ObjectScale, maps: ObjectMaps, image: Image) -> ObjectScale:
+    """Add a finer scale, if the main one's `maps` show many objects that are too small for it."""
+    if width := small_width(maps):
+        return replace(scale, small_diameter=width * scale.diameter / scale.width(image.steps))
+    return scale

@@ -49,11 +49,14 @@ class ObjectMaps:
         The chance that two objects meet there.
     depth : array
         From 0 at an object's rim to 1 in its middle.
+    size : array
+        The width in cells of the object that lies there, where one does.
     """
 
     foreground: Array
     border: Array
     depth: Array
+    size: Array
 
 
 def object_maps(values: Array, model: Model, start: Sequence[int] = (0, 0, 0)) -> ObjectMaps:
@@ -63,18 +66,21 @@ def object_maps(values: Array, model: Model, start: Sequence[int] = (0, 0, 0)) -
     sections as the whole volume would.
     """
     if values.ndim == 3:
-        foreground, border, depth = predict_maps(model, network_input(values[None]), 3)[:, 0]
-        return ObjectMaps(foreground, sigmoid(border), sigmoid(depth))
+        foreground, border, depth, size = predict_maps(model, network_input(values[None]), 4)[:, 0]
+        return ObjectMaps(foreground, sigmoid(border), sigmoid(depth), DIAMETER * np.exp(size))
     views, step = (3, SECTION_STEP) if len(values) >= LEAST_SLICES else (1, 1)
-    total = np.zeros((3, *values.shape[:-1]), np.float32)
+    total = np.zeros((4, *values.shape[:-1]), np.float32)
     for axis in range(views):
         sections = np.moveaxis(values, axis, 0)
         phase = start[axis] % step
         seen = (np.arange(-phase, len(sections), step) + step // 2).clip(0, len(sections) - 1)
-        chances = sigmoid(predict_maps(model, network_input(sections[seen]), 3))
-        chances[2] *= chances[0]
+        chances = predict_maps(model, network_input(sections[seen]), 4)
+        chances[:3] = sigmoid(chances[:3])
+        chances[2:] *= chances[0]
         total += np.moveaxis(
-            zoomed(chances, (1, step), (3, len(sections)), (0, phase / step)), 1, axis + 1
+            zoomed(chances, (1, step), (4, len(sections)), (0, phase / step)), 1, axis + 1
         )
-    inside, border, depth = total / views
-    return ObjectMaps(np.log((inside + 1e-4) / (1 - inside + 1e-4)), border, depth)
+    total /= views
+    inside, border, depth, size = total
+    size = DIAMETER * np.exp(size / (inside + 1e-4))
+    return ObjectMaps(np.log((inside + 1e-4) / (1 - inside + 1e-4)), border, depth, size)

@@ -12,16 +12,18 @@ import numpy as np
 from segment._runtime.arrays import Array, sigmoid
 from segment._runtime.threads import map_threads
 from segment.image.source import Image
-from segment.image.values import even_sample
 from segment.image.zoom import zoomed
 from segment.models.runtime import Model, run
 from segment.models.stored import load_float_model, load_model
-from segment.models.u_net import padded
+from segment.models.u_net import STRIDE, padded
 from segment.objects import maps
+from segment.objects.normalization import Normalization
 
 WINDOW, WINDOWS = 128, 4  # what is seen of each size of a large image
 LEAST_SIDE = 24
-SAMPLE, FAR_OFF, STRUCTURE = 25_000, 3, 8
+FIRST_LOOK = 10_000  # pixels
+CLEAR_PHOTO = -3.0  # the log odds of a field, under which the first look is the last
+MOST_EVIDENCE, NO_EVIDENCE = 6.0, -0.05
 FIELD, WIDEST_SHARE, FEW = 1.0, 0.3, 3.5  # the log odds, size and count of a field of many
 SURE_FIELD, GLARE = 4.0, 20
 MOST_TAPS = 4  # each way, of the pixels that one pixel of a smaller size stands for
@@ -29,66 +31,6 @@ SEEN_WITHIN = 0.5  # the log of the factor on DIAMETER within which objects are 
 DOUBT = -2.0  # the trust under which the objects may be too small to see
 TRUST_ROUNDING, FIELD_ROUNDING = 0.1, 0.5  # how far the 8-bit network's may be off
 FIELD_WEIGHT, MANY, WIDEST = 0.2, 60, 220
-
-
-@dataclass(frozen=True)
-class Normalization:
-    """The map from an image's values to the network's, (value − middle) / reach by channel."""
-
-    middle: tuple[float, ...]
-    reach: tuple[float, ...]
-
-    @classmethod
-    def options(cls, image: Image) -> list["Normalization"]:
-        """Fit candidate normalisations: to the whole range, and without outliers that flatten it.
-
-        Values are taken from 2×2 patches, so that noise and hot pixels count for less.
-        """
-        flat, width = image.pixels.reshape(-1, image.pixels.shape[-1]), image.shape[-1]
-        picks = even_sample(image.shape, image.mask, SAMPLE)
-        patches = (picks + np.array([0, 1, width, width + 1])[:, None]).clip(max=len(flat) - 1)
-        if image.mask is not None:
-            patches = np.where(image.mask.take(patches), patches, picks)
-        sample = flat.take(patches, axis=0).astype(np.result_type(flat, np.float32))
-        noise = np.median(maps.farthest(sample[0], sample[1]))
-        low, high = np.minimum(sample[0], sample[3]), np.maximum(sample[0], sample[3])
-        lower = np.maximum(low, np.minimum(sample[1], sample[2]))
-        upper = np.minimum(high, np.maximum(sample[1], sample[2]))
-        sample = (lower + upper) / 2  # the median of each patch
-        apart = maps.farthest(sample, maps.channel_medians(sample))
-        usual = np.percentile(apart, 98)
-        if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
-            return [
-                cls.fit(each, image.colour) for each in (sample, sample[apart < FAR_OFF * usual])
-            ]
-        return [cls.fit(sample, image.colour)]
-
-    @classmethod
-    def fit(cls, sample: Array, colour: bool) -> "Normalization":
-        """Fit to a (pixels, channels) sample: colour as a whole, and other channels one by one."""
-        groups = [sample] if colour else np.split(sample, sample.shape[1], axis=1)
-        fits = [maps.centre_and_reach(group) for group in groups]
-        return cls(
-            tuple(value for middle, _ in fits for value in middle.tolist()),
-            tuple(reach for middle, reach in fits for _ in middle),
-        )
-
-    def values(self, pixels: Array, mask: Array | None, colour: bool) -> Array:
-        """Normalise pixels to float32, in three channels for colour or else one; 0 off the mask."""
-        kind = np.result_type(pixels, np.float32)
-        # Repeated along a row, as NumPy is slow over a short last axis.
-        middle, reach = (
-            np.tile(np.array(each, kind), (pixels.shape[-2], 1))
-            for each in (self.middle, self.reach)
-        )
-        values = np.subtract(pixels, middle)
-        values /= reach
-        if mask is not None:
-            values[~mask] = 0
-        values = values.clip(-8, 8, out=values).astype(np.float32, copy=False)
-        if colour or values.shape[-1] == 1:
-            return values
-        return values.max(-1, keepdims=True) + np.minimum(values.mean(-1, keepdims=True), 0)
 
 
 @dataclass(frozen=True)
@@ -115,19 +57,42 @@ class ScaleEstimate:
     count: float
     trust: float
 
-    def is_many_like_objects(self, shape: tuple[int, ...]) -> bool:
-        """Tell whether an image of this shape has enough small objects to be counted."""
+    def evidence(self, shape: tuple[int, ...]) -> float:
+        """Weigh whether an image of this shape has enough small objects to count: over 0 if so.
+
+        Too few or too large objects are hardly any evidence against a field, as in an empty well.
+        """
         share = self.diameter / math.sqrt(math.prod(shape[-2:]))
         small = 0.15 if self.field > SURE_FIELD else 0.1
         least = 1.5 if share < small else FEW  # of small objects, a sparse field will do
-        return self.field > FIELD and share < WIDEST_SHARE and self.count > least
+        if share < WIDEST_SHARE and self.count > least:
+            return float(np.clip(self.field - FIELD, -MOST_EVIDENCE, MOST_EVIDENCE))
+        return float(np.clip(self.field + FIELD, -MOST_EVIDENCE, NO_EVIDENCE))
+
+
+def first_look(image: Image) -> float:
+    """Return the log odds that a 2-D image is a field of objects, from a thumbnail alone."""
+    shrink = max(math.sqrt(math.prod(image.shape) / FIRST_LOOK), 1)
+    sides = [max(STRIDE, int(side / shrink) // STRIDE * STRIDE) for side in image.shape]
+    rows, columns = (
+        ((np.arange(2 * side) + 0.5) * whole / (2 * side)).astype(int)
+        for side, whole in zip(sides, image.shape, strict=True)
+    )
+    taps = image.pixels.take(rows, 0).take(columns, 1)
+    mask = None if image.mask is None else image.mask.take(rows, 0).take(columns, 1)
+    sample = taps[::4, ::4].reshape(-1, taps.shape[-1]) if mask is None else taps[mask]
+    if not len(sample):
+        return 0.0
+    normalization = Normalization.fit(sample.astype(np.result_type(taps, np.float32)), True)
+    thumbnail = zoomed(normalization.values(taps, mask, True), (0.5, 0.5))
+    return float(run(load_model("object_scale"), maps.network_input(thumbnail[None]))[1][0])
 
 
 def estimate_scale(
     image: Image, options: list[Normalization], folder: Path | None
 ) -> ScaleEstimate:
     """Return the most trusted estimate over an image pyramid and the candidate normalisations."""
-    planes = _busiest_planes(image)
+    planes = busiest_planes(image)
     sizes = range(min(max(int(math.log2(min(image.shape[-2:]) / LEAST_SIDE)), 0), 5) + 1)
     model = load_model("object_scale", folder)
 
@@ -149,6 +114,10 @@ def estimate_scale(
 
     whole, *narrower = map(best, options)
     for each in narrower:
+        if each.normalization.has_surround:  # or else the image is of one large object
+            if each.evidence(image.shape) > 0 and each.trust > whole.trust - 1:
+                return each
+            continue
         # Objects that show under two such unlike ranges are not the far-off values themselves.
         is_glare = max(whole.normalization.reach) > GLARE * max(each.normalization.reach)
         is_glare &= abs(math.log(each.diameter / whole.diameter)) < 0.2
@@ -157,7 +126,8 @@ def estimate_scale(
     return whole
 
 
-def _busiest_planes(image: Image) -> list[tuple[int, ...]]:
+def busiest_planes(image: Image) -> list[tuple[int, ...]]:
+    """Return the indices of a few planes whose values vary most; one empty index if it is 2-D."""
     if len(image.shape) == 2:
         return [()]
     step = 1 + max(image.shape[1:]) // 64
@@ -190,7 +160,7 @@ def _windows(
 
     if not is_small:
         step = min(6, sides.min()) * shrink
-        order = np.argsort([-cut_out(place, step).std() for place in places], kind="stable")
+        order = np.argsort([-_activity(cut_out(place, step)) for place in places], kind="stable")
         picks = np.linspace(0, max(len(order) // 4, min(WINDOWS, len(order)) - 1), WINDOWS)
         places = [places[index] for index in order[np.unique(picks.astype(int))]]
     taps = min(shrink, MOST_TAPS if is_small else 2)
@@ -199,6 +169,15 @@ def _windows(
         pairs = windows[:, ::2] + windows[:, 1::2]
         windows = (pairs[:, :, ::2] + pairs[:, :, 1::2]) / 4
     return windows
+
+
+def _activity(values: Array) -> float:
+    """Measure how much of a window varies, so that a margin's one great step counts for little."""
+    return (
+        float(np.abs(values[1:, 1:] - values[:-1, :-1]).clip(max=1).mean())
+        if min(values.shape[:2]) > 1
+        else 0
+    )
 
 
 def _estimate_at(

@@ -24,21 +24,22 @@ from segment.image.windows import (
     shrunk,
     tiling,
     whole,
-    widened,
     within,
 )
-from segment.image.zoom import zoomed
 from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.objects import ascent
 from segment.objects.basins import Basins, full_size, heights, measure_basins
 from segment.objects.builder import FittedObjects
-from segment.objects.maps import object_maps
+from segment.objects.confidence import confidence_of, doubts
+from segment.objects.levels import grid_shape, with_context
+from segment.objects.normalization import of_channels
 from segment.recipes import Recipe
 
 # In cells of the network's grid: a tile's own sides, and what it sees beyond them.
 SIDES, HALOS = {2: (2048, 2048), 3: (96, 192, 192)}, {2: 96, 3: 64}
-ALIGNMENT = 16  # the network's coarsest step
-FAINT, NOISY = 0.03, 1.5  # a cell is blank if nothing stands out by more, against reach and noise
+# A cell is blank if nothing in it stands out by more than its own noise allows, or than the
+# network could see: this share of the values' reach.
+NOISY, FAINT = 1.5, 0.005
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,17 @@ class ObjectTiles:
         ids = np.arange(1, executor.run(self._join) + 1, dtype=np.int32)
         return ChunkedLabels(self.cache, self.source.shape, self.tile, self.source.block, ids)
 
+    def confidence(self) -> float:
+        """The accuracy to expect of the count, as `ObjectGraph.confidence`, once it is `cut`."""
+        tiles = range(len(tiling(self.source.shape, self.tile)))
+        found = [self.cache.get(f"seams-{index}").get("doubts", np.zeros(3)) for index in tiles]
+        return confidence_of(np.sum(found, axis=0))
+
     def note_blanks(self, cells: Array) -> None:
-        levels = np.maximum(
-            FAINT * np.array(self.objects.scale.normalization.reach), NOISY * cells[..., NOISE, :]
-        )
+        """Mark the cells that need no look, given their `cell_measures`."""
+        normalization = self.objects.scale.normalization
+        cells = of_channels(cells, normalization.channels)
+        levels = np.maximum(FAINT * np.array(normalization.reach), NOISY * cells[..., NOISE, :])
         self.cache.put("blank", cells=(cells[..., PEAK, :] <= levels).all(axis=-1))
 
     def _cut_tile(self, numbered: tuple[int, Window]) -> None:
@@ -91,7 +99,7 @@ class ObjectTiles:
             self.cache.put(f"tile-{index}", lengths=[np.prod(shape_of(tile))], values=[-1])
             return self.cache.put(f"seams-{index}", count=0)
         with serial_blas():
-            basins, nodes, faces = self._basins(tile)
+            basins, nodes, faces, doubt = self._basins(tile)
             piece = linked(basins.pairs, len(basins.area))
             on_seams = np.concatenate([np.full(1, -1), *(each.ravel() for each in faces.values())])
             is_open = np.isin(piece, piece[on_seams[on_seams >= 0]]) | bool(self.count)
@@ -102,30 +110,20 @@ class ObjectTiles:
         stored = {"lengths": runs.lengths.astype(np.uint32), "values": runs.values}
         self.cache.put(f"tile-{index}", **stored, clusters=clusters, is_open=is_open)
         seams = {name: number[each] for name, each in faces.items()} | vars(basins.among(is_open))
-        self.cache.put(f"seams-{index}", count=clusters.max(initial=-1) + 1, **seams)
+        self.cache.put(f"seams-{index}", count=clusters.max(initial=-1) + 1, doubts=doubt, **seams)
 
-    def _basins(self, tile: Window) -> tuple[Basins, Array, dict[str, Array]]:
-        """A tile's basins, the basin of each of its pixels, and the two layers at each seam."""
+    def _basins(self, tile: Window) -> tuple[Basins, Array, dict[str, Array], Array]:
+        """A tile's basins, each pixel's basin, the two layers at each seam, and its `doubts`."""
         zooms, shape = self.zooms, np.array(self.source.shape)
-        grid, (first, last) = np.ceil(shape * zooms - 1e-9).astype(int), corners(tile)
+        grid, (first, last) = grid_shape(self.source, zooms), corners(tile)
         own = between(np.rint(first * zooms), np.where(last == shape, grid, np.rint(last * zooms)))
-        start, stop = corners(widened(own, HALOS[len(zooms)], grid))
-        start = start // ALIGNMENT * ALIGNMENT
-        read = widened(
-            between(start / zooms, np.ceil(stop / zooms)), np.ceil(1 / zooms + 1).astype(int), shape
-        )
-        image = self.source.read(read)
-        values = self.objects.scale.normalization.values(image.pixels, image.mask, image.colour)
-        shifts = start / zooms - corners(read)[0]
-        values = zoomed(values, zooms.tolist(), (stop - start).tolist(), shifts.tolist())
-        maps = object_maps(values, self.objects.network, start.tolist())
-        core = within(own, between(start, stop))
-        del values
+        seen = with_context(own, HALOS[len(zooms)], grid)
+        maps = self.objects.scale.maps_within(self.source, seen, self.objects.network)
+        core = within(own, seen)
         height = heights(maps)
         labels = ascent.basins(height)
-        nodes = full_size(
-            labels, maps, zooms, image.read(within(tile, read)), (first * zooms - start).tolist()
-        )
+        shifts = (first * zooms - corners(seen)[0]).tolist()
+        nodes = full_size(labels, maps, zooms, self.source.read(tile), shifts)
         faces = {}
         for axis, span in enumerate(core):
             for side, at, is_seam in (
@@ -136,7 +134,8 @@ class ObjectTiles:
                     layers = (*core[:axis], slice(at - 1, at + 1), *core[axis + 1 :])
                     faces[f"{side}{axis}"] = labels[layers]
         width = self.objects.scale.width(self._steps)
-        return measure_basins(labels, height, maps, width, nodes, core), nodes, faces
+        basins = measure_basins(labels, height, maps, width, nodes, core)
+        return basins, nodes, faces, doubts(maps, width, core)
 
     def _clusters(self, basins: Basins, count: int) -> Array:
         """Each basin's object, from 0, or −1."""

@@ -141,7 +141,9 @@ def rods(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
     if is_rigid:
         paint = colours(rng, labels)
         if look == "capsules":
-            paint = np.where(along[..., None] < rng.uniform(0.42, 0.58), paint, colours(rng, labels))
+            paint = np.where(
+                along[..., None] < rng.uniform(0.42, 0.58), paint, colours(rng, labels)
+            )
         return on_a_table(rng, paint, thickness, width / 2, photos), labels
     body = thickness ** rng.uniform(0.6, 1.6) * each_object(rng, labels, rng.uniform(0, 0.15))
     body *= 1 + clouds(rng, width * rng.uniform(0.4, 1)) * rng.uniform(0, 0.12)
@@ -152,7 +154,9 @@ def rods(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
         values = body * each_object(rng, labels, rng.uniform(0, 0.4))
         values += ndimage.gaussian_filter(values, width) * rng.uniform(0, 1.5)
     elif look == "absorbing":
-        return np.exp(-body[..., None] * rng.uniform(0.3, 1.5, rng.choice([1, 3])) * np.ones(3)), labels
+        return np.exp(
+            -body[..., None] * rng.uniform(0.3, 1.5, rng.choice([1, 3])) * np.ones(3)
+        ), labels
     else:
         values = (relief if rng.random() < 0.4 else bright_field)(rng, body)
     ground = texture(rng, photos, rng.uniform(2, 30)) * values.std() * rng.uniform(0, 0.12)

@@ -31,13 +31,19 @@ def _colonies(rng: Rng, centre: Array, reach: float) -> tuple[Array, Array]:
     placed = np.empty((0, 3))
     for _ in range(int((reach / radius) ** 2 * log_uniform(rng, 0.02, 0.3)) + 4):
         size, turn = max(radius * np.exp(rng.normal(0, spread)), 2.2), rng.uniform(0, 2 * np.pi)
-        place = centre + (reach - size) * rng.random() ** 0.5 * np.array([np.cos(turn), np.sin(turn)])
+        place = centre + (reach - size) * rng.random() ** 0.5 * np.array(
+            [np.cos(turn), np.sin(turn)]
+        )
         if (np.hypot(*(placed[:, :2] - place).T) < 0.65 * (placed[:, 2] + size)).any():
             continue
         placed = np.vstack([placed, [*place, size]])
-        window = tuple(slice(max(int(at - size), 0), min(max(int(at + size) + 2, 0), SIDE)) for at in place)
+        window = tuple(
+            slice(max(int(at - size), 0), min(max(int(at + size) + 2, 0), SIDE)) for at in place
+        )
         rows, columns = np.ogrid[window]
-        own = np.sqrt(np.maximum(1 - ((rows - place[0]) ** 2 + (columns - place[1]) ** 2) / size**2, 0))
+        own = np.sqrt(
+            np.maximum(1 - ((rows - place[0]) ** 2 + (columns - place[1]) ** 2) / size**2, 0)
+        )
         is_shown = own > thickness[window]
         labels[window][is_shown], thickness[window][is_shown] = len(placed), own[is_shown]
     return labels, thickness
@@ -72,7 +78,9 @@ def dish(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
         ring = np.exp(-(((outside - rng.uniform(-3, 14)) / rng.uniform(0.7, 3)) ** 2))
         glints = np.cos(angle * rng.integers(1, 5) + rng.uniform(0, 7)) * rng.uniform(0, 0.5)
         glints += clouds(rng, 8, SIDE) * rng.uniform(0, 0.15)
-        values += (rng.choice([0.1, 0.9, 1]) - values) * (ring * (0.5 + glints).clip(0, 1))[..., None]
+        values += (rng.choice([0.1, 0.9, 1]) - values) * (ring * (0.5 + glints).clip(0, 1))[
+            ..., None
+        ]
     if rng.random() < 0.4:
         values += (rng.uniform(0, 0.3, 3) - values) * _writing(rng)[..., None] * rng.uniform(0.4, 1)
     glare = np.clip(clouds(rng, 70, SIDE) - 1, 0, 1) * rng.choice([0, 0.25])

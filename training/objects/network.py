@@ -31,9 +31,11 @@ class ObjectNetwork(UNet):
         return functional.pixel_shuffle(self.maps(half), 2), self.survey(eighth), field
 
     def predict_maps(self, values: Tensor) -> Tensor:
-        """The log odds of foreground, border and depth, from planes whose channels come last."""
-        half = self.levels(values.permute(0, 3, 1, 2))[0]
-        return functional.pixel_shuffle(self.maps(half)[:, : 4 * 3], 2)
+        """The log odds of foreground, border and depth, and log size, from channels that come last."""
+        half, _, eighth, _ = self.levels(values.permute(0, 3, 1, 2))
+        size = self.survey(eighth)[:, 1:].clamp(-3, 3)
+        size = functional.interpolate(size, scale_factor=8, mode="bilinear")
+        return torch.cat([functional.pixel_shuffle(self.maps(half)[:, : 4 * 3], 2), size], 1)
 
     def predict_scale(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs that tell the objects' size, which need half of the decoder."""

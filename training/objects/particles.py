@@ -107,9 +107,7 @@ def _arrange(rng: Rng, look: str, radius: float) -> tuple[Array, Array, Array, A
     return labels, own, np.where(labels > 0, height, -0.3 * radius), total
 
 
-def particles(
-    rng: Rng, photos: Sequence[Array], look: str | None = None
-) -> tuple[Array, Array]:
+def particles(rng: Rng, photos: Sequence[Array], look: str | None = None) -> tuple[Array, Array]:
     """Compact objects in one of the `LOOKS`, or as "stained" nuclei."""
     look, radius = look or rng.choice(LOOKS, p=LOOK_SHARES), log_uniform(rng, 6.5, 19)
     labels, own, height, total = _arrange(rng, look, radius)
