@@ -35,7 +35,7 @@ TAGS: dict[str, tuple[type, str]] = {
     "Pixels": (Pixels, "radius sigma_intensity sigma_position necks"),
     "Superpixels": (Superpixels, "cues count sigma_position"),
     "Alike": (Alike, "superpixels similarity"),
-    "Objects": (Objects, "diameter folder"),
+    "Objects": (Objects, "diameter folder channel"),
     "Intensity": (Intensity, "sigma level"),
     "Photo": (Photo, "folder without level"),
     "Deep": (Deep, "folder without level model"),

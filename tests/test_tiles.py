@@ -86,8 +86,8 @@ def test_empty_tiles_are_not_looked_at(monkeypatch, rng):
     pixels = rng.normal(20, 4, (2048, 2048)).astype(np.uint8)
     pixels[:200, :240] = photographed(truth := field((200, 240), 22))
     seen = []
-    look = tiled_objects.object_maps
-    monkeypatch.setattr(tiled_objects, "object_maps", lambda *given: seen.append(1) or look(*given))
+    look = tiled_objects.heights
+    monkeypatch.setattr(tiled_objects, "heights", lambda *given: seen.append(1) or look(*given))
     labels = segment.ncut(pixels, tile=512, recipe="objects").labels
     assert labels.max() == truth.max() and len(seen) <= 2
 
@@ -239,7 +239,7 @@ def test_the_limits_are_met_from_the_header(command):
 
 def test_a_stopped_run_resumes_from_its_finished_tiles(command, monkeypatch):
     tifffile.imwrite("a.tif", NUCLEI, tile=(64, 64))
-    look, seen = tiled_objects.object_maps, []
+    look, seen = tiled_objects.heights, []
 
     def stopping(*given):
         seen.append(1)
@@ -247,7 +247,7 @@ def test_a_stopped_run_resumes_from_its_finished_tiles(command, monkeypatch):
             raise KeyboardInterrupt
         return look(*given)
 
-    monkeypatch.setattr(tiled_objects, "object_maps", stopping)
+    monkeypatch.setattr(tiled_objects, "heights", stopping)
     assert command("a.tif", "--tile", 200)[0] == 130
     assert command("a.tif", "--tile", 200)[0] == 0
     assert len(seen) == 12 + 1 and len(os.listdir("segmented")) == 4
