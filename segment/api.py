@@ -6,6 +6,7 @@ from typing import Any
 from segment import cutting
 from segment._runtime.blas import serial_blas
 from segment._runtime.seeds import Seed, as_seed
+from segment.assay.steps import Assay
 from segment.clustering import Clustering
 from segment.cues.intensity import Intensity
 from segment.errors import InputError, check_count
@@ -45,6 +46,13 @@ def ncut(
     series: int | None = None,
     frames: bool = False,
     tile: int | None = None,
+    channel_files: Sequence[str] | None = None,
+    unit: str | None = None,
+    cell_channel: int | str | None = None,
+    expand: float | None = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    drop_edge: bool = False,
     rng: Seed = 0,
 ) -> Segmentation:
     """Segment an image or volume by normalized cuts (Shi and Malik, 2000).
@@ -71,8 +79,18 @@ def ncut(
         with three or four entries on its last axis.
     spacing : sequence of float, optional
         The distance between pixels along each axis.
-    channels, colour, time, series, frames, tile
+    channels, colour, time, series, frames, tile, channel_files, unit
         As for `read_image`. A time-lapse is cut frame by frame, and a large image in tiles.
+    cell_channel : int or str, optional
+        A cytoplasm or membrane stain, by its number among all the channels or by its name. Each
+        nucleus grows on it into its cell. This and the next four imply the recipe "objects".
+    expand : float, optional
+        Grow each nucleus by this distance, or with `cell_channel` by at most this. Distances and
+        sizes are in the image's unit if it is calibrated, and else in pixels.
+    min_size, max_size : float, optional
+        Drop the objects whose area or volume, before any growth, is smaller or larger.
+    drop_edge : bool
+        Drop the objects that touch the image's edge, after any growth.
     rng : int, Generator or None
         The seed. The labels depend on it, the image and the settings alone.
 
@@ -91,6 +109,7 @@ def ncut(
     array([[1, 1, 2],
            [1, 1, 2]], dtype=int32)
     """
+    assay = Assay(cell_channel, expand, min_size, max_size, drop_edge)
     image = read_image(
         image,
         mask=mask,
@@ -102,9 +121,11 @@ def ncut(
         series=series,
         frames=frames,
         tile=tile,
+        channel_files=channel_files,
+        unit=unit,
     )
     request = cutting.as_request(image, n_segments, level, scribbles)
-    return Segmentation(cutting.cut(image, request, recipe, as_seed(rng), features))
+    return Segmentation(cutting.cut(image, request, recipe, as_seed(rng), features, assay=assay))
 
 
 def ncut_joint(

@@ -10,8 +10,11 @@ import numpy as np
 from segment import pipeline
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.executor import Executor
+from segment.assay.steps import Assay
+from segment.assay.tally import Tally
 from segment.cues.features import Features
 from segment.errors import InputError, check_count, warn
+from segment.image.channels import find_channel
 from segment.image.runs import Runs
 from segment.image.source import Image, Source, check_size
 from segment.image.windows import whole
@@ -19,6 +22,7 @@ from segment.io.features import read_features
 from segment.io.read import has_time_axis
 from segment.io.strokes import read_strokes
 from segment.labels.nodes import NodeLabels
+from segment.objects.builder import Objects
 from segment.recipes import Recipe, as_recipe, default_recipe
 from segment.scale.joint import JointCut
 from segment.selection import Count, Given, Level, Request, Scribbles, Selection
@@ -64,11 +68,17 @@ def cut(
     features: Any = None,
     cache: ArrayCache | None = None,
     executor: Executor | None = None,
+    assay: Assay | None = None,
 ) -> ResultState:
-    """Cut a source. With no recipe, one is chosen that suits it.
+    """Cut a source. With no recipe, one is chosen that suits it, or "objects" for an `assay`.
 
     Tiles and frames are kept in the `cache`, and the `executor` runs the tiles.
     """
+    if assay:
+        counted = cut(
+            source, request, _counting(source, recipe, assay), seed, features, cache, executor
+        )
+        return _assayed(counted, assay, executor)
     if features is not None:
         require("features", source.kind)
         image = source.read()
@@ -90,11 +100,50 @@ def cut(
     if source.is_timed:
         tracker = Tracker(source, given, request, seed)
         labels = tracker.cut(cache, executor)
-        chosen, report = tracker.recipe, tracker.report
+        chosen, report, tally = tracker.recipe, tracker.report, tracker.tally
     else:
-        chosen, labels, report = cut_tiles(source, given, request, seed, cache, executor)
+        chosen, labels, report, tally = cut_tiles(source, given, request, seed, cache, executor)
     return ResultState(
-        source, chosen, seed, selection, labels, labels, saved_report=report, cache=cache
+        source,
+        chosen,
+        seed,
+        selection,
+        labels,
+        labels,
+        saved_report=report,
+        cache=cache,
+        tally=tally,
+    )
+
+
+def _counting(source: Source, given: Recipe | str | None, assay: Assay) -> Recipe:
+    """The recipe that finds an assay's objects, in another channel than the cells' stain."""
+    recipe = as_recipe(given or "objects")
+    if not isinstance(recipe.graph, Objects):
+        raise InputError(f'only the "objects" recipe grows and filters, and not {recipe.name!r}')
+    if assay.cell_channel is None:
+        return recipe
+    from segment.assay.nuclear_channel import channel_scores
+    from segment.scale.sample import sample_of
+
+    find_channel(source.with_every_channel().corner(), assay.cell_channel)  # to refuse it early
+    if recipe.graph.channel is not None:
+        return recipe
+    scores = channel_scores(source, sample_of(source), assay.cell_channel, recipe.graph.folder)
+    channel = int(np.argmax(scores)) if scores else None
+    return replace(recipe, graph=replace(recipe.graph, channel=channel))
+
+
+def _assayed(counted: ResultState, assay: Assay, executor: Executor | None = None) -> ResultState:
+    """A fresh count after an assay's steps."""
+    from segment.assay.run import carry_out
+
+    labels, nuclei = carry_out(
+        assay, counted.source, counted.labels, counted.cache, executor or Executor()
+    )
+    selection = replace(counted.selection, assay=assay)
+    return replace(
+        counted, selection=selection, labels=labels, unedited=labels, found_nuclei=nuclei
     )
 
 
@@ -122,6 +171,8 @@ def recut(
     else:
         request = as_request(state.source, count, level, None if scribbles is False else scribbles)
     fresh = _recut(state, request)
+    if assay := state.selection.assay:
+        fresh = _assayed(fresh, assay)
     if state.selection.edits:
         warn("a recut starts afresh, without the edits")
     return replace(
@@ -151,6 +202,7 @@ def _recut(state: ResultState, request: Request) -> ResultState:
 
 def _selected(source: Source, solved: Solved, selection: Selection) -> ResultState:
     labels = pipeline.select(solved, selection.request)
+    tally = Tally.of(solved.partition.image_graph, source.corner())
     return ResultState(
-        source, solved.recipe, solved.seed, selection, labels, labels, Solves(solved)
+        source, solved.recipe, solved.seed, selection, labels, labels, Solves(solved), tally=tally
     )

@@ -8,7 +8,7 @@ import weakref
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,7 @@ class ArrayCache:
 
     folder: Path
     is_durable: bool = False
+    _outer: "ArrayCache | None" = field(default=None, compare=False)  # which must outlive this
 
     @classmethod
     def temporary(cls) -> "ArrayCache":
@@ -55,6 +56,11 @@ class ArrayCache:
         cache = cls(held.enter_context(temporary_folder(Path(tempfile.gettempdir()))))
         weakref.finalize(cache, held.close)
         return cache
+
+    def within(self, name: str) -> "ArrayCache":
+        """A cache with names of its own, in a folder of this one."""
+        (self.folder / name).mkdir(exist_ok=True)
+        return ArrayCache(self.folder / name, self.is_durable, self)
 
     def has(self, name: str) -> bool:
         return (self.folder / f"{name}.npz").exists()

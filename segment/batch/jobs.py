@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from segment.batch.settings import Settings
 from segment.io.files import file_digest
@@ -22,28 +23,96 @@ class Target:
     """Where an image's results may go, and the bases there that hold results at other counts.
 
     `title` is its path within the folder searched, and `layers` are its own mask and so on.
+    `channel_files` are the files of its other channels.
     """
 
     names: Names
     siblings: tuple[str, ...] = ()
     title: str = ""
     layers: Mapping[str, Path] = field(default_factory=dict)
+    channel_files: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Whether the images of one kind are counted, and in which of the channels that are read."""
+
+    counts: bool
+    channel: int | None = None
+
+    @classmethod
+    def of(
+        cls, recipe: str | None, counted_in: Sequence[int], settings: Settings, survey: "Survey"
+    ) -> "Choice":
+        """The choice that gave a result, from its recipe's name and its channels in its file."""
+        if not survey.scores or len(counted_in) != 1:
+            return cls(recipe == "objects")
+        return cls(True, (settings.channels or range(len(survey.scores))).index(counted_in[0]))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a first look tells of an image. Its record keeps it, for when the batch grows.
+
+    Attributes
+    ----------
+    form : str
+        Its axes, type and channels. Images of one kind have the same, and the same `names` for
+        their channels.
+    shape : tuple of int
+        Of one plane.
+    appearance : tuple of float
+        As `appearance_of` gives it.
+    evidence, scores
+        For its being a field of objects, and for each channel, as in `FieldSurvey`.
+    folder : str
+        Within the one that was searched.
+    choice : Choice or None
+        What it got, if it was cut before.
+    was_alone : bool
+        Whether that was chosen with no like image to go by.
+    """
+
+    form: str
+    names: tuple[str, ...]
+    shape: tuple[int, ...]
+    appearance: tuple[float, ...]
+    evidence: float
+    scores: tuple[float, ...]
+    folder: str
+    choice: Choice | None = None
+    was_alone: bool = False
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "Survey | None":
+        """From a record's values, as `dataclasses.asdict` gave them; or None if they are others."""
+        with suppress(TypeError, KeyError, AttributeError):
+            values: Any = {
+                name: tuple(each) if isinstance(each, list) else each
+                for name, each in plain.items()
+            }
+            return cls(**values | {"choice": Choice(**plain["choice"])})
+        return None
 
 
 @dataclass(frozen=True)
 class Job:
-    """One image, or all the images of a joint cut. It `is_tiled` once a worker has found so."""
+    """One image, or all the images of a joint cut.
+
+    It `is_tiled` once a worker has found so. Its `survey` has the choice for images of its kind.
+    """
 
     targets: dict[Path, Target]
     settings: Settings
     force: bool = False
     is_tiled: bool = False
+    survey: Survey | None = None
 
     @cached_property
     def digests(self) -> dict[Path, str]:
         """Of each input's content; empty for one that cannot be read."""
-        layers = (path for target in self.targets.values() for path in target.layers.values())
-        found = dict.fromkeys((*self.targets, *layers), "")
+        others = ((*each.layers.values(), *each.channel_files) for each in self.targets.values())
+        found = dict.fromkeys(chain(self.targets, *others), "")
         for path in found:
             with suppress(OSError):  # reading the image will name the cause
                 found[path] = file_digest(path)
@@ -68,6 +137,7 @@ class Outcome:
     """`detail` is the cause of a failure, or what was found.
 
     `written` is the file, or the files' pattern. `notes` are what the user should know besides.
+    `method` names the recipe and any channel, and `doubt` is the confidence of a doubtful count.
     """
 
     source: Path
@@ -75,3 +145,5 @@ class Outcome:
     detail: str = ""
     written: Path = Path()
     notes: tuple[str, ...] = ()
+    method: str = ""
+    doubt: float | None = None

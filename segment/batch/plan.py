@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from segment.batch.jobs import Job, Outcome, Target
@@ -14,6 +16,7 @@ from segment.batch.others import is_worth_telling
 from segment.batch.search import Partners, bases_in, images_under
 from segment.batch.settings import Settings
 from segment.errors import InputError
+from segment.io.channel_sets import ChannelSet, channel_set, names_in
 from segment.io.files import stem_of
 from segment.io.formats import STILL_SUFFIXES, is_zarr
 from segment.io.formats.plates import fields_in
@@ -32,14 +35,23 @@ def plan(
 ) -> tuple[list[Job], list[Outcome]]:
     """The jobs, and the inputs that fail before any work. Files that are no images go to `left`."""
     failures: list[Outcome] = []
-    titles = _find(_expanded(inputs), settings, failures, [] if left is None else left)
-    layers = _pair(titles, settings, failures)
-    aids = {os.path.realpath(path) for found in layers.values() for path in found.values()}
+    left = [] if left is None else left
+    titles = _find(_expanded(inputs), settings, failures, left)
+    titles, sets = _by_channel_set(titles, settings, failures, left)
+    names = {source: each.name for source, each in sets.items()}
+    others = {source: each.files[1:] for source, each in sets.items()}
+    layers = _pair(titles, names, settings, failures)
     folders = {source: output / Path(titles[source]).parent for source in layers}
+    read = chain(folders, *others.values(), *(each.values() for each in layers.values()))
     targets = {
-        source: replace(target, title=titles[source], layers=layers[source])
+        source: replace(
+            target,
+            title=titles[source],
+            layers=layers[source],
+            channel_files=others.get(source, ()),
+        )
         for source, target in _targets(
-            folders, settings, aids | set(map(os.path.realpath, folders))
+            folders, names, settings, set(map(os.path.realpath, read))
         ).items()
     }
     groups = [targets] if settings.joint and targets else [dict([each]) for each in targets.items()]
@@ -92,6 +104,40 @@ def _find(
     return _by_field(titles, settings)
 
 
+def _by_channel_set(
+    titles: dict[Path, str], settings: Settings, failures: list[Outcome], left: list[Path]
+) -> tuple[dict[Path, str], dict[Path, ChannelSet]]:
+    """With the files of each image's channels replaced by the first, and the set of each of those."""
+    words, listing = settings.channel_files, cache(names_in)
+    if not words:
+        return titles, {}
+    found, sets, unmatched = {}, {}, []
+    for path, title in titles.items():
+        if not os.path.lexists(path) or (settings.frames and path.is_dir() and not is_zarr(path)):
+            found[path] = title
+            continue
+        try:
+            own = channel_set(path, words, listing)
+        except InputError as error:
+            failures.append(Outcome(path, "failed", str(error)))
+            continue
+        if own is None:
+            unmatched.append(path)
+        elif (first := own.files[0]) not in sets:
+            place = PurePosixPath(title).parent
+            is_by_folder = len({each.parent for each in own.files}) > 1
+            found[first], sets[first] = (
+                str((place.parent if is_by_folder else place) / first.name),
+                own,
+            )
+    if unmatched and not found and not failures:
+        cause = f"its name holds none of the words {', '.join(words)}"
+        failures += [Outcome(path, "failed", cause) for path in unmatched]
+    else:
+        left += unmatched
+    return found, sets
+
+
 def _outside(paths: Iterable[Path], places: list[Path]) -> list[Path]:
     return [
         path for path in paths if not any(map(Path(os.path.realpath(path)).is_relative_to, places))
@@ -107,9 +153,18 @@ def _not_frames(folder: Path) -> list[Path]:
 
 
 def _pair(
-    titles: dict[Path, str], settings: Settings, failures: list[Outcome]
+    titles: dict[Path, str], names: dict[Path, Path], settings: Settings, failures: list[Outcome]
 ) -> dict[Path, dict[str, Path]]:
-    """Each image's mask, scribbles and features. One that lacks its own fails."""
+    """Each image's mask, scribbles and features. One that lacks its own fails.
+
+    An image in several files may also pair by the name that they share, among `names`.
+    """
+
+    def partner(partners: Partners, source: Path, title: str) -> Path:
+        with suppress(KeyError, InputError):
+            return partners.of(names[source], title)
+        return partners.of(source, title)
+
     folders = {
         name: Partners(path, failures)
         for name, path in settings.layers.items()
@@ -119,7 +174,7 @@ def _pair(
     for source, title in titles.items():
         try:
             found[source] = dict(settings.layers) | {
-                name: each.of(source, title) for name, each in folders.items()
+                name: partner(each, source, title) for name, each in folders.items()
             }
         except InputError as error:
             lacking.append(Outcome(source, "failed", str(error)))
@@ -133,11 +188,19 @@ def _key(path: Path | str) -> str:
     return unicodedata.normalize("NFC", str(path)).casefold()
 
 
-def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) -> dict[Path, Target]:
-    """The names that each input may take: those that no other wants, or that it already has."""
+def _targets(
+    folders: dict[Path, Path], shared: dict[Path, Path], settings: Settings, inputs: set[str]
+) -> dict[Path, Target]:
+    """The names that each input may take: those that no other wants, or that it already has.
+
+    An image in several files goes by the name that is `shared` among them.
+    """
+    called = {source: shared.get(source, source) for source in folders}
     reserved = {_key(path) for name in inputs for path in (name, os.path.dirname(name))}
     wanted = Counter(
-        _key(folder / name) for source, folder in folders.items() for name in _wanted_names(source)
+        _key(folder / name)
+        for source, folder in folders.items()
+        for name in _wanted_names(called[source])
     )
     listings = {folder: _results_in(folder) for folder in set(folders.values())}
     reals = {folder: Path(os.path.realpath(folder)) for folder in listings}
@@ -149,7 +212,7 @@ def _targets(folders: dict[Path, Path], settings: Settings, inputs: set[str]) ->
     targets = {}
     for source, folder in folders.items():
         earlier, names = listings[folder], []
-        for name in plain_names(str(source)):
+        for name in plain_names(str(called[source])):
             is_own = wanted[_key(folder / name)] == 1 or any(
                 SavedResult(ResultPaths(folder / base)).is_of(str(source), "")
                 for base in earlier.get(COUNT_SUFFIX.sub("", name), ())

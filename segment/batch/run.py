@@ -18,15 +18,8 @@ def run(job: Job, executor: Executor | None = None) -> list[Outcome]:
 
     The `executor` runs an image's tiles. Without one, such an image is handed back.
     """
-    with suppress(OSError):  # writing the results will name the cause
-        is_new = not any(next(target.names.in_use(), None) for target in job.targets.values())
-        skipped = (
-            []
-            if is_new
-            else [finished(job, source) for source in job.targets if job.digests[source]]
-        )
-        if len(skipped) == len(job.targets) and all(skipped):
-            return list(filter(None, skipped))
+    if done := skipped(job):
+        return done
 
     from segment.batch import work  # slow to load, and a finished batch has no need of it
     from segment.batch.checkpoints import checkpoints
@@ -52,6 +45,16 @@ def run(job: Job, executor: Executor | None = None) -> list[Outcome]:
         except Exception as error:
             outcomes = {source: failure(source, error) for source in images} | outcomes
     return list(outcomes.values())
+
+
+def skipped(job: Job) -> list[Outcome]:
+    """The outcomes of a job that is finished, or none if it needs work."""
+    with suppress(OSError):  # writing the results will name the cause
+        if any(next(target.names.in_use(), None) for target in job.targets.values()):
+            found = [finished(job, source) for source in job.targets if job.digests[source]]
+            if len(found) == len(job.targets) and all(found):
+                return list(filter(None, found))
+    return []
 
 
 def failure(source: Path, error: Exception) -> Outcome:

@@ -18,6 +18,7 @@ from segment.choices import (
     recipes_with,
 )
 from segment.export import EXPORTS
+from segment.io.channel_sets import check_words
 
 Parse = Callable[[str], Any]
 
@@ -46,17 +47,42 @@ def _model(text: str) -> str:
     return os.path.abspath(text) if os.path.isdir(text) else text  # workers may start elsewhere
 
 
+def _channel(text: str) -> int | str:
+    return INDEX(text) if text.lstrip("-").isdecimal() else text
+
+
 COUNT = checked(int, lambda value: value >= 1, "a whole number of at least 1")
 INDEX = checked(int, lambda value: value >= 0, "a whole number from 0")
 POSITIVE = checked(float, lambda value: 0 < value < math.inf, "a positive number")
 SHARE = checked(float, lambda value: 0 <= value <= 1, "from 0 to 1")
+SIZE = checked(float, lambda value: 0 <= value < math.inf, "a number from 0")
+WORDS = checked(check_words, bool, "two or more different words, such as dapi,gfp")
+CHANNEL = checked(_channel, lambda value: value != "", "a channel's number from 0, or its name")
 RADIUS = checked(float, lambda value: 1 <= value < math.inf, "at least 1")
 AXIS = checked(str.lower, lambda text: text == "none" or abs(int(text)) < 32, "an axis or none")
 EXPORT = checked(str, EXPORTS.__contains__, f"among {', '.join(EXPORTS)}")
 
 MAIN, OUTPUTS, STACKS, STAGES = "", "outputs", "channels, volumes, time and tiles", "stages"
 ALIKE = 'labels that mean "looks alike"'
+ASSAY = "assays (sizes are in the file's unit, or else in pixels)"
 ON_SUPERPIXELS = ("recipe", None, *recipes_with("superpixels"))
+FOR_OBJECTS: dict[str, Any] = {
+    "needs": ("recipe", None, *recipes_with("diameter")),
+    "clashes": ("level", "scribbles", "joint", "graph", "features", "superpixels"),
+}
+READING = (
+    "channels",
+    "colour",
+    "series",
+    "time",
+    "spacing",
+    "unit",
+    "frames",
+    "tile",
+    "channel_files",
+)
+# The settings that say what to read and which labels are wanted, but not how to cut.
+OF_INPUTS = {"counts", "level", "mask", "scribbles", "seed", "channel_axis", *READING}
 
 
 def option(
@@ -121,10 +147,9 @@ class Settings:
     diameter: float | None = option(
         MAIN,
         "the objects' usual width in pixels (default: from the image)",
-        needs=("recipe", None, *recipes_with("diameter")),
-        clashes=("level", "scribbles", "joint", "graph", "features", "superpixels"),
         type=POSITIVE,
         metavar="PIXELS",
+        **FOR_OBJECTS,
     )
     seed: int = option(MAIN, "default: 0", 0, type=INDEX, metavar="N")
 
@@ -138,6 +163,30 @@ class Settings:
         metavar="KIND[,KIND...]",
     )
 
+    cell_channel: int | str | None = option(
+        ASSAY,
+        "grow each nucleus into its cell, on this cytoplasm or membrane stain; from 0, or by name",
+        type=CHANNEL,
+        metavar="N",
+        **FOR_OBJECTS,
+    )
+    expand: float | None = option(
+        ASSAY,
+        "grow each nucleus by this distance; with --cell-channel, by at most this",
+        type=SIZE,
+        metavar="DISTANCE",
+        **FOR_OBJECTS,
+    )
+    min_size: float | None = option(
+        ASSAY, "drop smaller objects, before any growth", type=SIZE, metavar="AREA", **FOR_OBJECTS
+    )
+    max_size: float | None = option(
+        ASSAY, "drop larger objects, likewise", type=SIZE, metavar="AREA", **FOR_OBJECTS
+    )
+    drop_edge: bool = option(
+        ASSAY, "drop objects that touch the image's edge", False, action="store_true", **FOR_OBJECTS
+    )
+
     channel_axis: str | None = option(
         STACKS,
         "the axis of the channels, or none for a volume; overrides the file's own",
@@ -145,7 +194,16 @@ class Settings:
         metavar="N|none",
     )
     channels: tuple[int, ...] | None = option(
-        STACKS, "the channels to use, from 0", type=list_of(INDEX), metavar="N[,N...]"
+        STACKS,
+        "the channels to cut, from 0; the table measures all",
+        type=list_of(INDEX),
+        metavar="N[,N...]",
+    )
+    channel_files: tuple[str, ...] | None = option(
+        STACKS,
+        "join the files whose names differ only in these words, as channels in this order",
+        type=WORDS,
+        metavar="WORD,WORD...",
     )
     colour: bool | None = option(
         STACKS, "whether three channels are red, green and blue", action=BooleanOptionalAction
@@ -258,6 +316,40 @@ class Settings:
             name: path
             for name in ("mask", "scribbles", "features")
             if (path := getattr(self, name))
+        }
+
+    @property
+    def assay(self) -> dict[str, Any]:
+        """The steps of an assay that were asked for, as keywords of `Assay`."""
+        given = self.of_the_cut()
+        steps = (each.name for each in fields(self) if each.metadata["group"] == ASSAY)
+        return {name: given[name] for name in steps if name in given}
+
+    @property
+    def trained(self) -> set[str]:
+        """The recipes for which the model's folder has weights."""
+        return {path.stem for path in Path(self.model).glob("*.npz")} if self.model else set()
+
+    @property
+    def recipe_name(self) -> str | None:
+        """The recipe that is named, or that other options need."""
+        is_count = self.diameter or self.assay or "objects" in self.trained
+        return self.recipe or ("objects" if is_count else None)
+
+    @property
+    def leaves_recipe(self) -> bool:
+        """Whether no option says how to cut, so that the image decides."""
+        return not set(self.of_the_cut()) - OF_INPUTS and "boundaries" not in self.export
+
+    @property
+    def leaves_choice(self) -> bool:
+        """Whether the images decide if they are counted, or in which channel."""
+        if self.recipe_name == "objects":
+            return len(self.channels or ()) != 1
+        return self.leaves_recipe and not self.of_the_cut().keys() & {
+            "counts",
+            "level",
+            "scribbles",
         }
 
     @property

@@ -9,7 +9,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from segment._runtime.executor import Task
+from segment._runtime.executor import Executor, Task
+from segment.batch.choosing import with_choices
 from segment.batch.executors import make_executor
 from segment.batch.jobs import Job, Outcome
 from segment.batch.others import advice_on, count_of
@@ -22,12 +23,20 @@ from segment.cli.terminal import complain, plain, progress, say, short
 def outcomes_of(
     jobs: list[Job], workers: int, scheduler: str | None, task: Task
 ) -> Iterator[Outcome]:
-    """Run jobs; several in processes even with one worker, so that a crash is contained."""
-    workers = min(workers, len(jobs))
-    with closing(make_executor(workers, scheduler, progress, apart=len(jobs) > 1)) as executor:
-        for index, outcomes in executor.as_completed(task, jobs) if jobs else ():
-            is_lost = isinstance(outcomes, Exception)
-            yield from jobs[index].outcomes("failed", str(outcomes)) if is_lost else outcomes
+    """Run a task on each job."""
+    with _executor_for(jobs, workers, scheduler) as executor:
+        yield from _outcomes(jobs, executor, task)
+
+
+def _executor_for(jobs: list[Job], workers: int, scheduler: str | None) -> closing[Executor]:
+    """Several jobs run in processes even with one worker, so that a crash is contained."""
+    return closing(make_executor(min(workers, len(jobs)), scheduler, progress, apart=len(jobs) > 1))
+
+
+def _outcomes(jobs: list[Job], executor: Executor, task: Task) -> Iterator[Outcome]:
+    for index, outcomes in executor.as_completed(task, jobs) if jobs else ():
+        is_lost = isinstance(outcomes, Exception)
+        yield from jobs[index].outcomes("failed", str(outcomes)) if is_lost else outcomes
 
 
 def _with_tiles(jobs: list[Job], workers: int, scheduler: str | None) -> Iterator[Outcome]:
@@ -36,11 +45,13 @@ def _with_tiles(jobs: list[Job], workers: int, scheduler: str | None) -> Iterato
     with closing(for_tiles):
         task = partial(run, executor=for_tiles) if len(jobs) == 1 and not scheduler else run
         tiled = set()
-        for outcome in outcomes_of(jobs, workers, scheduler, task):
-            if outcome.status == "tiled":
-                tiled.add(outcome.source)
-            else:
-                yield outcome
+        with _executor_for(jobs, workers, scheduler) as executor:
+            jobs, finished = with_choices(jobs, executor)
+            for outcome in chain(finished, _outcomes(jobs, executor, task)):
+                if outcome.status == "tiled":
+                    tiled.add(outcome.source)
+                else:
+                    yield outcome
         for job in jobs:
             if tiled & set(job.targets):
                 yield from run(replace(job, is_tiled=True), for_tiles)
@@ -57,9 +68,14 @@ def report(
     """Say how the work goes and which files were `left`, and give the exit status."""
     started, total = time.monotonic(), sum(len(job.targets) for job in jobs) + len(failures)
     tally: Counter[str] = Counter()
+    methods: Counter[str] = Counter()
+    doubtful: list[tuple[float, Path]] = []
     with progress(total, title) as advance:
         for outcome in chain(failures, outcomes):
             tally[outcome.status] += 1
+            methods.update(filter(None, [outcome.method]))
+            if outcome.doubt is not None:
+                doubtful.append((outcome.doubt, outcome.source))
             if outcome.status == "failed":
                 complain(f"{short(outcome.source)}: {outcome.detail}")
             for note in outcome.notes:
@@ -69,11 +85,17 @@ def report(
         complain(advice)
     if (others := count_of(left)) and total <= 1:
         complain(others)
+    for confidence, source in sorted(doubtful):
+        complain(f"{short(source)}: the count is doubtful, with a confidence of {confidence:.2f}")
     if total > 1:
+        shares = [f"{count} by {method}" for method, count in methods.most_common()]
+        shares += [f"{len(doubtful)} doubtful"] * bool(doubtful)
         complain(
             f"{tally['done']} done, {tally['skipped']} skipped as up to date, "
             f"{tally['failed']} failed in {time.monotonic() - started:.1f} s; "
-            f"results are in {output}" + f"; {others}" * bool(others)
+            + f"{', '.join(shares)}; " * bool(shares)
+            + f"results are in {output}"
+            + f"; {others}" * bool(others)
         )
     elif not tally["failed"]:
         say(plain(f"{short(outcome.source)}: {outcome.detail}, in {short(outcome.written)}"))

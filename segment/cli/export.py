@@ -9,8 +9,9 @@ from segment.batch.jobs import Outcome
 from segment.batch.search import one_for_each_image, results_under
 from segment.batch.settings import INDEX, checked
 from segment.cli.terminal import Parser, complain, plain, progress, say, short
+from segment.cli.tables import export_table
 from segment.errors import InputError
-from segment.export import DATASETS
+from segment.export import DATASETS, TABLES
 from segment.export.split import Split
 from segment.store.naming import unique_title
 from segment.store.ownership import SavedResult
@@ -22,17 +23,23 @@ def _parser() -> Parser:
     command = Parser(
         prog="segment export",
         description="Turn a folder of results, with their edits and any label files corrected "
-        "elsewhere, into one data set.",
+        "elsewhere, into one data set or table.",
     )
     command.add_argument("results", type=Path, metavar="RESULTS", help="a folder, or one record")
-    command.add_argument("--as", dest="kind", choices=DATASETS, required=True)
+    command.add_argument(
+        "--as",
+        dest="kind",
+        choices=[*DATASETS, *TABLES],
+        required=True,
+        help="csv has a row for each object, and counts one for each image and class",
+    )
     command.add_argument(
         "-o",
         "--output",
         type=Path,
         required=True,
         metavar="PATH",
-        help="a folder; or for COCO without the images, a .json file",
+        help="a folder; or for COCO without the images, a .json file; or for a table, a .csv file",
     )
     command.add_argument(
         "--val",
@@ -64,6 +71,9 @@ def main(arguments: Sequence[str]) -> int:
     chosen = one_for_each_image(results_under(results, failures))
     if not chosen:
         raise InputError(f"{options.results}: no results here")
+    root = results if results.is_dir() else results.parent
+    if options.kind in TABLES:
+        return export_table(options.kind, chosen, root, options.output, failures)
 
     from segment.export.coco import write_coco_file
     from segment.export.datasets import pictures_of
@@ -75,7 +85,7 @@ def main(arguments: Sequence[str]) -> int:
     counts = []
 
     def opened(folder: DatasetFolder) -> Iterator[Labelled]:
-        root, taken = results if results.is_dir() else results.parent, set[str]()
+        taken = set[str]()
         with progress(len(chosen), "exporting") as advance:
             for saved in chosen:
                 record = saved.paths.path("json")

@@ -38,7 +38,7 @@ def parser() -> Parser:
         usage="segment IMAGE_OR_FOLDER... [-k N] [-o DIR] [options]\n"
         "       segment cutout IMAGE_OR_FOLDER... [--inside X,Y] [options]\n"
         "       segment explore [IMAGE_OR_FOLDER] [options]\n"
-        "       segment export RESULTS --as coco|coco-polygons|yolo|labelme -o PATH\n"
+        "       segment export RESULTS --as coco|coco-polygons|yolo|labelme|csv|counts -o PATH\n"
         "       segment score LABELS TRUTH [--json]",
         description="Segment images and volumes by normalized cuts. For cat.jpg it writes "
         "cat.labels.png, cat.overlay.png, cat.state.npz and cat.json.",
@@ -71,9 +71,12 @@ def settings_of(options: Namespace, command: Parser) -> Settings:
         for other in filter(given.__contains__, option.metadata["clashes"]):
             command.error(f"{_flag(option)} cannot be used with {_flag(FIELDS[other])}")
     if "boundaries" in settings.export and (
-        settings.recipe not in ON_SUPERPIXELS or {"graph", "joint", "ncut_threshold"} & set(given)
+        settings.recipe_name not in ON_SUPERPIXELS
+        or {"graph", "joint", "ncut_threshold"} & set(given)
     ):
         command.error("--export boundaries needs a recipe that merges neighbouring superpixels")
     if len(settings.counts) > 1 and settings.scribbles:
         command.error("several -k cannot be used with --scribbles")
+    if settings.max_size is not None and (settings.min_size or 0) > settings.max_size:
+        command.error("--min-size is above --max-size")
     return settings

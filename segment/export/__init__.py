@@ -34,8 +34,8 @@ class Export:
     ability: str = ""
     needs_pixels: bool = False
 
-    def write(self, *arguments: Any, **options: Any) -> None:
-        resolve_name(f"{__name__}.{self.writer}")(*arguments, **options)
+    def write(self, *arguments: Any, **options: Any) -> Any:
+        return resolve_name(f"{__name__}.{self.writer}")(*arguments, **options)
 
     def suits(self, kinds: Sequence[str]) -> bool:
         return not self.ability or supports(self.ability, *kinds)
@@ -67,6 +67,11 @@ DATASETS = {
     "coco-polygons": Export("COCO data set, as polygons", "datasets:write_coco_polygons"),
     "yolo": Export("YOLO data set", "datasets:write_yolo"),
     "labelme": Export("LabelMe data set", "datasets:write_labelme"),
+}
+# One file for many results. Its writer takes a path and entries, and returns the objects' number.
+TABLES = {
+    "csv": Export("Table of all objects", "gathered:write_objects", ("objects.csv",), "", True),
+    "counts": Export("Table of counts", "gathered:write_counts", ("counts.csv",)),
 }
 
 

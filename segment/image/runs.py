@@ -72,7 +72,7 @@ class Runs:
         rows = np.ravel_multi_index(grid, self.shape).ravel()
         firsts = np.searchsorted(self.starts, rows, "right") - 1
         counts = np.searchsorted(self.starts, rows + shape[-1]) - firsts
-        runs = _ranges(firsts, counts)
+        runs = ranges(firsts, counts)
         columns = np.maximum(self.starts[runs] - rows.repeat(counts), 0)
         starts = columns + shape[-1] * np.arange(len(rows)).repeat(counts)
         return Runs(shape, starts, self.values[runs])
@@ -89,7 +89,7 @@ class Runs:
         """The flat indices of the pixels that are not `blank`, and their values."""
         kept = self.values != blank
         lengths = self.lengths[kept]
-        return _ranges(self.starts[kept], lengths), self.values[kept].repeat(lengths)
+        return ranges(self.starts[kept], lengths), self.values[kept].repeat(lengths)
 
     def ids(self) -> Array:
         """The values above zero that occur, in order."""
@@ -103,6 +103,6 @@ class Runs:
         return Runs(self.shape, self.starts[differs], self.values[differs])
 
 
-def _ranges(firsts: Array, counts: Array) -> Array:
+def ranges(firsts: Array, counts: Array) -> Array:
     """The concatenation of `range(first, first + count)` for each first and count."""
     return (firsts - (counts.cumsum() - counts)).repeat(counts) + np.arange(counts.sum())

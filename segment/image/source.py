@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -75,6 +75,8 @@ class Source(ABC):
         The seconds from the first frame to each, if the file states them one by one.
     channel_names : tuple of str
         Of the channels that were read, if the file names them.
+    every_channel : function or None
+        If only some channels were chosen, it gives the source with all of them.
     mask : bool array or None
         Of a whole image. Tiles and frames each bring their own.
     """
@@ -93,6 +95,7 @@ class Source(ABC):
     has_pixels: ClassVar[bool] = True
     times: tuple[float, ...] = ()
     channel_names: tuple[str, ...] = ()
+    every_channel: Callable[[], "Source"] | None = None
 
     @abstractmethod
     def read(self, window: Window = (), frame: int | None = None) -> "Image":
@@ -109,6 +112,10 @@ class Source(ABC):
     def one_frame(self, index: int) -> "Source":
         """One frame of a time-lapse as a source of its own, which is missing if this is."""
         return self.frame(index)
+
+    def with_every_channel(self) -> "Source":
+        """The same image with the channels that were not chosen too, for measuring them."""
+        return self.every_channel() if self.every_channel else self
 
     def corner(self) -> "Image":
         """The first pixel, which tells the image's type and channels."""
@@ -216,6 +223,7 @@ class Image(Source):
         Which of its file's or array's channels these are, if some were chosen.
     native : Native or None
     channel_names : tuple of str
+    every_channel : function or None
     """
 
     pixels: np.ndarray
@@ -229,6 +237,7 @@ class Image(Source):
     channels: tuple[int, ...] = ()
     native: Native | None = None
     channel_names: tuple[str, ...] = ()
+    every_channel: Callable[[], Source] | None = None
 
     kind = "whole"
     interval = None
@@ -260,7 +269,7 @@ class Image(Source):
         if not window:
             return self
         mask = None if self.mask is None else self.mask[window]
-        return replace(self, pixels=self.pixels[window], mask=mask, native=None)
+        return replace(self, pixels=self.pixels[window], mask=mask, native=None, every_channel=None)
 
     def masked(self, mask: np.ndarray, may_be_hidden: bool = False) -> "Image":
         """The same image, less the pixels where `mask` is zero."""
@@ -294,6 +303,7 @@ class LazyImage(Source):
     tile: int
     times: tuple[float, ...] = ()
     channel_names: tuple[str, ...] = ()
+    every_channel: Callable[[], Source] | None = None
 
     mask = None
 
@@ -323,7 +333,12 @@ class LazyImage(Source):
             check_size(self.space)
         origin = Origin() if window or self.is_timed else self.origin
         image = self.parts(window or whole(self.space), frame or 0)
+        if self.every_channel and not window:
+            image = replace(image, every_channel=partial(self._in_every_channel, frame))
         return replace(image, spacing=self.spacing, unit=self.unit, origin=origin)
+
+    def _in_every_channel(self, frame: int | None) -> Image:
+        return self.with_every_channel().read((), frame)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ Axes are named by letters: X, Y, Z, T for time, C and S for channels, and Q wher
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -98,6 +98,13 @@ class Layout:
     def channels(self) -> tuple[int, ...]:
         """The channels that are picked here, if any are."""
         return self.picks.get(self.channel[0], ()) if self.channel else ()
+
+    def named(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Of a name for each stored channel, those that are picked; or none, if they do not fit."""
+        count = math.prod(self.shape[index] for index in self.channel)
+        if len(names) != count or not any(names):
+            return ()
+        return tuple(names[index] for index in self.channels or range(count))
 
     def calibrated(self, axes: str, sizes: Sizes, geometry: Geometry) -> dict[str, Any]:
         """A `Raster`'s spacing, unit and geometry, given the sizes that its file states.

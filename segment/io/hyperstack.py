@@ -71,7 +71,7 @@ class Hyperstack:
                 valid=valid,
                 companions=self.companions,
                 channels=layout.channels,
-                channel_names=self._names(layout),
+                channel_names=layout.named(self.channel_names),
                 **calibrated,
             ).chosen(options)
 
@@ -79,12 +79,6 @@ class Hyperstack:
         interval = self.interval if is_timed else None
         stack = layout.stack(read, self.dtype.itemsize, interval, self.by_window)
         return stack.timed(self.times if is_timed else ())
-
-    def _names(self, layout: Layout) -> tuple[str, ...]:
-        count = np.prod([self.shape[index] for index in layout.channel], dtype=int)
-        if len(self.channel_names) != count:
-            return ()
-        return tuple(self.channel_names[index] for index in layout.channels or range(count))
 
 
 def scenes_along(sides: Mapping[str, int]) -> list[dict[str, int]]:

@@ -4,15 +4,17 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import PIL.Image
 
 from segment._runtime.arrays import size_text
-from segment.errors import InputError
+from segment.errors import InputError, option
 from segment.image.windows import Window
+from segment.io.channel_files import joined
+from segment.io.channel_sets import channel_set, names_in, required_set
 from segment.io.files import FilePath, frame_files
 from segment.io.formats import FORMATS, format_of, is_zarr
 from segment.io.formats.arrays import array_stack, from_array, is_lazy
@@ -25,6 +27,8 @@ from segment.io.stack import Stack
 
 def open_source(source: Any, options: ReadOptions, name: str = "the image") -> Raster | Stack:
     """The decoded pixels, or a `Stack` that decodes them when they are asked for."""
+    if options.channel_files and not isinstance(source, str | os.PathLike):
+        raise InputError(f"{option('channel_files')} needs the path of one channel's file")
     if isinstance(source, PIL.Image.Image):
         found = from_pillow(source, options)
     elif not isinstance(source, str | os.PathLike):
@@ -34,6 +38,9 @@ def open_source(source: Any, options: ReadOptions, name: str = "the image") -> R
         return array_stack(source, options) if is_stack else from_array(source, options, name)
     elif options.frames and os.path.isdir(source) and not is_zarr(Path(source)):
         return _read_frames(Path(source), options)
+    elif options.channel_files:
+        files = required_set(Path(source), options.channel_files).files
+        return joined(files, options, _open_channel)
     else:
         found = FORMATS[format_of(Path(source))].read(Path(source), options)
     return found if isinstance(found, Stack) else found.chosen(options)
@@ -63,8 +70,26 @@ def reading(path: FilePath) -> Iterator[None]:
         raise InputError(f"{os.fspath(path)}: {cause}") from error
 
 
+def _open_channel(file: Path, options: ReadOptions) -> Stack | Raster:
+    with reading(file.name):
+        return open_source(file, options)
+
+
+def _first_channels(files: list[Path], words: tuple[str, ...]) -> list[Path]:
+    """Of a folder's files, that of the first channel of each frame."""
+    listing, firsts = cache(names_in), []
+    for file in files:
+        with reading(file.name):
+            found = channel_set(Path(os.path.abspath(file)), words, listing)
+        firsts += [file] if found and found.files[0].name == file.name else []
+    return firsts
+
+
 def _read_frames(folder: Path, options: ReadOptions) -> Stack | Raster:
-    if not (files := frame_files(folder)):
+    files = frame_files(folder)
+    if options.channel_files:
+        files = _first_channels(files, options.channel_files)
+    if not files:
         raise InputError("no images in this folder")
 
     def decode(frame: int) -> Raster:
@@ -84,9 +109,7 @@ def _read_frames(folder: Path, options: ReadOptions) -> Stack | Raster:
             )
         both = f"{files[frame].name} and {files[0].name}"
         check_grids(raster.geometry, first.geometry, shape[:-1], both)
-        if raster.unit != first.unit or not np.allclose(
-            raster.spacing or 1, first.spacing or 1, 1e-3, 0
-        ):
+        if not raster.has_pixels_like(first):
             raise InputError(f"{both} have pixels of different sizes")
         return raster.part(window)
 

@@ -12,6 +12,7 @@ from segment.errors import InputError, check_count, option
 from segment.image.masks import as_mask, visible
 from segment.image.source import ChannelAxis, Geometry, Image, Native, Origin, check_size
 from segment.image.windows import Window
+from segment.io.channel_sets import check_words
 
 PER_PIXEL = ("pixels", "alpha", "indices", "valid")  # a Raster's arrays
 LEAST_TILE = 32
@@ -44,10 +45,13 @@ class ReadOptions:
     colour: bool | None = None
     frames: bool = False
     tile: int | None = None
+    channel_files: tuple[str, ...] | None = None
     layer: bool = False
     like: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.channel_files is not None:
+            object.__setattr__(self, "channel_files", check_words(self.channel_files))
         if self.channels is not None:
             object.__setattr__(self, "channels", tuple(np.ravel(self.channels).tolist()))
             if not self.channels or len(set(self.channels)) < len(self.channels):
@@ -130,6 +134,11 @@ class Raster:
             spacing = (*spacing[:-2], spacing[-1], spacing[-2])
         native = self.native and replace(self.native, pixels=turn(self.native.pixels))
         return replace(self._mapped(turn), spacing=spacing, native=native)
+
+    def has_pixels_like(self, other: "Raster") -> bool:
+        """Whether the pixels of both have one size, in one unit."""
+        is_near = np.allclose(self.spacing or 1, other.spacing or 1, 1e-3, 0)
+        return self.unit == other.unit and bool(is_near)
 
     def part(self, window: Window) -> "Raster":
         return self._mapped(lambda array: array[window])

@@ -1,6 +1,7 @@
 """Images, masks and label maps, from paths, Pillow images or arrays."""
 
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -14,12 +15,15 @@ from segment._runtime.arrays import read_only, size_text
 from segment.errors import InputError
 from segment.image.masks import as_labels
 from segment.image.source import ChannelAxis, Image, LazyImage, Origin, Source
+from segment.io.channel_sets import required_set
+from segment.io.every_channel import with_every_channel
 from segment.io.files import FilePath, file_digest, has_signature
+from segment.io.formats import is_zarr
 from segment.io.grids import check_grids
 from segment.io.opening import decoded, open_source, reading
 from segment.io.raster import Raster, ReadOptions
-from segment.io.stack import Stack
-from segment.io.windowed import as_stack, is_windowed, masked, windowed
+from segment.io.stack import Stack, as_stack
+from segment.io.windowed import is_windowed, masked, windowed
 
 
 def is_file_or_picture(source: Any) -> bool:
@@ -54,6 +58,7 @@ def read_image(
     series: int | None = None,
     frames: bool = False,
     tile: int | None = None,
+    channel_files: Sequence[str] | None = None,
 ) -> Image | LazyImage:
     """Read and check an image as `ncut` would. Each option overrides what a file says of itself.
 
@@ -65,7 +70,7 @@ def read_image(
     channel_axis : int or None, optional
         The axis of the channels. None means that there are none.
     channels : int or sequence of int, optional
-        The channels to use, from 0.
+        The channels to cut, from 0. The table of regions measures the others too.
     colour : bool, optional
         Whether three channels are red, green and blue.
     spacing : sequence of float, optional
@@ -78,6 +83,9 @@ def read_image(
         Take the first axis, or the files of a folder, as the frames of a time-lapse.
     tile : int, optional
         Cut it in tiles of this side, or with 0 of a suitable one. By default, only if it is large.
+    channel_files : sequence of str, optional
+        Words such as "dapi" and "gfp". The files whose names differ from `source` only in those
+        words are joined, as channels in that order and of those names.
 
     Returns
     -------
@@ -90,12 +98,15 @@ def read_image(
     >>> read_image(np.zeros((3, 8, 8)), channel_axis=0, spacing=(2, 1)).shape
     (8, 8)
     """
-    options = ReadOptions(channel_axis, time, series, channels, colour, bool(frames), tile)
+    options = ReadOptions(
+        channel_axis, time, series, channels, colour, bool(frames), tile, channel_files
+    )
     image: Image | LazyImage
     if isinstance(source, Image | LazyImage):
         image = _chosen_again(source, options)
     else:
         with _naming(source):
+            source = _first_of_its_set(source, options)
             found = open_source(source, options)
             if is_windowed(stack := as_stack(found), options) and (
                 found is stack or tile is not None
@@ -104,6 +115,8 @@ def read_image(
             else:
                 raster = found.whole() if isinstance(found, Stack) else found
                 image = raster.image(_origin(source, options, raster))
+        if options.channels:
+            image = with_every_channel(image, source, options.given(), read_image)
     if spacing is not None:
         image = replace(image.spaced(spacing), unit=None if unit is None else str(unit))
     elif unit is not None:
@@ -113,6 +126,14 @@ def read_image(
     elif mask is not None and isinstance(image, Image):
         image = image.masked(read_layer(mask, image, "the mask").as_mask())
     return image
+
+
+def _first_of_its_set(source: Any, options: ReadOptions) -> Any:
+    """The file of an image's first channel, which stands for it whichever was named."""
+    if not options.channel_files or not isinstance(source, str | os.PathLike):
+        return source
+    is_frames = options.frames and os.path.isdir(source) and not is_zarr(Path(source))
+    return source if is_frames else required_set(Path(source), options.channel_files).files[0]
 
 
 def _chosen_again(image: Image | LazyImage, options: ReadOptions) -> Image | LazyImage:
@@ -127,6 +148,9 @@ def _chosen_again(image: Image | LazyImage, options: ReadOptions) -> Image | Laz
     raster = Raster(image.pixels, image.colour, channel_names=image.channel_names).chosen(options)
     numbers = tuple(image.channels[at] if image.channels else at for at in raster.channels)
     pixels = read_only(np.ascontiguousarray(raster.pixels))
+    if options.channels and not image.every_channel:
+        every = image if options.colour is None else replace(image, colour=False)
+        image = replace(image, every_channel=every.read)
     image = replace(image, pixels=pixels, colour=raster.colour, channels=numbers or image.channels)
     return replace(
         image, origin=Origin(image.origin.path), native=None, channel_names=raster.channel_names

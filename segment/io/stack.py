@@ -84,3 +84,10 @@ class Stack:
             for name in PER_PIXEL
         }
         return replace(rasters[0], **stacked, native=None)  # type: ignore[arg-type]
+
+
+def as_stack(found: Stack | Raster) -> Stack:
+    """Decoded pixels as a stack, and a stack as it is."""
+    if isinstance(found, Stack):
+        return found
+    return Stack(found.pixels.shape[:-1], lambda window, _: found.part(window), by_window=True)

@@ -25,7 +25,7 @@ from segment.image.windows import Window, between, whole
 from segment.io.grids import check_grids
 from segment.io.opening import open_source, reading
 from segment.io.raster import Raster, ReadOptions
-from segment.io.stack import Stack
+from segment.io.stack import Stack, as_stack
 
 WORK_BYTES, ROOM_SHARE = 50, 0.7  # for each pixel of a whole cut; of the free memory
 
@@ -40,12 +40,6 @@ def is_windowed(stack: Stack, options: ReadOptions) -> bool:
     return stack.by_window and (
         is_large or (needed > ALWAYS_FITS and needed > ROOM_SHARE * available_bytes())
     )
-
-
-def as_stack(found: Stack | Raster) -> Stack:
-    if isinstance(found, Stack):
-        return found
-    return Stack(found.pixels.shape[:-1], lambda window, _: found.part(window), by_window=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,35 +1,22 @@
 """The size, shape and brightness of each region, as scikit-image's `regionprops` defines them."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from segment._runtime.arrays import Array
+from segment.image.channels import as_word, numbered_names
 from segment.image.ground import Ground
 from segment.image.source import Image
 from segment.image.units import metres_in, symbol
+from segment.measure.histograms import STATISTICS
 from segment.measure.moments import Moments
 
 Columns = dict[str, Array]
 
-
-def channel_names(image: Image) -> list[str]:
-    """Return the name that each channel has in the table's columns."""
-    count = image.pixels.shape[-1]
-    if image.colour:
-        return ["red", "green", "blue"]
-    numbered = [f"channel_{channel}" for channel in image.channels or range(count)]
-    if not any(names := [_as_word(name) for name in image.channel_names]):
-        return ["intensity"] if count == 1 else numbered
-    return [
-        name if name and names.count(name) == 1 else f"{number}_{name}".strip("_")
-        for name, number in zip(names, numbered, strict=True)
-    ]
-
-
-def _as_word(text: str) -> str:
-    return re.sub(r"\W+", "_", text).strip("_")
+# How the names of some columns start.
+EXTENTS = ("area", "volume")
+SHAPES = ("centroid", "perimeter", "surface", "equivalent_diameter", "axis")
 
 
 def columns_from(moments: Moments, image: Image, ground: Ground | None = None) -> Columns:
@@ -38,7 +25,7 @@ def columns_from(moments: Moments, image: Image, ground: Ground | None = None) -
     On a map's `ground`, sizes are those where each region lies.
     """
     axes, area = len(image.shape), moments.area
-    channels = channel_names(image)
+    channels = numbered_names(image)
     letters, centroids = "zyx"[-axes:], moments.means[:, :axes]
     variances = moments.squares / area[:, None]
     covariance = variances[:, : axes**2].reshape(-1, axes, axes)
@@ -73,7 +60,7 @@ def columns_from(moments: Moments, image: Image, ground: Ground | None = None) -
     }
     if image.is_calibrated or ground:
         spacing = np.array(image.spacing)
-        unit = _as_word(symbol(image.unit or "unit").replace("µ", "u"))
+        unit = as_word(symbol(image.unit or "unit").replace("µ", "u"))
         metrics, extent = np.diag(spacing**2), area * spacing.prod()
         outlines = moments.outlines[:, 1]
         if ground:
@@ -88,3 +75,60 @@ def columns_from(moments: Moments, image: Image, ground: Ground | None = None) -
         if not ground or metres_in(image.unit):
             columns |= named("centroid", letters, centroids * spacing, f"_{unit}")
     return columns
+
+
+def width_of_profiles(channels: Sequence[str]) -> int:
+    """Return the length of a row of `Profiles` over these channels."""
+    return 1 + len(STATISTICS) * len(channels)
+
+
+def shape_columns(moments: Moments, profiles: Array, shape: Sequence[int]) -> Columns:
+    """Return each region's solidity, and whether it touches the edge of an image of this shape."""
+    return {
+        "solidity": moments.area / profiles[:, 0],
+        "touches_edge": touches_edge(moments.low, moments.high, shape),
+    }
+
+
+def touches_edge(low: Array, high: Array, shape: Sequence[int]) -> Array:
+    """Tell which inclusive boxes reach a face of an image. An axis of one pixel has none."""
+    last = np.array(shape) - 1
+    return (((low == 0) | (high == last)) & (last > 0)).any(axis=1)
+
+
+def intensity_columns(profiles: Array, channels: Sequence[str], whole_numbers: int) -> Columns:
+    """Name the statistics in rows of `Profiles`. Some first channels hold `whole_numbers`."""
+    values = profiles[:, 1:].reshape(len(profiles), len(channels), len(STATISTICS))
+    columns = {
+        f"{statistic}_{channel}": values[:, at, place]
+        for place, statistic in enumerate(STATISTICS)
+        for at, channel in enumerate(channels)
+    }
+    for at, channel in enumerate(channels):
+        sums = np.nan_to_num(columns[f"sum_{channel}"])
+        columns[f"sum_{channel}"] = sums.round().astype(np.int64) if at < whole_numbers else sums
+    return columns
+
+
+def compartment_columns(
+    cells: Columns, nuclei: Columns, profiles: Array, in_nuclei: Columns, in_cytoplasm: Columns
+) -> Columns:
+    """Return the columns of the cells' nuclei and cytoplasm.
+
+    `cells` and `nuclei` are as `columns_from` gives them, and a cell may lack a nucleus. The
+    nuclei's `profiles` and both sets of intensities have a row for each cell.
+    """
+    rows, nucleus = np.searchsorted(cells["label"], nuclei["label"]), {}
+    for name, values in nuclei.items():
+        if name.startswith(EXTENTS + SHAPES):
+            blank = 0 if name.startswith(EXTENTS) else np.nan
+            nucleus[name] = np.full(len(cells["label"]), blank, values.dtype)
+            nucleus[name][rows] = values
+    rest = {name: cells[name] - nucleus[name] for name in cells if name.startswith(EXTENTS)}
+    nucleus["solidity"] = nucleus["area"] / profiles[:, 0]
+    compartments = {"nucleus": nucleus | in_nuclei, "cytoplasm": rest | in_cytoplasm}
+    return {
+        f"{compartment}_{name}": values
+        for compartment, columns in compartments.items()
+        for name, values in columns.items()
+    }

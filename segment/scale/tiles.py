@@ -6,6 +6,7 @@ import numpy as np
 
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.executor import Executor
+from segment.assay.tally import Tally
 from segment.image.source import Source
 from segment.labels.chunks import ChunkedLabels
 from segment.recipes import Recipe, default_recipe
@@ -23,15 +24,17 @@ def cut_tiles(
     seed: int,
     cache: ArrayCache,
     executor: Executor,
-) -> tuple[Recipe, ChunkedLabels, dict[str, Any] | None]:
-    """The recipe given or chosen, the labels, and the solver's report if there was one solve."""
+) -> tuple[Recipe, ChunkedLabels, dict[str, Any] | None, Tally | None]:
+    """The recipe given or chosen, the labels, and the report of its one solve or the count's tally."""
     overview = Overview(source, cache)
     overview.scan(executor)
     recipe, tiles = executor.run(_fit, overview, recipe, request, seed)
     assert recipe is not None
     if tiles:
-        return recipe, tiles.cut(executor), None
-    return recipe, *RegionTiles(overview, recipe, request, seed).cut(executor)
+        labels = tiles.cut(executor)
+        tally = Tally.in_channel(tiles.confidence(), tiles.objects.channel, source.corner())
+        return recipe, labels, None, tally
+    return recipe, *RegionTiles(overview, recipe, request, seed).cut(executor), None
 
 
 def _fit(

@@ -10,22 +10,21 @@ from segment import pipeline
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.arrays import Array, best_of_each, paint
 from segment._runtime.executor import Executor
+from segment.assay.tally import Tally
 from segment.cues.temporal import TemporalPrior
-from segment.errors import InputError
 from segment.graph.start import Start
 from segment.image.runs import Runs
 from segment.image.source import Image, Source
-from segment.image.values import value_range
 from segment.image.windows import whole
 from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.labels.nodes import commonest
 from segment.recipes import Recipe, default_recipe
 from segment.scale.motion import CoarseFrame, Motion
+from segment.scale.sample import busiest_frame
 from segment.scale.tracks import Tracks, by_overlap
 from segment.selection import Count, Request, Scribbles
 from segment.solved import Plan, Solved, solver_report
 
-SAMPLE_PIXELS = 400_000
 SURE = 0.75  # the share of a node that must be known to have had one label, for it to keep that
 
 
@@ -47,14 +46,23 @@ class Tracker:
 
     def __init__(self, source: Source, recipe: Recipe | None, request: Request, seed: int) -> None:
         self._source, self._request, self._seed = source, request, seed
-        busiest, self._range = _busiest_frame(source)
+        busiest, self._range = busiest_frame(source)
         self.recipe = recipe or default_recipe(busiest, request == Count())
         Plan.of(self.recipe, request, len(busiest.shape), busiest.n_pixels)  # refuses it early
         self._working = replace(self.recipe, graph=self.recipe.graph.fitted_to(busiest))
         self._last: PreviousFrame | None = None
         self._tracks: Tracks | None = None
         self._ids: set[int] = set()
+        self._tallies: list[Tally] = []
         self.report: dict[str, Any] | None = None
+
+    @property
+    def tally(self) -> Tally | None:
+        """For objects, the mean confidence of the frames that were cut, and their channel."""
+        if not self._tallies:
+            return None
+        confidence = float(np.mean([each.confidence for each in self._tallies]))
+        return replace(self._tallies[0], confidence=confidence)
 
     def cut(self, cache: ArrayCache, executor: Executor) -> ChunkedLabels:
         """All frames' labels, cut from the first with strokes on, and then back from there."""
@@ -135,29 +143,15 @@ class Tracker:
         return max(self._ids, default=0) + 1
 
     def _objects(self, frame: Image) -> Array:
-        labels = self._selected(
-            pipeline.solve(frame, self._working, self._seed, self._request), self._request
-        )
+        solved = pipeline.solve(frame, self._working, self._seed, self._request)
+        self._tallies += filter(None, [Tally.of(solved.partition.image_graph, frame)])
+        labels = self._selected(solved, self._request)
         seen = Tracks.of(labels, frame.steps)
         if self._tracks is None:
             self._tracks = seen
             return labels
         ids, self._tracks = self._tracks.followed(seen, self._first_free())
         return paint(labels - 1, ids.astype(np.int32))
-
-
-def _busiest_frame(source: Source) -> tuple[Image, tuple[float, float] | None]:
-    """Of a few frames, the one whose values vary most; and for pictures, the range of them all."""
-    busiest, most, ranges = None, -1.0, []
-    for frame in source.sampled_frames():
-        ranges.append(value_range(frame.pixels, frame.mask))
-        sample = frame.pixels.reshape(-1)[:: 1 + frame.pixels.size // SAMPLE_PIXELS]
-        if (spread := float(np.nanstd(sample.clip(*ranges[-1]), dtype=float))) > 1.2 * most:
-            busiest, most = frame, spread
-    if busiest is None:
-        raise InputError("no pixels to segment: all are masked out, transparent, NaN or no-data")
-    is_picture = busiest.is_picture or busiest.colour
-    return busiest, (float(np.min(ranges)), float(np.max(ranges))) if is_picture else None
 
 
 def _with_carried(

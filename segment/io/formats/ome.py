@@ -31,6 +31,7 @@ class Described:
     sizes: Sizes
     interval: float | None
     times: Sequence[float] = ()
+    channel_names: Sequence[str] = ()
 
 
 def _holder(path: Path, own: Element) -> tuple[Element, list[Path]]:
@@ -90,7 +91,10 @@ def describe_image(path: Path, xml: str | bytes, options: ReadOptions) -> Descri
     interval = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
     others = tuple(file for file in (*companions, *files) if file != path)
     xml = ElementTree.tostring(root, "unicode")
-    return Described(xml, first, others, sizes, interval, _times(image))
+    names = [
+        each.get("Name") or each.get("Fluor", "") for each in image.iterfind("{*}Pixels/{*}Channel")
+    ]
+    return Described(xml, first, others, sizes, interval, _times(image), names)
 
 
 def _times(image: Element) -> list[float]:

@@ -63,13 +63,16 @@ def from_zarr(node: Any, options: ReadOptions) -> Stack:
     offset = [float(shift[index] / scale[index]) for index in layout.spatial]
     geometry = Geometry("zarr", {"version": about.get("version", "0.4"), "offset": offset})
     calibrated = layout.calibrated(axes, sizes, geometry)
-    shown = [str(each.get("color")).upper() for each in about.get("omero", {}).get("channels", [])]
+    channels = about.get("omero", {}).get("channels", [])
+    shown = [str(each.get("color")).upper() for each in channels]
+    names = layout.named([str(each.get("label") or "") for each in channels])
     is_rgb = array.dtype == np.uint8 and shown in ([], RGB) and layout.channels in ((), (0, 1, 2))
 
     def read(window: Window, frame: int) -> Raster:
         pixels = layout.arranged(array.oindex[layout.index(window, frame)])
         colour = is_rgb and pixels.shape[-1] == 3
-        return Raster(pixels, colour, channels=layout.channels, **calibrated).chosen(options)
+        raster = Raster(pixels, colour, channels=layout.channels, channel_names=names, **calibrated)
+        return raster.chosen(options)
 
     interval = None if layout.time is None else seconds(scale[layout.time], units[layout.time])
     return layout.stack(read, array.dtype.itemsize, interval, by_window=True)

@@ -25,7 +25,7 @@ from segment.io.formats.ome import Described, describe_image
 from segment.io.formats.ome_zarr import library
 from segment.io.formats.pictures import read_picture
 from segment.io.formats.sem import data_bar
-from segment.io.formats.tiff_calibration import stated_sizes, stated_times
+from segment.io.formats.tiff_calibration import stated_names, stated_sizes, stated_times
 from segment.io.formats.tiff_samples import JPEG_2000S, Samples
 from segment.io.formats.tiff_series import check_whole, main_series, mask_page, quietly, refuse_raw
 from segment.io.raster import ORIENTATIONS, Raster, ReadOptions
@@ -55,9 +55,8 @@ def read_tiff(path: Path, options: ReadOptions) -> Raster | Stack:
         if described:
             return _read_described(described, options)
         stack = main_series(tiff, options)
-        described = Described(
-            "", path, (), stated_sizes(tiff, stack[0].keyframe), *stated_times(tiff)
-        )
+        sizes, names = stated_sizes(tiff, stack[0].keyframe), stated_names(tiff, stack[0])
+        described = Described("", path, (), sizes, *stated_times(tiff), names)
         return _opened(tiff, stack, options, described, held)
 
 
@@ -142,7 +141,8 @@ def _opened(
             shown = None if mask is None else arrays(mask)[window] if is_part else mask.asarray()
         samples = meaning.values(layout.arranged(stored))
         raster = as_channels(samples, options) if is_renamed else meaning.raster(samples)
-        raster = replace(raster, channels=layout.channels).chosen(options)
+        names = () if is_renamed or "S" in named else layout.named(described.channel_names)
+        raster = replace(raster, channels=layout.channels, channel_names=names).chosen(options)
         # No-data is a stored value, such as a palette's index, and not what that stands for.
         has_data = geotiff.has_data(samples if samples.shape[-1] == 1 else raster.pixels, page)
         masks = [raster.valid, has_data, None if shown is None else shown > 0]

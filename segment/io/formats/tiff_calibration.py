@@ -1,4 +1,4 @@
-"""The size of the pixels and the times of the frames, in a TIFF that is not OME's."""
+"""The size of the pixels, the frames' times and the channels' names, in a TIFF that is not OME's."""
 
 import math
 import re
@@ -56,3 +56,18 @@ def stated_times(tiff: Any) -> tuple[float | None, Sequence[float]]:
         return None, tiff.lsm_metadata.get("TimeStamps", ())
     imagej = tiff.imagej_metadata or {}
     return seconds(imagej.get("finterval"), unescaped(imagej.get("tunit", "s"))), ()
+
+
+def stated_names(tiff: Any, series: Any) -> list[str]:
+    """The channels' names, from the labels of ImageJ's first planes or of a QPTIFF's pages."""
+    if tiff.is_qpi:
+        notes = (page.aspage().description for page in series.pages)
+        return [match[1] for note in notes if (match := re.search("<Name>(.*?)</Name>", note))]
+    imagej = tiff.imagej_metadata or {}
+    count, labels = imagej.get("channels", 1), imagej.get("Labels")
+    if count < 2 or not isinstance(labels, list):
+        return []
+    names = [label.partition("\n")[0] for label in labels]
+    # Labels that differ from slice to slice, such as Bio-Formats' "c:1/3 z:1/9", name no channel.
+    is_by_channel = all(name == names[index % count] for index, name in enumerate(names) if name)
+    return names[:count] if is_by_channel and not re.match(r"c:\d+/\d+", names[0]) else []

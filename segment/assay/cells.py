@@ -1,0 +1,107 @@
+"""Grows nuclei into cells by shortest paths on the pixel graph of a cytoplasm or membrane stain.
+
+The idea of the metric is that of Jones, Carpenter and Golland, "Voronoi-based segmentation of
+cells on image manifolds", 2005: a step is long where the stain changes.
+"""
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+
+from segment._runtime.arrays import Array
+from segment.assay.paths import nearest_seeds
+from segment.assay.stain import COLLAR, Field, Stain
+
+EDGE = 0.3  # a cell ends where its stain has fallen to this share of its level
+FAINTEST = 0.08  # of the usual contrast, under which nothing is cytoplasm
+UNEVEN = 0.3  # of the contrast, by which the background may vary over the image
+WALL = 0.2  # of the usual wall's contrast, from which a ridge is a wall
+FOOT = 0.04  # and the height at which a step's length doubles
+GAP = 0.15  # of a nucleus's diameter: half the widest gap in a wall that still closes it
+LEAKY = 2.0  # an enclosure that reaches so many times as far as the usual one is open
+TEXTURE, LEAST_SLOPE = 1.5, 0.01  # the slope at which a step's length doubles, over the median
+
+
+def grow_cells(field: Field, stain: Stain) -> Array:
+    """Return the cell of each nucleus under its label, and 0 for the background."""
+    values = field.blurred(stain.blur)
+    cells = (_within_walls if stain.is_membrane else _over_cytoplasm)(field, stain, values)
+    if field.mask is not None:
+        cells *= field.mask
+    cells = _filled(_joined_to(cells, field.nuclei))
+    return cells if field.mask is None else cells * field.mask
+
+
+def _over_cytoplasm(field: Field, stain: Stain, values: Array) -> Array:
+    """Share out all that is stained, and then end each cell by its own brightness."""
+    if stain.has_background:
+        # An opening follows the troughs of the noise.
+        ground = field.opened(values, 2 * field.reach) + 3 * stain.noise
+        values = values - ground.clip(stain.darkest, stain.darkest + UNEVEN * stain.contrast)
+    else:
+        values = values - min(stain.darkest - stain.contrast, 0)
+    floor = max(3 * stain.noise, FAINTEST * stain.contrast)
+    distances, owners = field.nearest
+    levels = np.nan_to_num(field.levels(values))
+    is_collar = (distances <= COLLAR) & (levels[owners] > floor)
+    is_open = field.outside & (distances <= field.reach) & (is_collar | (values > floor))
+    # The nucleus's own rim is no border between cells.
+    even = np.where(distances <= COLLAR, levels.astype(np.float32)[owners], values)
+    cells = nearest_seeds(
+        field.nuclei, is_open, field.steps, values=_in_slopes(even, is_open, stain)
+    )
+    return cells * ((field.nuclei > 0) | is_collar | (values > EDGE * levels[cells]))
+
+
+def _within_walls(field: Field, stain: Stain, values: Array) -> Array:
+    """Let the nuclei compete with the enclosures that have none, which are background."""
+    ridges = values - field.opened(values, field.diameter)
+    is_wall = ridges > max(WALL * stain.contrast, 6 * stain.noise)
+    depths = ndimage.distance_transform_edt(~is_wall, field.steps)
+    enclosures, count = ndimage.label(depths > max(GAP * field.diameter, 1.5))
+    distances = field.nearest[0]
+    extents = np.zeros(count + 1, np.float32)
+    np.maximum.at(extents, enclosures.ravel(), distances.ravel())
+    is_cell = np.bincount(enclosures[field.nuclei > 0], minlength=count + 1) > 0
+    is_cell[0] = False
+    closed = extents[is_cell & (extents < field.reach)]
+    usual = max(float(np.median(closed)), field.diameter / 2) if len(closed) else field.diameter
+    is_leaky = is_cell & (extents > min(LEAKY * usual, field.reach))
+    is_ground = ~is_cell[enclosures] | (is_leaky[enclosures] & (distances > 1.5 * usual))
+    is_ground = (is_ground & (enclosures > 0)) | (distances > field.reach)
+    ground = field.nuclei.max() + 1
+    seeds = np.where(is_ground & field.outside, ground, field.nuclei)
+    heights = (ridges - 3 * stain.noise).clip(0) / (FOOT * stain.contrast)
+    cells = nearest_seeds(seeds, field.outside, field.steps, heights=heights)
+    return cells * (cells != ground)
+
+
+def _in_slopes(values: Array, is_inner: Array, stain: Stain) -> Array:
+    """The log of the stain, in which dim and bright cells' borders count alike, over its texture."""
+    logs = np.log(values.clip(0) + max(stain.contrast / 5, 5 * stain.noise))
+    slopes = np.abs(np.diff(logs))[is_inner[..., 1:] & is_inner[..., :-1]]
+    usual = float(np.median(slopes)) if len(slopes) else 0
+    return logs / max(TEXTURE * usual, LEAST_SLOPE)
+
+
+def _joined_to(cells: Array, nuclei: Array) -> Array:
+    """Drop the pieces of cells that hold no part of their nucleus."""
+    pieces = label(cells)
+    is_kept = np.bincount(pieces[nuclei > 0], minlength=pieces.max() + 1) > 0
+    return cells * is_kept[pieces]
+
+
+def _filled(cells: Array) -> Array:
+    """Fill the holes that one cell surrounds, such as vacuoles."""
+    holes, count = ndimage.label(cells == 0)
+    lowest, highest = np.full(count + 1, np.iinfo(np.int32).max), np.zeros(count + 1, int)
+    padded = np.pad(cells, 1, constant_values=-1)
+    for axis in range(cells.ndim):
+        for shift in (slice(None, -2), slice(2, None)):
+            window = [slice(1, -1)] * cells.ndim
+            window[axis] = shift
+            beside = padded[tuple(window)]
+            is_rim = (holes > 0) & (beside != 0)
+            np.minimum.at(lowest, holes[is_rim], beside[is_rim])
+            np.maximum.at(highest, holes[is_rim], beside[is_rim])
+    return cells + np.where(lowest == highest, highest, 0).astype(cells.dtype)[holes]

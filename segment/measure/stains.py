@@ -1,0 +1,53 @@
+"""Haematoxylin and DAB in stained tissue, by colour deconvolution (Ruifrok and Johnston, 2001)."""
+
+import numpy as np
+from skimage.color import rgb2hed, rgb_from_hed
+
+from segment._runtime.arrays import Array
+from segment.image.source import Image
+from segment.image.values import WHITES, even_sample
+
+STAINS = ("haematoxylin", "dab")
+CHUNK = 1 << 20
+DIM = 0.25  # of white; the usual pixel of a fluorescence picture is darker
+TINTED = 0.15  # the optical density from which a pixel has a hue
+GREEN = 0.04  # of white, by which green must exceed red and blue to be no stain's hue
+MOST_GREEN = 0.02  # of the pixels
+LIKE_STAIN = 0.97  # the cosine between a pixel's densities and a stain's, or a mix of both
+LEAST_STAINED = 0.1  # of the tinted pixels
+
+
+def white_of_tissue(image: Image, is_count: bool) -> float | None:
+    """Return the value that is white in a picture of stained tissue, or None for another image.
+
+    Tissue is in colour, light, and nowhere green. Unless its objects were counted, part of it
+    must also have the blue or pink of haematoxylin and eosin, which tells it from brown photos.
+    """
+    if not image.colour or not image.n_pixels:
+        return None
+    sample = image.pixels.reshape(-1, 3)[even_sample(image.shape, image.mask)].astype(float)
+    top = float(sample.max())
+    fitting = (white for white in WHITES if top <= white)
+    white = 255 if image.pixels.dtype == np.uint8 else next(fitting, top)
+    red, green, blue = (sample / white).T
+    is_green = green > np.maximum(red, blue) + GREEN
+    if np.median(sample.max(axis=1)) < DIM * top or is_green.mean() > MOST_GREEN:
+        return None
+    densities = -np.log((sample / white).clip(1e-3, 1))
+    lengths = np.linalg.norm(densities, axis=1)
+    is_tinted = (lengths > TINTED) & (np.ptp(densities, axis=1) > TINTED * lengths)
+    if is_count:
+        return white if np.ptp(sample, axis=1).any() else None
+    mixes = np.linspace(rgb_from_hed[0], rgb_from_hed[1], 5)
+    cosines = densities[is_tinted] @ (mixes.T / np.linalg.norm(mixes, axis=1))
+    is_stained = cosines.max(axis=1) > LIKE_STAIN * lengths[is_tinted]
+    return white if is_stained.sum() > LEAST_STAINED * is_tinted.sum() else None
+
+
+def stains_in(colours: Array, white: float) -> Array:
+    """Return the `STAINS` of (n, 3) pixels as rows, in the units of scikit-image's `rgb2hed`."""
+    found = np.empty((len(STAINS), len(colours)))
+    for first in range(0, len(colours), CHUNK):
+        part = slice(first, first + CHUNK)
+        found[:, part] = rgb2hed(colours[part].astype(float) / white)[:, ::2].T
+    return found
