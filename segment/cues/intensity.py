@@ -1,6 +1,7 @@
 """The untrained cues: brightness or colour alone, in any number of channels and dimensions."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def gradient(view: View, sigma: float) -> np.ndarray:
     for axis, step in enumerate(view.steps.tolist()):
         here, there = axis_slices(axis)
         change = blurred[here] - blurred[there]
-        squared = np.einsum("...c,...c->...", change, change) / (2 * step**2)
+        np.square(change, out=change)
+        squared = sum(np.moveaxis(change, -1, 0)) / np.float32(2 * step**2)
         if view.mask is not None:
             squared *= view.mask[here] & view.mask[there]
         total[here] += squared
@@ -76,6 +78,8 @@ class Intensity(Cues):
 
     sigma: float | None = None
     level: float = 0.55
+
+    judges_by: ClassVar[str] = "colour"
 
     def __post_init__(self) -> None:
         check_positive(self.sigma, "sigma_intensity")

@@ -12,6 +12,7 @@ from segment.partition.count import region_count
 from segment.partition.discretize import Method, as_method, discretize
 from segment.partition.flat import FlatPartition
 from segment.partition.merging import k_way, merge
+from segment.partition.necks import with_necks
 from segment.partition.nested import NestedPartition
 from segment.partition.recursive import Recursive
 from segment.spectral.eigengap import eigengap, eigengap_reach
@@ -37,12 +38,13 @@ class PartitionStage:
     seed: int
 
     kind: ClassVar[str] = "direct"
+    tolerance: ClassVar[float] = LARGE_TOLERANCE
 
     def embed(self, image_graph: Any, count: int, start: Array | None = None) -> Spectrum:
         """The lowest eigenpairs, as many as the cut needs. `start` is a guess at them."""
         graph = image_graph.graph
         wanted = min(max(self.pieces, count or eigengap_reach(graph)), graph.n_nodes)
-        options: dict[str, Any] = {"laplacian": self.laplacian, "tolerance": LARGE_TOLERANCE}
+        options: dict[str, Any] = {"laplacian": self.laplacian, "tolerance": self.tolerance}
         return embed(graph, wanted, start=start, rng=self.seed, **options)
 
     def choose_count(self, image_graph: ImageGraph, spectrum: Spectrum, count: int) -> int:
@@ -74,6 +76,7 @@ class NestedCut(PartitionStage):
     """Cuts superpixels into a fixed number of pieces, and merges them into nested regions."""
 
     kind = "nested"
+    tolerance = 1e-3  # on each eigenvalue, which is far finer than merging can tell
 
     def embed(self, image_graph: Any, count: int, start: Array | None = None) -> Spectrum:
         return super().embed(image_graph, self.pieces, start)
@@ -88,4 +91,8 @@ class NestedCut(PartitionStage):
     def merge(self, image_graph: Any, spectrum: Spectrum, clusters: Array, count: int) -> Partition:
         rag, cues = image_graph.rag, self.builder.superpixels.cues
         hierarchy = merge(rag, k_way(rag, spectrum, clusters), cues.strength, cues.contrast)
-        return NestedPartition(image_graph.bare(), hierarchy, cues.main_level(hierarchy.altitudes))
+        level = cues.main_level(hierarchy.altitudes)
+        if cues.judges_by in ("colour", "texture"):
+            sees_texture = cues.judges_by == "texture"
+            hierarchy = with_necks(hierarchy, rag, image_graph.graph.nodes, sees_texture, self.seed)
+        return NestedPartition(image_graph.bare(), hierarchy, level)
