@@ -12,6 +12,7 @@ import segment
 from benchmarks.generated_cells import LAYOUTS, STAINS, Cells, generate
 from benchmarks.tools import arguments, table
 from segment.metrics import object_accuracy
+from segment.metrics.objects import object_accuracies
 
 FIRST_SEED = 1000
 VOLUME, SPACING = (32, 128, 128), (2.0, 1.0, 1.0)
@@ -29,24 +30,18 @@ def peers(field: Cells, nuclei: np.ndarray, spacing: tuple[float, ...]) -> dict[
     }
 
 
+def scores(labels: np.ndarray, field: Cells) -> np.ndarray:
+    """The accuracy at an IoU of 0.5 and of 0.75."""
+    return object_accuracies(labels, field.cells)[[0, 5]]
+
+
 def row(name: str, fields: list[Cells], spacing: tuple[float, ...]) -> list[object]:
     ours, theirs = [], []
     for field in fields:
         result = segment.ncut(field.pixels, channel_axis=-1, spacing=spacing, cell_channel=1)
-        scores = [object_accuracy(result.nuclei, field.nuclei)]
-        ours.append(
-            scores + [object_accuracy(result.labels, field.cells, at) for at in (0.5, 0.75)]
-        )
+        ours.append([object_accuracy(result.nuclei, field.nuclei), *scores(result.labels, field)])
         found = peers(field, result.nuclei, spacing).values()
-        theirs.append(
-            [
-                [
-                    [object_accuracy(each, field.cells, at) for at in (0.5, 0.75)]
-                    for each in settings
-                ]
-                for settings in found
-            ]
-        )
+        theirs.append([[scores(labels, field) for labels in settings] for settings in found])
     best = [np.mean(peer, axis=0).max(axis=0) for peer in zip(*theirs, strict=True)]
     count = sum(int(field.cells.max()) for field in fields)
     return [name, count, *np.mean(ours, axis=0), *(f"{low:.2f} / {high:.2f}" for low, high in best)]

@@ -12,15 +12,18 @@ from scipy import ndimage
 
 from segment import pipeline
 from segment._runtime.blas import serial_blas
+from segment.assay.steps import Assay
 from segment.errors import InputError, warn
 from segment.image.runs import Runs
 from segment.image.windows import Window, between, whole
 from segment.labels.base import ArrayLabels, LabelMap, patch_between, renumbered
+from segment.labels.nuclei import NuclearLabels
 from segment.objects.adding import ObjectFinder
 from segment.objects.builder import Objects
 from segment.partition.strokes import Stroke, joined, separate
 from segment.recipes import RECIPES
 from segment.selection import (
+    AddCell,
     Classify,
     Correct,
     Count,
@@ -120,6 +123,8 @@ def split(state: ResultState, label: int, index: int | None = None) -> ResultSta
             raise InputError("say in which frame to split it, with frame=")
         return _with_frames(state, {index: split(frame(state, index), label)}, label)
     (label,), fresh = _checked(state, [label]), fresh_label(state)
+    if state.nuclei:
+        return edited(state, _split_cell(state, state.nuclei, label, fresh))
     if state.solved.partition.can_halve(state.node_labels.of_nodes == label):
         return edited(state, Split(label, fresh))
     return edited(state, _split_by_pixels(state, label, fresh))
@@ -160,6 +165,8 @@ def add(state: ResultState, point: Sequence[Any], label: int | None = None) -> R
         raise InputError(f"the point {tuple(place.tolist())} lies outside the mask")
     pixel = np.ravel_multi_index(tuple(place[:, None]), source.shape)
     label = label or fresh_label(state)
+    if state.nuclei:
+        return edited(state, _added_cell(state, state.nuclei, place, label))
     result = correct(state, Runs.of_pixels(source.shape, pixel, np.array([label])))
     edit, host = result.selection.edits[-1], state.labels.at(pixel)[0]
     if host and isinstance(edit, Repaint) and len(edit.labels.marked(blank=-1)[0]) <= 1:
@@ -177,10 +184,13 @@ def frame(state: ResultState, index: int) -> ResultState:
     labels = ArrayLabels(Runs.of(state.labels.read(frame_window(state, index))[0]))
     classes = state.selection.classes
     named = [Classify((each,), classes[each]) for each in labels.ids.tolist() if each in classes]
-    selection = Selection(Given(fresh_label(state) - 1), tuple(named), fixed=len(named))
-    return ResultState(
+    request, assay = Given(fresh_label(state) - 1), state.selection.assay
+    selection = Selection(request, tuple(named), fixed=len(named), assay=assay)
+    nuclei = state.nuclei and ArrayLabels(Runs.of(state.nuclei.read(frame_window(state, index))[0]))
+    result = ResultState(
         state.source.one_frame(index), state.recipe, state.seed, selection, labels, labels
     )
+    return replace(result, tally=state.tally, found_nuclei=nuclei)
 
 
 def fresh_label(state: ResultState) -> int:
@@ -261,6 +271,32 @@ def _corrected_objects(state: ResultState, builder: Objects, strokes: Runs) -> R
         spread = _replayed(state, Correct(joined(spreading, source.shape))).labels.read()
         return patch_between(state.labels, [(whole(source.shape), spread)]).patched(patch)
     return patch
+
+
+def _of_nuclei(state: ResultState, nuclei: LabelMap) -> ResultState:
+    """A result of cells as one of their nuclei, on which edits act as on any objects."""
+    return replace(state, labels=NuclearLabels(state.labels, nuclei), found_nuclei=None)
+
+
+def _added_cell(state: ResultState, nuclei: LabelMap, place: Any, label: int) -> AddCell:
+    """Find the nucleus under a point, and grow it as the others were."""
+    from segment.assay.edits import cell_around
+
+    found: Any = add(_of_nuclei(state, nuclei), place.tolist(), label).selection.edits[-1]
+    with_it = NuclearLabels(state.labels, nuclei).repainted(found.labels)
+    cell = cell_around(with_it, label, place, state.source, state.selection.assay or Assay())
+    return AddCell(found.labels.patched(cell), nucleus=found.labels)
+
+
+def _split_cell(state: ResultState, nuclei: LabelMap, label: int, fresh: int) -> Repaint:
+    """Part a cell's nuclei, or split its only one, and share its cytoplasm between the two."""
+    from segment.assay.edits import shared_out
+
+    inner = _of_nuclei(state, nuclei)
+    if np.count_nonzero(inner.labels.read() == label) < 2:
+        return _split_by_pixels(state, label, fresh)
+    halves = split(inner, label).labels
+    return Repaint(shared_out(state.labels, halves, label, state.source.corner().steps), label)
 
 
 def _with_frames(

@@ -18,6 +18,8 @@ from segment.graph.graph import Graph
 from segment.image.source import MAX_PIXELS, Image
 from segment.io.files import FilePath
 from segment.io.write import preview
+from segment.labels.base import LabelMap
+from segment.labels.nuclei import NuclearLabels
 from segment.recipes import Recipe
 from segment.render.preview import overlay_of
 from segment.spectral.spectrum import Spectrum
@@ -59,16 +61,23 @@ class Segmentation:
         A time-lapse has time first. With scribbles, they are the strokes' labels, and edits leave
         gaps in the numbers. Above 2²⁸ pixels, they are mapped from a temporary file.
         """
-        label_map = self._state.labels
-        if math.prod(label_map.shape) <= MAX_PIXELS:
-            return label_map.read()
-        cache = ArrayCache.temporary()
-        labels = np.memmap(cache.folder / "labels", np.int32, "w+", shape=label_map.shape)
-        weakref.finalize(labels, id, cache)  # which keeps the file for as long
-        for block in label_map.blocks():
-            if len(label_map.ids_near(block)):
-                labels[block] = label_map.read(block)
-        return labels
+        return _as_array(self._state.labels)
+
+    @cached_property
+    def nuclei(self) -> Array | None:
+        """If the labels are cells that were grown, each one's nucleus under the cell's label."""
+        mask = self._state.nuclei
+        return _as_array(NuclearLabels(self._state.labels, mask)) if mask else None
+
+    @property
+    def confidence(self) -> float | None:
+        """From 0 to 1, the accuracy to expect of a count before any edit. None for regions."""
+        return self._state.tally.confidence if self._state.tally else None
+
+    @property
+    def counted_in(self) -> tuple[int, ...]:
+        """The channel that objects were found in, or those combined; () for grey and colour."""
+        return self._state.tally.channels if self._state.tally else ()
 
     @property
     def n_segments(self) -> int:
@@ -323,7 +332,7 @@ class Segmentation:
         return overlay_of(self._state, style)
 
     def regions(self) -> dict[str, Array]:
-        """Measure each region's size, shape and brightness.
+        """Measure each region's size and shape, and its brightness in every channel.
 
         Returns
         -------
@@ -331,7 +340,7 @@ class Segmentation:
             Columns for `pandas.DataFrame`, with a row for each region, or for each in each frame.
         """
         from segment.export.labelled import Labelled
-        from segment.export.table import table_parts
+        from segment.export.measuring import table_parts
 
         parts = list(table_parts(Labelled(self._state)))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -388,3 +397,15 @@ class Segmentation:
     def __repr__(self) -> str:
         shape = self._state.source.shape
         return f"Segmentation({self.n_segments} segments, {shape}, {self.recipe.name})"
+
+
+def _as_array(label_map: LabelMap) -> Array:
+    if math.prod(label_map.shape) <= MAX_PIXELS:
+        return label_map.read()
+    cache = ArrayCache.temporary()
+    labels = np.memmap(cache.folder / "labels", np.int32, "w+", shape=label_map.shape)
+    weakref.finalize(labels, id, cache)  # which keeps the file for as long
+    for block in label_map.blocks():
+        if len(label_map.ids_near(block)):
+            labels[block] = label_map.read(block)
+    return labels

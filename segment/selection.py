@@ -1,10 +1,11 @@
 """Which labels are wanted of an image, and the edits made to them since. All is plain data."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from segment.assay.steps import Assay
 from segment.image.runs import Runs
 from segment.labels.base import LabelMap
 from segment.labels.nodes import NodeLabels
@@ -109,6 +110,13 @@ class Repaint(Edit):
 
 
 @dataclass(frozen=True)
+class AddCell(Repaint):
+    """A repaint that makes a cell, with the patch that marks its `nucleus`."""
+
+    nucleus: Runs = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class Classify(Edit):
     """The regions `labels` are of the class `name`, or of none if that is empty."""
 
@@ -189,12 +197,15 @@ class Selection:
         How many edits the earliest labels that were kept already hold.
     chose_recipe : bool
         Whether the caller left the recipe to be chosen, as a recut then does too.
+    assay : Assay or None
+        What was done to the objects that were found, before any edit.
     """
 
     request: Request
     edits: tuple[Edit, ...] = ()
     fixed: int = 0
     chose_recipe: bool = False
+    assay: Assay | None = None
 
     @property
     def is_shared(self) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,14 @@ import numpy as np
 from segment import pipeline
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.arrays import Array
+from segment.assay.tally import Tally
 from segment.image.source import Source
 from segment.labels.base import LabelMap
 from segment.labels.nodes import NodeLabels
 from segment.objects.builder import FittedObjects
 from segment.recipes import Recipe, as_recipe
 from segment.scale.joint import JointCut
-from segment.selection import Count, Edit, Given, Selection
+from segment.selection import AddCell, Count, Edit, Given, Selection
 from segment.solved import Solved, solver_report
 from segment.spectral.spectrum import Spectrum
 from segment.superpixels.borders import faces
@@ -43,6 +44,8 @@ class Provenance:
         For each of those that held all of the result's labels, that label map.
     undone : tuple
         The lists of edits that `undo` went back from.
+    survey : mapping or None
+        What its batch saw of its image, for the images that join the batch later.
     """
 
     base: Path | None = None
@@ -52,6 +55,7 @@ class Provenance:
     corrected: Mapping[str, str] = field(default_factory=dict)
     matching: Mapping[str, LabelMap] = field(default_factory=dict)
     undone: tuple[tuple[Edit, ...], ...] = ()
+    survey: Mapping[str, Any] | None = None
 
 
 @dataclass(eq=False)
@@ -84,6 +88,10 @@ class ResultState:
         Where tiles or frames keep their labels and overview.
     joint : (JointCut, int) or None
         The joint cut that this is part of, and which of its images.
+    tally : Tally or None
+        The confidence and channel of a count.
+    found_nuclei : LabelMap or None
+        If the labels are cells, a map that is above zero in the nuclei that they grew from.
     """
 
     source: Source
@@ -98,6 +106,8 @@ class ResultState:
     cache: ArrayCache | None = None
     joint: tuple[JointCut, int] | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    tally: Tally | None = None
+    found_nuclei: LabelMap | None = None
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -129,6 +139,13 @@ class ResultState:
     @cached_property
     def node_labels(self) -> NodeLabels:
         return NodeLabels.of(self.solved.graph, self.labels)
+
+    @cached_property
+    def nuclei(self) -> LabelMap | None:
+        """As `found_nuclei`, with those of the cells that were added since."""
+        added = (edit.nucleus for edit in self.selection.edits if isinstance(edit, AddCell))
+        found = self.found_nuclei
+        return found and reduce(lambda nuclei, patch: nuclei.repainted(patch), added, found)
 
     @property
     def spectrum(self) -> Spectrum:

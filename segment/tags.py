@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from segment import selection
+from segment.assay.steps import Assay
 from segment.cues.deep import Deep
 from segment.cues.features import Features
 from segment.cues.intensity import Intensity
@@ -47,13 +48,15 @@ TAGS: dict[str, tuple[type, str]] = {
     "Nystrom": (Nystrom, "metric n_landmarks sigma"),
     "Merging": (Merging, "pieces"),
     "Recursive": (Recursive, "threshold stability"),
-    "Selection": (selection.Selection, "request edits fixed chose_recipe"),
+    "Selection": (selection.Selection, "request edits fixed chose_recipe assay"),
+    "Assay": (Assay, "cell_channel expand min_size max_size drop_edge"),
     "Count": (selection.Count, "count"),
     "Level": (selection.Level, "level"),
     "Scribbles": (selection.Scribbles, "strokes"),
     "Given": (selection.Given, "count shared"),
     "Merge": (selection.Merge, "labels into"),
     "Repaint": (selection.Repaint, "labels parent"),
+    "AddCell": (selection.AddCell, "labels parent nucleus"),
     "Classify": (selection.Classify, "labels name"),
     "Hints": (selection.Hints, "inside outside box strokes"),
     "Split": (selection.Split, "label fresh"),

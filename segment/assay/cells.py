@@ -12,13 +12,14 @@ from segment._runtime.arrays import Array
 from segment.assay.paths import nearest_seeds
 from segment.assay.stain import COLLAR, Field, Stain
 
+SHARP_EDGE = 0.5  # where it drops to the background at once, the share at which blur leaves an edge
 EDGE = 0.3  # a cell ends where its stain has fallen to this share of its level
 FAINTEST = 0.08  # of the usual contrast, under which nothing is cytoplasm
 UNEVEN = 0.3  # of the contrast, by which the background may vary over the image
 WALL = 0.2  # of the usual wall's contrast, from which a ridge is a wall
 FOOT = 0.04  # and the height at which a step's length doubles
 GAP = 0.15  # of a nucleus's diameter: half the widest gap in a wall that still closes it
-LEAKY = 2.0  # an enclosure that reaches so many times as far as the usual one is open
+LEAKY = 2.2  # an enclosure that is so many times as wide as usual, for each nucleus, is open
 TEXTURE, LEAST_SLOPE = 1.5, 0.01  # the slope at which a step's length doubles, over the median
 
 
@@ -50,7 +51,11 @@ def _over_cytoplasm(field: Field, stain: Stain, values: Array) -> Array:
     cells = nearest_seeds(
         field.nuclei, is_open, field.steps, values=_in_slopes(even, is_open, stain)
     )
-    return cells * ((field.nuclei > 0) | is_collar | (values > EDGE * levels[cells]))
+    own, sides = levels.astype(np.float32)[cells], field.sides(4 * stain.blur)
+    is_rim = ndimage.minimum_filter(values, sides) < EDGE * own
+    halfway = SHARP_EDGE * np.minimum(ndimage.maximum_filter(values, sides), own)
+    is_stained = values > np.maximum(EDGE * own, halfway * is_rim)
+    return cells * ((field.nuclei > 0) | is_collar | is_stained)
 
 
 def _within_walls(field: Field, stain: Stain, values: Array) -> Array:
@@ -60,15 +65,8 @@ def _within_walls(field: Field, stain: Stain, values: Array) -> Array:
     depths = ndimage.distance_transform_edt(~is_wall, field.steps)
     enclosures, count = ndimage.label(depths > max(GAP * field.diameter, 1.5))
     distances = field.nearest[0]
-    extents = np.zeros(count + 1, np.float32)
-    np.maximum.at(extents, enclosures.ravel(), distances.ravel())
-    is_cell = np.bincount(enclosures[field.nuclei > 0], minlength=count + 1) > 0
-    is_cell[0] = False
-    closed = extents[is_cell & (extents < field.reach)]
-    usual = max(float(np.median(closed)), field.diameter / 2) if len(closed) else field.diameter
-    is_leaky = is_cell & (extents > min(LEAKY * usual, field.reach))
-    is_ground = ~is_cell[enclosures] | (is_leaky[enclosures] & (distances > 1.5 * usual))
-    is_ground = (is_ground & (enclosures > 0)) | (distances > field.reach)
+    is_ground = (enclosures > 0) & (distances > _extents(field, enclosures, count)[enclosures])
+    is_ground |= distances > field.reach
     ground = field.nuclei.max() + 1
     seeds = np.where(is_ground & field.outside, ground, field.nuclei)
     heights = (ridges - 3 * stain.noise).clip(0) / (FOOT * stain.contrast)
@@ -76,8 +74,27 @@ def _within_walls(field: Field, stain: Stain, values: Array) -> Array:
     return cells * (cells != ground)
 
 
+def _extents(field: Field, enclosures: Array, count: int) -> Array:
+    """How far from a nucleus the cells reach in each enclosure.
+
+    That is nowhere in one with no nucleus, and as far as is usual in one that leaks.
+    """
+    is_nuclear = (field.nuclei > 0) & (enclosures > 0)
+    stride = np.int64(field.nuclei.max() + 1)
+    pairs = np.unique(enclosures[is_nuclear] * stride + field.nuclei[is_nuclear])
+    nuclei = np.bincount(pairs // stride, minlength=count + 1)
+    extents = np.zeros(count + 1, np.float32)
+    np.maximum.at(extents, enclosures.ravel(), field.nearest[0].ravel())
+    widths = (np.bincount(enclosures.ravel()) / np.maximum(nuclei, 1)) ** (1 / enclosures.ndim)
+    is_closed, usual = (nuclei > 0) & (extents < field.reach), field.diameter
+    if is_closed.any():
+        is_closed &= widths < LEAKY * np.median(widths[is_closed])
+        usual = max(float(np.median(extents[is_closed])), field.diameter / 2)
+    return np.where(is_closed, np.inf, 1.5 * usual * (nuclei > 0))
+
+
 def _in_slopes(values: Array, is_inner: Array, stain: Stain) -> Array:
-    """The log of the stain, in which dim and bright cells' borders count alike, over its texture."""
+    """The stain's log over its usual slope. In a log, dim and bright cells' borders are alike."""
     logs = np.log(values.clip(0) + max(stain.contrast / 5, 5 * stain.noise))
     slopes = np.abs(np.diff(logs))[is_inner[..., 1:] & is_inner[..., :-1]]
     usual = float(np.median(slopes)) if len(slopes) else 0

@@ -61,6 +61,7 @@ def _in_chunks(
 
 
 def in_memory(assay: Assay, image: Source, found: Array) -> tuple[ChunkedLabels, ChunkedLabels]:
+    """Return the objects of one image that stay, under their own numbers, and their nuclei."""
     cache = ArrayCache.temporary()
     ids = put_chunk(cache, 0, Runs.of(found))
     chunked = ChunkedLabels(cache, found.shape, found.shape, found.shape, ids)

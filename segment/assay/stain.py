@@ -58,11 +58,14 @@ class Field:
     def blurred(self, sigma: float) -> Array:
         return gaussian_blur(self.values[..., None], sigma / self.steps, self.mask)[..., 0]
 
+    def sides(self, width: float) -> tuple[int, ...]:
+        """The odd numbers of pixels along each axis that come nearest to a width."""
+        return tuple((2 * np.rint(width / 2 / self.steps).astype(int) + 1).tolist())
+
     def opened(self, values: Array, width: float) -> Array:
         """Values less all that is bright and narrower than `width`."""
-        sides = 2 * np.rint(width / 2 / self.steps).astype(int) + 1
         shown = values if self.mask is None else np.where(self.mask, values, values.max())
-        return ndimage.grey_opening(shown, tuple(sides))
+        return ndimage.grey_opening(shown, self.sides(width))
 
     def levels(self, values: Array) -> Array:
         """The median in a ring around each nucleus, by label; NaN for 0, and if there is none."""

@@ -11,7 +11,7 @@ from segment.image.source import Image
 
 SIDE, BLOCKS = 128, 4
 # What a difference counts for, where a distance of 1 parts two kinds. Values are shares of white.
-TONE, HUE, CONTRAST, UNEVENNESS = 1.6, 3.0, 3.0, 4.0
+TONE, HUE, CONTRAST, UNEVENNESS = 1.8, 3.0, 4.0, 7.0
 OTHER_SHAPE, OTHER_FOLDER = 0.3, 0.1
 SAME_EVIDENCE, EVIDENCE = 5.0, 0.1  # the gap that like images may have, and each step beyond it
 ELSEWHERE = 0.6  # for images in several unnamed channels: another shape, and another folder

@@ -16,7 +16,6 @@ from segment.batch.jobs import Choice, Job, Outcome, Survey
 from segment.batch.run import skipped
 from segment.batch.search import bases_in
 from segment.store.ownership import SavedResult
-from segment.store.record import counted_in
 from segment.store.transaction import ResultPaths
 
 NEIGHBOURS = 16  # earlier results that an image which is named alone is compared with
@@ -28,7 +27,7 @@ def with_choices(jobs: list[Job], executor: Executor) -> tuple[list[Job], list[O
         return jobs, []
     outcomes = _results(executor, skipped, jobs) if len(jobs) > 1 else [None]
     if all(outcomes):
-        return [], [outcome for each in outcomes for outcome in each]
+        return [], [outcome for each in outcomes for outcome in each or ()]
     earlier = {} if jobs[0].force else _earlier_surveys(jobs)
     if len(jobs) == 1 and (not _any_counted(earlier) or skipped(jobs[0])):
         return jobs, []
@@ -73,12 +72,12 @@ def _surveys(
         before = own[index]
         if survey and outcomes[index]:  # it was cut alone, with no survey
             record = _saved(jobs[index]).record or {}
-            made = record["settings"]["recipe"].get("name"), counted_in(record)
+            made = record["settings"]["recipe"].get("name"), record.get("counted_in", ())
             choice = Choice.of(*made, jobs[index].settings, survey)
             survey = replace(survey, choice=choice, was_alone=True)
-        elif survey and before and (before.form, before.shape) == (survey.form, survey.shape):
-            if before.appearance == survey.appearance:  # and so the same image, cut again
-                survey = replace(survey, choice=before.choice, was_alone=before.was_alone)
+        elif survey and before:
+            again = replace(survey, choice=before.choice, was_alone=before.was_alone)
+            survey = again if again == before else survey  # the same image, to be cut again
         own[index] = survey
     return own
 

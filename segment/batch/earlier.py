@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from segment.about import VERSION
-from segment.batch.jobs import Job, Outcome
+from segment.batch.jobs import Job, Outcome, Status
 from segment.errors import InputError
 from segment.io.files import file_digest
 from segment.store.naming import OverwritePolicy
@@ -52,10 +53,38 @@ def fingerprint_then(job: Job, source: Path, record: Mapping[str, Any]) -> str:
 def summary(records: Sequence[Mapping[str, Any]]) -> str:
     """A line on what the results with these records hold, and by which recipe."""
     counts = ", ".join(str(record["n_segments"]) for record in records)
-    recipe = records[0]["settings"].get("recipe", {}).get("name", "custom")
-    noun = "object" if recipe == "objects" else "segment"
+    noun = "object" if _recipe_of(records[0]) == "objects" else "segment"
+    assay = records[0]["settings"].get("assay", {})
+    noun = noun if assay.get("cell_channel") is None and assay.get("expand") is None else "cell"
     frames = f" over {records[0]['shape'][0]} frames" * (records[0].get("pieces") == "frames")
-    return f"{counts} {noun}{'' if counts == '1' else 's'}{frames} by the {recipe} recipe"
+    return f"{counts} {noun}{'' if counts == '1' else 's'}{frames} by {_method(records[0])}"
+
+
+def outcome_of(
+    source: Path, status: Status, records: Sequence[Mapping[str, Any]], written: Path
+) -> Outcome:
+    """The outcome for an image whose results have these records. One with edits is no doubt."""
+    detail = "up to date with " * (status == "skipped") + summary(records)
+    doubts = [each["confidence"] for each in records if each.get("doubtful") and not each["edits"]]
+    return Outcome(
+        source, status, detail, written, (), _method(records[0]), min(doubts, default=None)
+    )
+
+
+def _recipe_of(record: Mapping[str, Any]) -> str:
+    return str(record["settings"].get("recipe", {}).get("name", "custom"))
+
+
+def _method(record: Mapping[str, Any]) -> str:
+    """A result's recipe, and the channel that it counted in."""
+    names = record.get("channel_names", ())
+    named = dict(zip(record["read"]["options"].get("channels") or count(), names, strict=False))
+    channels = [
+        f"{number} ({named[number]})" if named.get(number) else str(number)
+        for number in record.get("counted_in", ())
+    ]
+    where = f" in channel{'s' * (len(channels) > 1)} {' and '.join(channels)}" * bool(channels)
+    return f"the {_recipe_of(record)} recipe{where}"
 
 
 def same_cut(job: Job, source: Path) -> Iterator[tuple[str, list[SavedResult]]]:
@@ -110,7 +139,7 @@ def finished(job: Job, source: Path) -> Outcome | None:
                 with stale[0].locked():
                     clear_stale(job, source, name)
             base = job.targets[source].names.folder / f"{name}.*"
-            return Outcome(source, "skipped", f"up to date with {summary(records)}", base)
+            return outcome_of(source, "skipped", records, base)
     return None
 
 

@@ -107,7 +107,7 @@ def _find(
 def _by_channel_set(
     titles: dict[Path, str], settings: Settings, failures: list[Outcome], left: list[Path]
 ) -> tuple[dict[Path, str], dict[Path, ChannelSet]]:
-    """With the files of each image's channels replaced by the first, and the set of each of those."""
+    """With the files of each image's channels replaced by the first; and the set of each."""
     words, listing = settings.channel_files, cache(names_in)
     if not words:
         return titles, {}

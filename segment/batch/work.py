@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import asdict, fields, is_dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ import numpy as np
 from segment import cutting
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.executor import Executor
-from segment.batch.earlier import clear_stale, same_cut, same_pixels, summary
-from segment.batch.jobs import Job, Outcome
-from segment.batch.settings import Settings
+from segment.assay.steps import Assay
+from segment.batch.earlier import clear_stale, outcome_of, same_cut, same_pixels
+from segment.batch.jobs import Choice, Job, Outcome
+from segment.batch.settings import READING, Settings
 from segment.errors import InputError
 from segment.export import check_exports
 from segment.image.source import ChannelAxis, Image, Source
@@ -29,19 +30,12 @@ from segment.store import save
 from segment.store.describe import record_of
 from segment.store.load import load
 
-READING = ("channels", "colour", "series", "time", "spacing", "unit", "frames", "tile")
-# The settings that say what to read and which labels are wanted, but not how to cut.
-OF_INPUTS = {"counts", "level", "mask", "scribbles", "seed", "channel_axis", *READING}
-
 
 def recipe_for(settings: Settings, images: list[Image]) -> Recipe | None:
     """The recipe that the options make, or None if none says how to cut, so that one is chosen."""
-    if not set(settings.of_the_cut()) - OF_INPUTS and "boundaries" not in settings.export:
+    if settings.leaves_recipe:
         return None
-    name, model = settings.recipe, settings.model
-    trained = {path.stem for path in Path(model).glob("*.npz")} if model else set()
-    if not name and (settings.diameter or "objects" in trained):
-        name = "objects"
+    name, model, trained = settings.recipe_name, settings.model, settings.trained
     if model and name not in ("deep", "objects") and "photo" not in trained:
         raise InputError(f"{model} holds no trained weights; a DINOv2 model needs --recipe deep")
     is_dinov2 = name == "deep" and "deep" not in trained
@@ -69,6 +63,14 @@ def recipe_for(settings: Settings, images: list[Image]) -> Recipe | None:
         recipe = recipe.alike(similarity)
     # A threshold says where to stop, which merging would undo.
     return replace(recipe, merging=None) if settings.ncut_threshold else recipe
+
+
+def _as_chosen(recipe: Recipe | None, job: Job, source: Source) -> Recipe | None:
+    """A recipe with what the batch chose for images of this kind, where it leaves that open."""
+    if not job.survey or not (choice := job.survey.choice):
+        return recipe
+    recipe = recipe or as_recipe("objects" if choice.counts else None, source.corner())
+    return _with_fields(recipe, channel=choice.channel)
 
 
 def _with_fields(stage: Any, **values: Any) -> Any:
@@ -119,8 +121,11 @@ def cuts(
             results.append(cutting.recut(results[-1], count))
         else:
             request = cutting.as_request(source, count, settings.level, layers.get("scribbles"))
-            given = recipe, settings.seed, layers.get("features")
-            results.append(cutting.cut(source, request, *given, cache, executor))
+            given = _as_chosen(recipe, job, source), settings.seed, layers.get("features")
+            result = cutting.cut(source, request, *given, cache, executor, Assay(**settings.assay))
+            if recipe is None:
+                result = replace(result, selection=replace(result.selection, chose_recipe=True))
+            results.append(result)
     return [results]
 
 
@@ -141,13 +146,17 @@ def cut_and_save(
                 save.write(result, saved, settings.overlay, settings.export, executor)
             clear_stale(job, source, name)
         records = [record_of(result, Path()) for result in results]
-        yield Outcome(source, "done", summary(records), target.names.folder / f"{name}.*")
+        yield outcome_of(source, "done", records, target.names.folder / f"{name}.*")
 
 
 def noted(result: ResultState, job: Job, source: Path) -> ResultState:
-    """A result with its job's fingerprint and its image's title, for its record."""
+    """A result with its job's fingerprint, and its image's title and survey, for its record."""
     title = job.targets[source].title
     provenance = replace(result.provenance, fingerprint=job.fingerprint, title=title)
+    if survey := job.survey:
+        channels = result.tally.channels if result.tally else ()
+        choice = Choice.of(result.recipe.name, channels, job.settings, survey)
+        provenance = replace(provenance, survey=asdict(replace(survey, choice=choice)))
     return replace(result, provenance=provenance)
 
 

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from segment.batch.settings import STACKS, checked
+from segment.batch.settings import ASSAY, STACKS, checked
 from segment.cli.options import FIELDS, add_output, add_settings, settings_of
 from segment.cli.terminal import Parser, complain, say
 from segment.errors import InputError, needs
 
 SETTINGS = ["recipe", "mask", "diameter", "model", "superpixels"]
-SETTINGS += [name for name in FIELDS if FIELDS[name].metadata["group"] == STACKS and name != "tile"]
+SETTINGS += [
+    name for name in FIELDS if FIELDS[name].metadata["group"] in (ASSAY, STACKS) and name != "tile"
+]
 PORT = checked(int, lambda port: 0 <= port < 65536, "a port number")
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from segment.batch.jobs import Outcome
 from segment.batch.search import one_for_each_image, results_under
 from segment.batch.settings import INDEX, checked
-from segment.cli.terminal import Parser, complain, plain, progress, say, short
 from segment.cli.tables import export_table
+from segment.cli.terminal import Parser, complain, plain, progress, say, short
 from segment.errors import InputError
 from segment.export import DATASETS, TABLES
 from segment.export.split import Split

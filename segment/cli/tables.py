@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -10,6 +11,7 @@ from segment.batch.jobs import Outcome
 from segment.cli.terminal import complain, plain, progress, say, short
 from segment.errors import InputError, gathered_notes
 from segment.export import TABLES
+from segment.store.class_list import read_classes
 from segment.store.ownership import SavedResult
 from segment.store.record import ARRAY
 from segment.store.transaction import FileSet
@@ -45,10 +47,11 @@ def export_table(
                     yield Entry(state, place, partial(refuse, record))
                 advance()
 
+    classes = {"listed": list(read_classes(root))} if kind == "counts" else {}
     files = FileSet(Path(os.path.abspath(output)))
     try:
         with files.locked(), DatasetFolder(files).replaced() as stage:
-            count = table.write(stage(output.name), entries())
+            count = table.write(stage(output.name), entries(), **classes)
             for failure in failures:
                 complain(f"{short(failure.source)}: {failure.detail}")
             if not (images := len(results) - len(failures) + failed_before):
@@ -73,7 +76,7 @@ def _places(results: Sequence[SavedResult], root: Path) -> Iterator[tuple[str, s
         for home, base, source in zip(homes, bases, sources, strict=True)
         if len(base.parts) == 1 and not source.startswith(ARRAY)
     }
-    shared = len(os.path.commonprefix(list(at_top)))
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*at_top, strict=False))))
     for base, source, home in zip(bases, sources, homes, strict=True):
         is_array = source.startswith(ARRAY)
         folder = base.parts[:-1] or (() if is_array else home[shared:])

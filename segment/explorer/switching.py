@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from segment import cutting, editing
+from segment.assay.steps import Assay
 from segment.batch.earlier import SWITCHED
 from segment.batch.settings import Settings
 from segment.batch.work import recipe_for
@@ -22,6 +23,7 @@ class Switcher:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._assay = Assay(**settings.assay)
         self._left: dict[str, tuple[Recipe, Request, int]] = {}
 
     def switched(self, old: ResultState, name: str) -> ResultState:
@@ -34,10 +36,12 @@ class Switcher:
         request = old.selection.request
         if isinstance(request, Given):  # those labels cannot be made again
             request = Count()
+        self._assay = old.selection.assay or self._assay
         self._left[old.recipe.name] = old.recipe, request, counts[-1] if counts else 0
 
         recipe, request, count = self._left.get(name) or (self._recipe(old, name), Count(), 0)
-        fresh = cutting.cut(old.source, request, recipe, old.seed)
+        assay = self._assay if recipe and recipe.kind == "objects" else None
+        fresh = cutting.cut(old.source, request, recipe, old.seed, assay=assay)
         fingerprint = old.provenance.fingerprint
         fingerprint = fingerprint and SWITCHED + fingerprint.removeprefix(SWITCHED)
         provenance = replace(old.provenance, fingerprint=fingerprint, matching={}, undone=())

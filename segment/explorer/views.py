@@ -13,10 +13,10 @@ from segment._runtime.arrays import Array, label_sums
 from segment.cutout_result import subject_labels
 from segment.editing import frame_window
 from segment.graph.image_graph import SuperpixelGraph
+from segment.image.channels import channel_names
 from segment.image.display import to_rgb
 from segment.image.runs import Runs
 from segment.labels.nodes import NodeLabels
-from segment.measure.table import channel_names
 from segment.objects.clicks import REACH, usual_diameter
 from segment.partition.nested import NestedPartition
 from segment.render import colours

@@ -3,7 +3,7 @@
 import csv
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -59,19 +59,24 @@ def write_objects(path: Path, entries: Iterable[Entry]) -> int:
     return sum(count for form, count in runs if form)
 
 
-def write_counts(path: Path, entries: Iterable[Entry]) -> int:
-    """Write a row for each image or frame, and each class. Returns the sum of the counts."""
+def write_counts(path: Path, entries: Iterable[Entry], listed: Sequence[str] = ()) -> int:
+    """Write a row for each image or frame, and each class. Returns the sum of the counts.
+
+    The classes that are `listed` come first, even if no object has them.
+    """
     images = []
     for entry in entries:
         state, classes = entry.state, entry.state.classes
-        confidence = "" if state.confidence is None else round(state.confidence, 3)
-        about = state.recipe.name, "+".join(map(str, state.counted_in)), confidence
+        about: list[object] = [state.recipe.name, "", ""]
+        if tally := state.tally:
+            about[1:] = " ".join(map(str, tally.channels)), round(tally.confidence, 3)
         for frame in range(state.source.shape[0]) if state.source.is_timed else [None]:
             labels = state.labels
             ids = labels.ids if frame is None else labels.ids_near(frame_window(state, frame))
             counts = Counter(classes.get(label, "") for label in ids.tolist())
             images.append((entry.place, frame, counts, about))
-    kinds = sorted({kind for _, _, counts, _ in images for kind in counts}) or [""]
+    used = sorted({kind for _, _, counts, _ in images for kind in counts})
+    kinds = list(dict.fromkeys([*listed, *used])) or [""]
     has_frames = any(frame is not None for _, frame, _, _ in images)
     with csv_file(path) as table:
         last = "class", "count", "recipe", "channel", "confidence"

@@ -23,7 +23,7 @@ PAST_ALL_LABELS = 2**31
 class Block:
     """A window of one frame, with its labels and those of any margin around it.
 
-    `core` is where the window lies within `labels`. `nuclei` are the cells', if they were asked for.
+    `core` is where the window lies within `labels`. `nuclei` marks those of cells, if asked for.
     """
 
     window: Window

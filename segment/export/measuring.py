@@ -78,7 +78,7 @@ class Measurer:
         return cls(source, channels, ground_of(source), white, labelled.shared_ids())
 
     def measure(self, block: Block) -> list[Measures]:
-        """The measures of a block's regions; and of their nuclei and cytoplasm, if they have any."""
+        """Measure a block's regions; and if they are cells, their nuclei and cytoplasm."""
         image = self.source.read(block.window, block.frame)
         is_all = self.channels is self.source
         pixels = (image if is_all else self.channels.read(block.window, block.frame)).pixels

@@ -35,7 +35,7 @@ def joined(
     def read(window: Window, frame: int) -> Raster:
         rasters = [stack.read(window, frame) for stack in stacks]
         raster = _as_channels(files, rasters, first.shape)
-        return replace(raster, channel_names=options.channel_files or ()).chosen(options)
+        return replace(raster, channel_names=tuple(options.channel_files or ())).chosen(options)
 
     stack = replace(
         first,

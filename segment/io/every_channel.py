@@ -8,8 +8,8 @@ from typing import Any
 from segment.errors import InputError
 from segment.image.source import Image, LazyImage, Origin, Source
 
-Read = Callable[..., Source]
 Chosen = Image | LazyImage
+Read = Callable[..., Chosen]
 
 
 def with_every_channel(image: Chosen, given: Any, options: dict[str, Any], read: Read) -> Chosen:

@@ -1,7 +1,7 @@
 """Opens a file, a folder of frames, a Pillow image or an array with the reader that suits it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -75,7 +75,7 @@ def _open_channel(file: Path, options: ReadOptions) -> Stack | Raster:
         return open_source(file, options)
 
 
-def _first_channels(files: list[Path], words: tuple[str, ...]) -> list[Path]:
+def _first_channels(files: list[Path], words: Sequence[str]) -> list[Path]:
     """Of a folder's files, that of the first channel of each frame."""
     listing, firsts = cache(names_in), []
     for file in files:

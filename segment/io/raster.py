@@ -45,7 +45,7 @@ class ReadOptions:
     colour: bool | None = None
     frames: bool = False
     tile: int | None = None
-    channel_files: tuple[str, ...] | None = None
+    channel_files: Sequence[str] | None = None
     layer: bool = False
     like: tuple[int, ...] = ()
 

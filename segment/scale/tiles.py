@@ -25,7 +25,7 @@ def cut_tiles(
     cache: ArrayCache,
     executor: Executor,
 ) -> tuple[Recipe, ChunkedLabels, dict[str, Any] | None, Tally | None]:
-    """The recipe given or chosen, the labels, and the report of its one solve or the count's tally."""
+    """The recipe given or chosen, the labels, and its one solve's report or the count's tally."""
     overview = Overview(source, cache)
     overview.scan(executor)
     recipe, tiles = executor.run(_fit, overview, recipe, request, seed)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from segment.about import VERSION
+from segment.assay.tally import DOUBTFUL, Tally
 from segment.image.runs import Runs
 from segment.image.source import Source
 from segment.recipes import Recipe
@@ -102,15 +103,33 @@ def of_edits(edits: Sequence[Edit]) -> list[Record]:
 
 def record_of(state: ResultState, folder: Path) -> Record:
     """A result's record, but for its files, with paths as seen from `folder`."""
+    settings = _of_settings(state.selection.request, state.recipe, state.seed, folder)
+    if state.selection.assay:
+        settings["assay"] = to_plain(state.selection.assay)
     return {
         **_of_source(state.source, folder),
         **({} if state.source.kind == "whole" else {"pieces": state.source.kind}),
-        "settings": _of_settings(state.selection.request, state.recipe, state.seed, folder),
+        "settings": settings,
         "edits": of_edits(state.selection.edits),
         "versions": versions(),
         "n_segments": state.n_segments,
+        **(_of_tally(state.tally) if state.tally else {}),
         **state.report(),
     }
+
+
+def _of_tally(tally: Tally) -> Record:
+    return {
+        "confidence": tally.confidence,
+        "doubtful": tally.confidence < DOUBTFUL,
+        "counted_in": list(tally.channels),
+    }
+
+
+def tally_in(record: Record) -> Tally | None:
+    """The tally that a record notes, if it is of a count."""
+    confidence = record.get("confidence")
+    return None if confidence is None else Tally(confidence, tuple(record.get("counted_in", ())))
 
 
 def _brief(value: Any) -> Any:

@@ -25,7 +25,7 @@ from segment.labels.base import ArrayLabels, LabelMap, patch_between
 from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.selection import Count, Given, Repaint, Selection
 from segment.state import Provenance, ResultState, Solves
-from segment.store.describe import recipe_in
+from segment.store.describe import recipe_in, tally_in
 from segment.store.migrate import upgrade_calibration, upgrade_image, upgrade_state
 from segment.store.ownership import SavedResult
 from segment.store.pending import pending_edits
@@ -97,6 +97,8 @@ def _open(saved: SavedResult, record: Record, image: Any) -> ResultState:
         solves,
         saved_report=report | {"ncut_value": None} if selection.edits else report,
         cache=getattr(labels, "cache", None),
+        tally=tally_in(record),
+        found_nuclei=stored.get("nuclei"),
     )
     if missing.kind != "whole":
         state = editing.with_edits(state, selection.edits)
@@ -126,7 +128,8 @@ def _with_later_changes(
     holds_all = saved.is_current or (not saved.pending and len(saved.corrected) == 1)
     matching = dict.fromkeys(saved.corrected if holds_all else (), state.labels)
     about = record["fingerprint"], record.get("title", ""), saved.corrected, matching
-    return replace(state, provenance=Provenance(saved.paths.base, saved.edits, *about))
+    provenance = Provenance(saved.paths.base, saved.edits, *about, survey=record.get("survey"))
+    return replace(state, provenance=provenance)
 
 
 def _stored_state(saved: SavedResult, record: Record, source: Source) -> dict[str, Any]:
@@ -192,8 +195,19 @@ def _source(record: Record, known: MissingImage, stored: dict[str, Any], given: 
         image = Image(
             read_only(stored["pixels"]), bool(stored["colour"]), mask=known.mask, **calibration
         )
+        image = replace(image, origin=Origin(origin.path))
+        if every := stored.get("every_channel"):
+            every = replace(
+                image,
+                pixels=read_only(every["pixels"]),
+                colour=every["colour"],
+                channel_names=tuple(every["names"]),
+            )
         return replace(
-            image, origin=Origin(origin.path), channels=tuple(stored["channels"].tolist())
+            image,
+            channels=tuple(stored["channels"].tolist()),
+            channel_names=tuple(record.get("channel_names", ())),
+            every_channel=every.read if every else None,
         )
     try:
         if given is None and not origin.path:

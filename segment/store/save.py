@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -10,8 +11,11 @@ import numpy as np
 from segment._runtime.array_cache import write_arrays
 from segment._runtime.executor import Executor
 from segment.about import DISTRIBUTION
+from segment.errors import InputError
 from segment.export import ALWAYS, EXPORTS, check_exports
 from segment.export.labelled import Labelled
+from segment.image.source import Source
+from segment.io.channel_sets import channel_set
 from segment.io.files import FilePath, file_digest
 from segment.state import ResultState
 from segment.store import record as records
@@ -32,9 +36,18 @@ def save(
     check_exports(export, state.kinds)
     base = state.provenance.base
     where = Path(folder if folder is not None else base.parent if base else "segmented")
-    names = names_for(source_of(state.source), where, name or (base.name if base else ""))
+    names = names_for(_called(state.source), where, name or (base.name if base else ""))
     with names.claimed(policy_for(state, any_source=bool(name))) as (_, (saved,)):
         return write(state, saved, style, export)
+
+
+def _called(source: Source) -> str:
+    """What an image is known by: its source, or the name that the files of its channels share."""
+    with suppress(InputError):  # one of them is gone
+        words = source.origin.options.get("channel_files")
+        if words and (found := channel_set(Path(source.origin.path), words)):
+            return str(found.name)
+    return source_of(source)
 
 
 def policy_for(state: ResultState, any_source: bool = False) -> OverwritePolicy:
@@ -70,6 +83,7 @@ def write(
     record = record_of(state, folder) | {
         "title": state.title,
         "fingerprint": provenance.fingerprint,
+        **({"survey": provenance.survey} if provenance.survey else {}),
     }
     if saved.record and (_is_same_cut(record, saved.record) or _was_loaded_from(state, saved)):
         style = style or saved.record["outputs"].get("style")

@@ -11,8 +11,10 @@ from scipy import sparse
 from segment._runtime.array_cache import ArrayCache, Arrays
 from segment.graph.graph import Graph
 from segment.graph.image_graph import SuperpixelGraph
+from segment.image.channels import to_measure
 from segment.image.runs import Runs
 from segment.image.windows import shape_of, tiling
+from segment.labels.base import ArrayLabels
 from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.labels.nodes import NodeLabels
 from segment.partition.hierarchy import Hierarchy
@@ -61,17 +63,21 @@ def state_arrays(state: ResultState, folder: Path) -> Iterator[Arrays]:
     yield pack("recipe", map_leaves(of_recipe(state.recipe, folder), unless_large))
     yield pack("selection", to_plain(state.selection))
     if source.kind != "whole":
-        unedited: Any = state.unedited
-        yield {"chunk": np.array(unedited.chunk)}
-        for index, (_, runs) in enumerate(unedited.chunks()):
-            yield _pack_map(f"chunk-{index}", runs)
+        yield from _pack_chunks("chunk", state.unedited)
+        yield from _pack_chunks("nuclei", state.found_nuclei) if state.found_nuclei else ()
         return
+    if state.found_nuclei:
+        yield _pack_map("nuclei", Runs.of(state.found_nuclei.read()))
     yield _pack_map("labels", Runs.of(state.labels.segments().labels()))
     if source.mask is not None:
         yield _pack_map("mask", Runs.of(source.mask))
     if source.has_pixels and not source.origin.digest:
         channels = np.array(source.channels, int)
         yield {"pixels": source.pixels, "colour": np.array(source.colour), "channels": channels}
+        if (every := to_measure(source)) is not source:
+            image = every.read()
+            plain = {"pixels": image.pixels, "colour": image.colour, "names": image.channel_names}
+            yield pack("every_channel", plain)
     # A straight cut's graph is not kept: it is large, and serves only one count.
     if has_hierarchy := state.solves.own and state.recipe.nests:
         yield _pack_solved(state.solved, state.node_labels)
@@ -83,20 +89,18 @@ def state_arrays(state: ResultState, folder: Path) -> Iterator[Arrays]:
 def read_state(path: Path, shape: tuple[int, ...], block: tuple[int, ...]) -> dict[str, Any]:
     """The content of a state file by name. Any chunks of labels are copied to a temporary cache."""
     with np.load(path, allow_pickle=False) as stored:
-        packed = {"recipe", "selection", "unedited", "solved"} & set(stored)
+        packed = {"recipe", "selection", "unedited", "solved", "every_channel"} & set(stored)
         state = {name: unpack(name, stored) for name in packed}
-        for name in {"labels", "mask", "nodes"}:
+        for name in {"labels", "mask", "nodes", "nuclei"}:
             if f"{name}.values" in stored:
                 state[name] = _unpack_map(name, stored, shape)
         state |= {name: stored[name] for name in {"pixels", "colour", "channels"} & set(stored)}
         if "chunk" in stored:
-            chunk, cache = tuple(stored["chunk"].tolist()), ArrayCache.temporary()
-            found = [
-                put_chunk(cache, index, _unpack_map(f"chunk-{index}", stored, shape_of(window)))
-                for index, window in enumerate(tiling(shape, chunk))
-            ]
-            ids = np.unique(np.concatenate(found))
-            state["chunks"] = ChunkedLabels(cache, shape, chunk, block, ids)
+            state["chunks"] = _unpack_chunks("chunk", stored, shape, block)
+        if "nuclei" in stored:
+            state["nuclei"] = _unpack_chunks("nuclei", stored, shape, block)
+        elif "nuclei" in state:
+            state["nuclei"] = ArrayLabels(state["nuclei"])
     return state
 
 
@@ -136,6 +140,23 @@ def _pack_solved(solved: Solved, labels: NodeLabels) -> Arrays:
         "labelling": [labels.of_nodes, labels.pixels, labels.of_pixels],
     }
     return pack("solved", plain) | _pack_map("nodes", Runs.of(graph.nodes))
+
+
+def _pack_chunks(name: str, labels: Any) -> Iterator[Arrays]:
+    yield {name: np.array(labels.chunk)}
+    for index, (_, runs) in enumerate(labels.chunks()):
+        yield _pack_map(f"{name}-{index}", runs)
+
+
+def _unpack_chunks(
+    name: str, arrays: Any, shape: tuple[int, ...], block: tuple[int, ...]
+) -> ChunkedLabels:
+    chunk, cache = tuple(arrays[name].tolist()), ArrayCache.temporary()
+    found = [
+        put_chunk(cache, index, _unpack_map(f"{name}-{index}", arrays, shape_of(window)))
+        for index, window in enumerate(tiling(shape, chunk))
+    ]
+    return ChunkedLabels(cache, shape, chunk, block, np.unique(np.concatenate(found)))
 
 
 def _pack_map(name: str, runs: Runs) -> Arrays:

@@ -1,4 +1,4 @@
-"""The size of the pixels, the frames' times and the channels' names, in a TIFF that is not OME's."""
+"""The pixels' size, the frames' times and the channels' names, in a TIFF that is not OME's."""
 
 import math
 import re
