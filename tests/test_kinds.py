@@ -55,10 +55,10 @@ def test_many_images_sort_as_few_do(monkeypatch):
 
 
 def test_the_mean_decides_unless_there_is_a_precedent():
-    doubtful, empty = replace(DARK, evidence=-1.5), replace(DARK, evidence=-0.05)
+    doubtful, empty = replace(DARK, evidence=-3.5), replace(DARK, evidence=-0.05)
     assert choice_for([DARK, doubtful, doubtful]).counts
     assert choice_for([DARK, *[empty] * 95]).counts
-    assert not choice_for([DARK, *[doubtful] * 3]).counts
+    assert not choice_for([DARK, *[doubtful] * 9]).counts
     assert choice_for([replace(DARK, choice=Choice(True)), *[doubtful] * 9]).counts
     assert not choice_for([replace(doubtful, choice=Choice(False)), DARK, DARK]).counts
     assert choice_for([replace(doubtful, choice=Choice(False), was_alone=True), DARK]).counts

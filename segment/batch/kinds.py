@@ -13,6 +13,7 @@ from segment.batch.jobs import Choice, Survey
 
 AT_ONCE = 1500  # images that are clustered together; any others join the kinds among those
 NO_EVIDENCE = 0.1  # as that of an empty well, which has no say
+LEAST_MEAN = -2.5  # of a large kind's evidence; few single photos have as much
 NO_OBJECTS = 0.5  # the score of a best channel that shows none
 
 
@@ -47,16 +48,24 @@ def _clusters(surveys: Sequence[Survey], members: list[int]) -> Iterator[list[in
 
 def choice_for(kind: Sequence[Survey]) -> Choice:
     """Choose by what the kind's earlier images got, or else by the mean of all their surveys."""
-    telling = [each for each in kind if abs(each.evidence) > NO_EVIDENCE] or kind
     # That an image alone was not counted is no precedent, as the mean is there to correct that.
     earlier = [each for each in kind if each.choice and (is_bound(each) or each.choice.counts)]
-    counts = _precedent(earlier, "counts", bool(np.mean([each.evidence for each in telling]) > 0))
+    counts = _precedent(earlier, "counts", _is_field([each.evidence for each in kind]))
     if not counts or not kind[0].scores:
         return Choice(counts)
     best = int(np.mean([each.scores for each in kind], axis=0).argmax())
     counted = [each for each in earlier if each.choice and each.choice.channel is not None]
     showing = [each for each in counted if max(each.scores) > NO_OBJECTS]
     return Choice(True, _precedent(showing, "channel", best))
+
+
+def _is_field(evidence: Sequence[float]) -> bool:
+    """Whether like images are fields of objects: one is taken for a field, and the mean allows it.
+
+    Fields are missed more often than photos are mistaken, so several need less than one alone.
+    """
+    telling = [each for each in evidence if abs(each) > NO_EVIDENCE] or evidence
+    return max(telling) > 0 and bool(np.mean(telling) > LEAST_MEAN * (1 - 1 / len(telling)))
 
 
 def is_bound(survey: Survey) -> bool:
