@@ -18,7 +18,7 @@ from segment.assay.paths import nearest_seeds
 from segment.assay.stain import Field, Stain
 from segment.image import windows
 from segment.metrics import object_accuracy
-from tests.pictures import field, iou, photographed, same_regions
+from tests.pictures import ROOT, field, iou, photographed, same_regions
 
 pytestmark = pytest.mark.filterwarnings("error::segment.SegmentWarning")
 
@@ -216,3 +216,12 @@ def test_a_volume_grows_by_its_spacing():
     )
     grown = segment.ncut(stack, channels=0, expand=2, **options)
     assert np.array_equal(grown.labels, expand_labels(grown.nuclei, 4, (2, 1, 1)))
+
+
+def test_stored_cells_open_with_their_nuclei_channels_and_edits():
+    opened = segment.load(ROOT / "tests/formats/3/assay/cells.json")
+    table = opened.regions()
+    assert opened.counted_in == (1,) and table["label"].tolist() == [2, 3, 4, 5]
+    assert (table["nucleus_mean_channel_1"] > 2 * table["cytoplasm_mean_channel_1"]).all()
+    assert (table["cytoplasm_mean_channel_0"] > 50).all()
+    assert np.unique(opened.undo().undo().nuclei).tolist() == [0, 1, 2, 3, 4]

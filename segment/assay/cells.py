@@ -55,7 +55,14 @@ def _over_cytoplasm(field: Field, stain: Stain, values: Array) -> Array:
     is_rim = ndimage.minimum_filter(values, sides) < EDGE * own
     halfway = SHARP_EDGE * np.minimum(ndimage.maximum_filter(values, sides), own)
     is_stained = values > np.maximum(EDGE * own, halfway * is_rim)
-    return cells * ((field.nuclei > 0) | is_collar | is_stained)
+    is_inner = (field.nuclei > 0) | is_collar
+    return cells * (is_inner | _is_broad(cells * (is_inner | is_stained), field.sides(2)))
+
+
+def _is_broad(cells: Array, sides: tuple[int, ...]) -> Array:
+    """Tell the pixels in a box that one cell fills. The others are threads along a blurred rim."""
+    is_core = ndimage.minimum_filter(cells, sides) == ndimage.maximum_filter(cells, sides)
+    return ndimage.maximum_filter(is_core & (cells > 0), sides)
 
 
 def _within_walls(field: Field, stain: Stain, values: Array) -> Array:

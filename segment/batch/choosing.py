@@ -43,7 +43,7 @@ def with_choices(jobs: list[Job], executor: Executor) -> tuple[list[Job], list[O
             index, survey = places[at], known[at]
             if outcomes[index]:
                 is_settled = choice in (None, survey.choice) or is_bound(survey)
-                if is_settled or _saved(jobs[index]).is_worked_on:
+                if is_settled or any(each.is_worked_on for each in _saved(jobs[index])):
                     continue
                 jobs[index], outcomes[index] = replace(jobs[index], force=True), None
             survey = replace(survey, choice=choice, was_alone=choice is None)
@@ -70,8 +70,8 @@ def _surveys(
     fresh = _results(executor, _survey, [jobs[index] for index in lacking], "surveying")
     for index, survey in zip(lacking, fresh, strict=True):
         before = own[index]
-        if survey and outcomes[index]:  # it was cut alone, with no survey
-            record = _saved(jobs[index]).record or {}
+        if survey and outcomes[index] and (saved := _saved(jobs[index])):  # cut with no survey
+            record = saved[0].record or {}
             made = record["settings"]["recipe"].get("name"), record.get("counted_in", ())
             choice = Choice.of(*made, jobs[index].settings, survey)
             survey = replace(survey, choice=choice, was_alone=True)
@@ -88,9 +88,9 @@ def _survey(job: Job) -> Survey | None:
     return survey_of(job)
 
 
-def _saved(job: Job) -> SavedResult:
-    """The result of a finished job."""
-    return next(same_cut(job, *job.targets))[1][0]
+def _saved(job: Job) -> list[SavedResult]:
+    """The results of a finished job."""
+    return next((found for _, found in same_cut(job, *job.targets)), [])
 
 
 def _earlier_surveys(jobs: Sequence[Job]) -> dict[str, Survey]:

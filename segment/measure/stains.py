@@ -1,7 +1,7 @@
 """Haematoxylin and DAB in stained tissue, by colour deconvolution (Ruifrok and Johnston, 2001)."""
 
 import numpy as np
-from skimage.color import rgb2hed, rgb_from_hed
+from skimage.color import hed_from_rgb, rgb2hed
 
 from segment._runtime.arrays import Array
 from segment.image.source import Image
@@ -13,15 +13,17 @@ DIM = 0.25  # of white; the usual pixel of a fluorescence picture is darker
 TINTED = 0.15  # the optical density from which a pixel has a hue
 GREEN = 0.04  # of white, by which green must exceed red and blue to be no stain's hue
 MOST_GREEN = 0.02  # of the pixels
-LIKE_STAIN = 0.97  # the cosine between a pixel's densities and a stain's, or a mix of both
-LEAST_STAINED = 0.1  # of the tinted pixels
+NEGATIVE = -0.35  # of a pixel's density; a hue that needs less of a stain than this is no mix
+MOST_FOREIGN = 0.06  # of the tinted pixels
+SKY = 0.15  # of white; a blue whose red is farther under its green is not haematoxylin's
+LEAST_COUNTERSTAIN = 0.02  # of the pixels
 
 
 def white_of_tissue(image: Image, is_count: bool) -> float | None:
     """Return the value that is white in a picture of stained tissue, or None for another image.
 
-    Tissue is in colour, light, and nowhere green. Unless its objects were counted, part of it
-    must also have the blue or pink of haematoxylin and eosin, which tells it from brown photos.
+    Tissue is in colour, light, and nowhere green. Unless its objects were counted, its hues
+    must also be mixes of the stains, and some be blue or purple, which tells it from most photos.
     """
     if not image.colour or not image.n_pixels:
         return None
@@ -31,17 +33,18 @@ def white_of_tissue(image: Image, is_count: bool) -> float | None:
     white = 255 if image.pixels.dtype == np.uint8 else next(fitting, top)
     red, green, blue = (sample / white).T
     is_green = green > np.maximum(red, blue) + GREEN
-    if np.median(sample.max(axis=1)) < DIM * top or is_green.mean() > MOST_GREEN:
+    brightest = white if image.pixels.dtype == np.uint8 else top  # 16 bits may hold only 12
+    if np.median(sample.max(axis=1)) < DIM * brightest or is_green.mean() > MOST_GREEN:
         return None
+    if is_count:
+        return white if np.ptp(sample, axis=1).any() else None
     densities = -np.log((sample / white).clip(1e-3, 1))
     lengths = np.linalg.norm(densities, axis=1)
     is_tinted = (lengths > TINTED) & (np.ptp(densities, axis=1) > TINTED * lengths)
-    if is_count:
-        return white if np.ptp(sample, axis=1).any() else None
-    mixes = np.linspace(rgb_from_hed[0], rgb_from_hed[1], 5)
-    cosines = densities[is_tinted] @ (mixes.T / np.linalg.norm(mixes, axis=1))
-    is_stained = cosines.max(axis=1) > LIKE_STAIN * lengths[is_tinted]
-    return white if is_stained.sum() > LEAST_STAINED * is_tinted.sum() else None
+    is_foreign = is_tinted & ((densities @ hed_from_rgb).min(axis=1) < NEGATIVE * lengths)
+    is_counterstain = is_tinted & (blue > green + GREEN / 2) & (red > green - SKY)
+    is_mix = is_foreign.sum() < MOST_FOREIGN * is_tinted.sum()
+    return white if is_mix and is_counterstain.mean() > LEAST_COUNTERSTAIN else None
 
 
 def stains_in(colours: Array, white: float) -> Array:
