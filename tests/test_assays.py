@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
-from skimage.segmentation import clear_border, expand_labels
+from skimage.segmentation import clear_border, expand_labels, find_boundaries
 
 import segment
 from benchmarks.generated_cells import LAYOUTS, STAINS, generate
@@ -64,6 +64,20 @@ def test_cells_follow_either_stain_and_stop_at_the_background(layout, stain):
     assert fitted.is_membrane == (stain == "membrane")
     assert object_accuracy(labels, truth.cells) >= 0.9
     assert iou(labels > 0, truth.cells > 0) > 0.9
+
+
+@pytest.mark.parametrize("trouble", ["lit nuclei", "walls and lit nuclei", "a black margin"])
+def test_bright_nuclei_and_margins_do_not_mislead_the_growth(trouble, rng):
+    nuclei = field((90, 120), 14) * (1 if "nuclei" in trouble else np.arange(120) < 52)
+    truth = expand_labels(nuclei, 40 if "nuclei" in trouble else 5)
+    light = {
+        "lit nuclei": 300 + 20 * (truth % 5) + 900 * (nuclei > 0),
+        "walls and lit nuclei": 100 + 600 * find_boundaries(truth) + 900 * (nuclei > 0),
+        "a black margin": (1000 + 400 * (truth > 0)) * (np.arange(120) < 114),
+    }[trouble]
+    values = np.float32(rng.poisson(ndimage.gaussian_filter(light * 1.0, 1)))
+    around = Field(values, nuclei, None, np.ones(2), diameter=14, reach=56)
+    assert object_accuracy(grow_cells(around, Stain.fit(around)), truth) == 1
 
 
 def test_the_table_has_nucleus_cytoplasm_and_cell(cells):

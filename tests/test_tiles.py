@@ -76,8 +76,9 @@ def test_a_volume_in_tiles_with_its_table(small_blocks, scratch):
     whole, tiled = segment.ncut(volume, **options), segment.ncut(volume, tile=44, **options)
     assert object_accuracies(tiled.labels, whole.labels)[8] == 1 and whole.n_segments == 9
     expected = measure_regions(tiled.labels, whole.image)
-    for name, values in tiled.regions().items():
-        np.testing.assert_allclose(values, expected[name], rtol=1e-4, err_msg=name)
+    found = tiled.regions()
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-4, err_msg=name)
     tiled.save()
     assert np.array_equal(segment.read_labels("segmented/image.labels.ome.zarr")[0], tiled.labels)
 
@@ -160,8 +161,9 @@ def test_a_pyramids_table_and_polygons_are_whole_across_blocks(command, small_bl
     labels = segment.read_labels("segmented/a.ome.labels.ome.zarr")[0]
     assert np.array_equal(result.labels, labels)
     expected = measure_regions(labels, segment.read_image("a.ome.tif"))
-    for name, values in table("segmented/a.ome.regions.csv").items():
-        np.testing.assert_allclose(values, expected[name], rtol=1e-4, err_msg=name)
+    found = table("segmented/a.ome.regions.csv")
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-4, err_msg=name)
     features = json.loads(Path("segmented/a.ome.regions.geojson").read_text())["features"]
     shapes = {
         each["properties"]["label"]: shapely.geometry.shape(each["geometry"]) for each in features

@@ -15,7 +15,6 @@ from segment.assay.stain import COLLAR, Field, Stain
 SHARP_EDGE = 0.5  # where it drops to the background at once, the share at which blur leaves an edge
 EDGE = 0.3  # a cell ends where its stain has fallen to this share of its level
 FAINTEST = 0.08  # of the usual contrast, under which nothing is cytoplasm
-UNEVEN = 0.3  # of the contrast, by which the background may vary over the image
 WALL = 0.2  # of the usual wall's contrast, from which a ridge is a wall
 FOOT = 0.04  # and the height at which a step's length doubles
 GAP = 0.15  # of a nucleus's diameter: half the widest gap in a wall that still closes it
@@ -38,7 +37,7 @@ def _over_cytoplasm(field: Field, stain: Stain, values: Array) -> Array:
     if stain.has_background:
         # An opening follows the troughs of the noise.
         ground = field.opened(values, 2 * field.reach) + 3 * stain.noise
-        values = values - ground.clip(stain.darkest, stain.darkest + UNEVEN * stain.contrast)
+        values = values - ground.clip(stain.darkest, stain.lightest)
     else:
         values = values - min(stain.darkest - stain.contrast, 0)
     floor = max(3 * stain.noise, FAINTEST * stain.contrast)
@@ -68,10 +67,10 @@ def _is_broad(cells: Array, sides: tuple[int, ...]) -> Array:
 def _within_walls(field: Field, stain: Stain, values: Array) -> Array:
     """Let the nuclei compete with the enclosures that have none, which are background."""
     ridges = values - field.opened(values, field.diameter)
+    distances = field.nearest[0]
     is_wall = ridges > max(WALL * stain.contrast, 6 * stain.noise)
     depths = ndimage.distance_transform_edt(~is_wall, field.steps)
     enclosures, count = ndimage.label(depths > max(GAP * field.diameter, 1.5))
-    distances = field.nearest[0]
     is_ground = (enclosures > 0) & (distances > _extents(field, enclosures, count)[enclosures])
     is_ground |= distances > field.reach
     ground = field.nuclei.max() + 1

@@ -12,10 +12,13 @@ from segment.image.values import gaussian_blur
 
 COLLAR = 2.0  # pixels around a nucleus, in which the stain may still be as dark as within it
 RING = 1 / 6  # of a nucleus's diameter: the band beyond the collar that gives a cell's level
+LIT, GLOW = 1.5, 3.0  # a nucleus so much brighter than its ring spills light so many pixels
 BLURS = (1.0, 2.0, 3.0)  # in pixels; the first under which the stain is clear is used
 CLEAR, SEEN = 12, 7  # contrast over noise
 WALL_AREA = 0.3  # in nuclei: the brightest so much around one is its wall, if it has any
 HOLLOW = 0.3  # of the wall's contrast, the most that a membrane stain has in the cytoplasm
+UNEVEN = 0.3  # of the contrast, by which the background may always vary over the image
+FAR = 2  # in nuclei's diameters; most of what lies farther from any is background
 DARK = 0.25  # of the contrast, under which a value may be the background's
 
 
@@ -55,8 +58,24 @@ class Field:
         """The pixels that are neither nuclear nor masked out."""
         return self.nuclei == 0 if self.mask is None else (self.nuclei == 0) & self.mask
 
+    @cached_property
+    def unlit(self) -> Array:
+        """The values less the light of any bright nuclei, which would pass for cytoplasm or walls."""
+        if not self.outside.any():
+            return self.values
+        distances, owners = self.nearest
+        sums, areas = (
+            np.bincount(self.nuclei.ravel(), each) for each in (self.values.ravel(), None)
+        )
+        levels, darkest = self.levels(self.values), np.percentile(self.values[self.outside], 5)
+        is_lit = sums / np.maximum(areas, 1) - levels > LIT * (levels - darkest)
+        if not is_lit.any():
+            return self.values
+        beyond = np.where(is_lit, self.levels(self.values, GLOW), np.nan).astype(np.float32)
+        return np.fmin(self.values, np.where(distances <= GLOW, beyond[owners], np.nan))
+
     def blurred(self, sigma: float) -> Array:
-        return gaussian_blur(self.values[..., None], sigma / self.steps, self.mask)[..., 0]
+        return gaussian_blur(self.unlit[..., None], sigma / self.steps, self.mask)[..., 0]
 
     def sides(self, width: float) -> tuple[int, ...]:
         """The odd numbers of pixels along each axis that come nearest to a width."""
@@ -67,11 +86,11 @@ class Field:
         shown = values if self.mask is None else np.where(self.mask, values, values.max())
         return ndimage.grey_opening(shown, self.sides(width))
 
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Array, collar: float = COLLAR) -> Array:
         """The median in a ring around each nucleus, by label; NaN for 0, and if there is none."""
         distances, owners = self.nearest
         width = max(RING * self.diameter, COLLAR)
-        ring = self.outside & (distances > COLLAR - 0.5) & (distances <= COLLAR + width)
+        ring = self.outside & (distances > collar - 0.5) & (distances <= collar + width)
         levels = np.full(self.nuclei.max() + 1, np.nan)
         if len(present := np.unique(owners[ring])):
             levels[present] = ndimage.median(values[ring], owners[ring], present)
@@ -95,6 +114,8 @@ class Stain:
     noise : float
     has_background : bool
         False for a sheet of cells that fills the field.
+    lightest : float
+        The highest level that the background may have.
     """
 
     is_membrane: bool
@@ -103,6 +124,7 @@ class Stain:
     contrast: float
     noise: float
     has_background: bool = True
+    lightest: float = math.inf
 
     @classmethod
     def fit(cls, field: Field) -> "Stain | None":
@@ -132,7 +154,9 @@ class Stain:
         distances, dark = field.nearest[0][field.outside], darkest + DARK * contrast
         is_dark_far = np.mean(outside[distances >= np.percentile(distances, 95)] < dark) > 0.3
         has_background = bool(is_dark_far or levels.min() > dark)
-        return cls(False, blur, darkest, contrast, noise, has_background)
+        far = outside[distances > FAR * field.diameter]
+        lightest = max(darkest + UNEVEN * contrast, float(np.median(far)) if len(far) else darkest)
+        return cls(False, blur, darkest, contrast, noise, has_background, lightest)
 
 
 def _noise(field: Field) -> float:

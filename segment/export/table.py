@@ -36,6 +36,4 @@ def as_cell(value: object) -> object:
     """A value as a CSV file is to hold it."""
     if isinstance(value, str):  # a spreadsheet would run it
         return f"'{value}" if value.lstrip(" ").startswith(FORMULA_SIGNS) else value
-    if isinstance(value, bool):
-        return int(value)
     return f"{value:.7g}" if isinstance(value, float) else value

@@ -86,7 +86,7 @@ def shape_columns(moments: Moments, profiles: Array, shape: Sequence[int]) -> Co
     """Return each region's solidity, and whether it touches the edge of an image of this shape."""
     return {
         "solidity": moments.area / profiles[:, 0],
-        "touches_edge": touches_edge(moments.low, moments.high, shape),
+        "touches_edge": touches_edge(moments.low, moments.high, shape).astype(np.int64),
     }
 
 
