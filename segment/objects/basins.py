@@ -27,6 +27,7 @@ from segment.superpixels.rag import RAG, summed_pairs
 FLOOR = 0.02  # the height of the foreground's rim
 # The height at which a saddle counts as its square. In a volume, sections blur and so raise it.
 SADDLE = {2: 0.28, 3: 0.5}
+NECK, NECK_POWER, PF = 0.0, 12, 0.1
 LOOP = 20.0  # a node's loop, for each unit of its mass
 CEILING = 0.27 / LOOP
 NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling
@@ -128,6 +129,10 @@ def measure_basins(
     pixels = faces(labels)[0]
     pixels = pixels[:, is_own.take(pixels[0])]
     links = height.take(pixels).min(axis=0) ** 4 / SADDLE[axes] ** 2
+    is_one = (1 - maps.border.take(pixels).max(axis=0)) * sigmoid(maps.foreground.take(pixels)).min(
+        axis=0
+    ) ** PF
+    links += NECK * is_one**NECK_POWER
     return Basins(
         np.bincount(own, minlength=count) / usual_area,
         np.bincount(own, height.take(inside) ** 2 / maps.size.take(inside), count),

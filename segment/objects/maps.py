@@ -12,7 +12,7 @@ from segment.models.u_net import predict_maps
 
 DIAMETER = 24  # in pixels, the size against which the network states objects' sizes
 SECTION_STEP = 3  # of a volume's sections along each axis, the network sees one in so many
-LEAST_SLICES = 12  # in a thinner volume, sections through its depth show nothing
+LEAST_SLICES = 28  # in a thinner volume, sections through its depth show no whole objects
 
 
 def channel_medians(sample: Array) -> Array:

@@ -1,8 +1,10 @@
 """Levels an image's values for the object network, whatever its range, glare or margin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from segment._runtime.arrays import Array
 from segment.image.source import Image
@@ -10,9 +12,13 @@ from segment.image.values import even_sample
 from segment.objects.maps import centre_and_reach, channel_medians, farthest
 
 SAMPLE, FAR_OFF, STRUCTURE = 25_000, 3, 8
-EDGE_SAMPLE = 64  # pixels along each side, in which a surround is looked for
+THUMBNAIL = (64, 64)  # in which a surround is looked for
 FLAT = 0.04  # of the range of values, how far a surround's may stray
 LEAST_EDGE, LEAST_INSIDE = 0.15, 0.15  # the edge's share that a surround has, and leaves of all
+SOLID = 0.93  # the share of its hull that a field of view fills
+JPEG_BLOCK, JPEG_STEP = 8, 7  # pixels, and the grey levels by which compression may shift them
+BLOCKY = 1.3  # how much more than the mean the values change where blocks meet
+UNSEEN = 1e4  # the factor on a reach under which nothing shows
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,23 @@ class Normalization:
         colour = image.colour and not channels
         sample, noise = _patch_medians(image, channels)
         found = [cls.fit(sample, colour)]
-        if (inside := _within_surround(image, channels, sample)) is not None:
-            sample = sample[inside]
-            found.append(replace(cls.fit(sample, colour), has_surround=True))
+        small, mask = thumbnail(image, THUMBNAIL)
+        if view := field_of_view(of_channels(small, channels), mask):
+            _, tone, tolerance = view
+            if (inside := np.abs(sample.mean(axis=1) - tone) > tolerance).any():
+                sample = sample[inside]
+                found.append(replace(cls.fit(sample, colour), has_surround=True))
         apart = farthest(sample, channel_medians(sample))
         usual = np.percentile(apart, 98)
         if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
             found.append(cls.fit(sample[apart < FAR_OFF * usual], colour))
-        return [replace(each, channels=channels) for each in found]
+        found = [replace(each, channels=channels) for each in found]
+        return [
+            replace(each, reach=tuple(UNSEEN * reach for reach in each.reach))
+            if _is_compression_alone(image, each)
+            else each
+            for each in found
+        ]
 
     @classmethod
     def fit(cls, sample: Array, colour: bool) -> "Normalization":
@@ -97,24 +112,59 @@ def _patch_medians(image: Image, channels: tuple[int, ...]) -> tuple[Array, floa
     return (lower + upper) / 2, float(noise)
 
 
-def _within_surround(image: Image, channels: tuple[int, ...], sample: Array) -> Array | None:
-    """Tell which of the sample is not of a surround, if there may be one.
+def field_of_view(pixels: Array, mask: Array | None) -> tuple[Array, float, float] | None:
+    """Find what a flat margin or a round stop surrounds, in a small (rows, columns, channels) copy.
 
-    A surround is the darkest or the brightest value, fills much of the image's edge, and lies
-    apart from the ground within it, which a plain background does not.
+    A surround has the darkest or the brightest tone, fills much of the edge, and leaves one convex
+    region, which a plain background does not. Returns that region, and the surround's tone and range.
     """
-    middle = tuple(side // 2 for side in image.shape[:-2])
-    rows, columns = (np.linspace(0, side - 1, EDGE_SAMPLE).astype(int) for side in image.shape[-2:])
-    first, last = np.zeros(EDGE_SAMPLE, int), np.full(EDGE_SAMPLE, -1)
-    edge = (*middle, np.r_[rows, rows, first, last], np.r_[first, last, columns, columns])
-    shown = image.pixels[edge] if image.mask is None else image.pixels[edge][image.mask[edge]]
-    tones, edge_tones = sample.mean(axis=1), of_channels(shown, channels).mean(axis=1)
-    low, high = np.percentile(tones, [0.5, 99.5])
-    for end in (low, high):
-        tolerance = FLAT * (high - low)
-        if np.count_nonzero(np.abs(edge_tones - end) < tolerance) > LEAST_EDGE * 4 * EDGE_SAMPLE:
-            away = np.abs(tones - end)
-            inside = away > 2 * tolerance
-            if inside.mean() > LEAST_INSIDE and np.percentile(away[inside], 25) > 5 * tolerance:
-                return inside
+    if mask is not None and not mask.all():
+        return None
+    tones = pixels @ np.full(pixels.shape[-1], 1 / pixels.shape[-1])
+    low, high = tones.min(), tones.max()
+    edge, tolerance = np.r_[tones[0], tones[-1], tones[:, 0], tones[:, -1]], FLAT * (high - low)
+    for near_end in (edge[edge < low + 2 * tolerance], edge[edge > high - 2 * tolerance]):
+        if len(near_end) < LEAST_EDGE * len(edge):
+            continue
+        tone = float(np.median(near_end))
+        is_other = np.abs(tones - tone) > 2 * tolerance
+        between = _between(is_other, 0) & _between(is_other, 1)
+        if between.mean() > LEAST_INSIDE and _is_solid(is_other, between):
+            return between, tone, 2 * tolerance
     return None
+
+
+def _between(marks: Array, axis: int) -> Array:
+    """Tell which places lie between the first and the last mark of their line along an axis."""
+    seen = np.cumsum(marks, axis)
+    return marks | ((seen > 0) & (seen < seen.take([-1], axis)))
+
+
+def _is_solid(marks: Array, hull: Array) -> bool:
+    """Tell whether marks fill their hull, but for holes, as dark objects in a dark surround make."""
+    filled = np.count_nonzero(marks) / np.count_nonzero(hull)
+    return filled > 0.5 and bool(ndimage.binary_fill_holes(marks).sum() > SOLID * hull.sum())
+
+
+def thumbnail(image: Image, sides: Sequence[int]) -> tuple[Array, Array | None]:
+    """Take evenly spread rows and columns of an image's middle plane, and of its mask."""
+    middle = tuple(side // 2 for side in image.shape[:-2])
+    rows, columns = (
+        ((np.arange(side) + 0.5) * whole / side).astype(int)
+        for side, whole in zip(sides, image.shape[-2:], strict=True)
+    )
+    mask = None if image.mask is None else image.mask[middle].take(rows, 0).take(columns, 1)
+    return image.pixels[middle].take(rows, 0).take(columns, 1), mask
+
+
+def _is_compression_alone(image: Image, fitted: Normalization) -> bool:
+    """Tell whether an image varies by only a few levels, and most where a JPEG's blocks meet."""
+    if max(fitted.reach) > JPEG_STEP or max(fitted.middle) < 1 or image.shape[-1] < 4 * JPEG_BLOCK:
+        return False
+    rows = image.pixels.reshape(-1, *image.pixels.shape[-2:])
+    rows = np.nan_to_num(of_channels(rows[:: 1 + len(rows) // 256], fitted.channels).astype(float))
+    if (rows % 1).any():
+        return False
+    steps = np.abs(np.diff(rows, axis=1)).sum(axis=(0, 2))
+    by_phase = steps[: len(steps) // JPEG_BLOCK * JPEG_BLOCK].reshape(-1, JPEG_BLOCK).sum(axis=0)
+    return bool(by_phase.max() > BLOCKY * by_phase.mean())

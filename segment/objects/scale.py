@@ -15,14 +15,12 @@ from segment.image.source import Image
 from segment.image.zoom import zoomed
 from segment.models.runtime import Model, run
 from segment.models.stored import load_float_model, load_model
-from segment.models.u_net import STRIDE, padded
+from segment.models.u_net import padded
 from segment.objects import maps
 from segment.objects.normalization import Normalization
 
 WINDOW, WINDOWS = 128, 4  # what is seen of each size of a large image
 LEAST_SIDE = 24
-FIRST_LOOK = 10_000  # pixels
-CLEAR_PHOTO = -3.0  # the log odds of a field, under which the first look is the last
 MOST_EVIDENCE, NO_EVIDENCE = 6.0, -0.05
 FIELD, WIDEST_SHARE, FEW = 1.0, 0.3, 3.5  # the log odds, size and count of a field of many
 SURE_FIELD, GLARE = 4.0, 20
@@ -30,6 +28,7 @@ MOST_TAPS = 4  # each way, of the pixels that one pixel of a smaller size stands
 SEEN_WITHIN = 0.5  # the log of the factor on DIAMETER within which objects are seen best
 DOUBT = -2.0  # the trust under which the objects may be too small to see
 TRUST_ROUNDING, FIELD_ROUNDING = 0.1, 0.5  # how far the 8-bit network's may be off
+FAINT = 0.2  # a cell's share of foreground, under which it is noise's
 FIELD_WEIGHT, MANY, WIDEST = 0.2, 60, 220
 
 
@@ -68,24 +67,6 @@ class ScaleEstimate:
         if share < WIDEST_SHARE and self.count > least:
             return float(np.clip(self.field - FIELD, -MOST_EVIDENCE, MOST_EVIDENCE))
         return float(np.clip(self.field + FIELD, -MOST_EVIDENCE, NO_EVIDENCE))
-
-
-def first_look(image: Image) -> float:
-    """Return the log odds that a 2-D image is a field of objects, from a thumbnail alone."""
-    shrink = max(math.sqrt(math.prod(image.shape) / FIRST_LOOK), 1)
-    sides = [max(STRIDE, int(side / shrink) // STRIDE * STRIDE) for side in image.shape]
-    rows, columns = (
-        ((np.arange(2 * side) + 0.5) * whole / (2 * side)).astype(int)
-        for side, whole in zip(sides, image.shape, strict=True)
-    )
-    taps = image.pixels.take(rows, 0).take(columns, 1)
-    mask = None if image.mask is None else image.mask.take(rows, 0).take(columns, 1)
-    sample = taps[::4, ::4].reshape(-1, taps.shape[-1]) if mask is None else taps[mask]
-    if not len(sample):
-        return 0.0
-    normalization = Normalization.fit(sample.astype(np.result_type(taps, np.float32)), True)
-    thumbnail = zoomed(normalization.values(taps, mask, True), (0.5, 0.5))
-    return float(run(load_model("object_scale"), maps.network_input(thumbnail[None]))[1][0])
 
 
 def estimate_scale(
@@ -202,7 +183,11 @@ def _estimate_at(
     size = np.average(sizes, weights=votes)
     field = float(field_odds.mean())
     diameter = maps.DIAMETER * math.exp(size) * shrink
-    count = inside.mean() * math.prod(image.shape[-2:]) / (math.pi / 4 * diameter**2)
+    count = (
+        np.mean(inside * (inside > FAINT))
+        * math.prod(image.shape[-2:])
+        / (math.pi / 4 * diameter**2)
+    )
     trust = FIELD_WEIGHT * field - (size / SEEN_WITHIN) ** 2 / 2
     trust += 0.5 * math.log(min(count / MANY, 1) + 1e-3)
     trust -= 2 * max(math.log(diameter / WIDEST), 0) + 4 * (inside.max() < 0.3)

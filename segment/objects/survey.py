@@ -14,15 +14,14 @@ from segment.image.values import value_range
 from segment.image.windows import Window, between
 from segment.models.stored import load_model
 from segment.objects.confidence import confidence_of, doubts
+from segment.objects.first_look import CLEAR_PHOTO, photo_odds
 from segment.objects.levels import WORKING_DIAMETERS, ObjectScale, rough_objects
 from segment.objects.normalization import Normalization
 from segment.objects.scale import (
-    CLEAR_PHOTO,
     MOST_EVIDENCE,
     ScaleEstimate,
     busiest_planes,
     estimate_scale,
-    first_look,
 )
 
 TIGHT_MASK_PIECES = 8
@@ -66,7 +65,7 @@ def survey_field(image: Image) -> FieldSurvey:
     if is_scan or is_small or len(image.shape) not in WORKING_DIAMETERS:
         return FieldSurvey(-MOST_EVIDENCE, nothing)
     image = sample_mosaic(in_context(image))
-    if image.is_picture and (odds := first_look(image)) < CLEAR_PHOTO:
+    if image.is_picture and (odds := photo_odds(image)):
         return FieldSurvey(max(odds, -MOST_EVIDENCE))
     return survey_objects(image, None)
 

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from training.objects.optics import bright_field, colours, on_a_table, phase_contrast, relief
 from training.objects.textures import (
+    GRID,
     SIDE,
     Array,
     Rng,
@@ -17,9 +18,9 @@ from training.objects.textures import (
     log_uniform,
     spots,
     texture,
+    warp,
 )
-
-GRID = np.moveaxis(np.indices((SIDE, SIDE), np.float32), 0, -1)
+from training.objects.tissue import section
 
 
 def _grey(values: Array) -> Array:
@@ -28,10 +29,6 @@ def _grey(values: Array) -> Array:
 
 def _seams(labels: Array) -> Array:
     return ndimage.maximum_filter(labels, 2) != ndimage.minimum_filter(labels, 2)
-
-
-def _warped(rng: Rng, scale: float, reach: float) -> Array:
-    return np.stack([clouds(rng, scale), clouds(rng, scale)], -1) * reach
 
 
 def sheet(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
@@ -44,8 +41,8 @@ def sheet(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
     centres = centres[rng.random(len(centres)) > rng.choice([0, 0.25])]
     turn, stretch = rng.uniform(0, np.pi), rng.choice([1, 1, 1.15, 1.5])
     turning = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
-    places = GRID - SIDE / 2 + _warped(rng, 3 * width, width * rng.uniform(0, 0.3))
-    places += _warped(rng, width / 2.5, width * rng.choice([0, 0.02, 0.04, 0.08]))
+    places = GRID - SIDE / 2 + warp(rng, 3 * width, width * rng.uniform(0, 0.3))
+    places += warp(rng, width / 2.5, width * rng.choice([0, 0.02, 0.04, 0.08]))
     apart, nearest = cKDTree(centres).query(places @ turning * [stretch, 1 / stretch] / width)
     labels = nearest + 1
     if rng.random() < 0.4:  # islands of cells
@@ -92,19 +89,23 @@ def _pack_rods(rng: Rng, width: float, aspect: float, bend: float) -> tuple[Arra
     """Each pixel's nearest rod, its distance from that rod's axis, and its place along it."""
     labels, along = np.zeros((SIDE, SIDE), np.int32), np.zeros((SIDE, SIDE))
     apart = np.full((SIDE, SIDE), 3 * width, np.float32)
-    is_packed, gap = rng.random() < 0.65, width * rng.uniform(0.92, 1.2)
+    is_packed, gap = rng.random() < 0.72, width * rng.uniform(0.72, 1.1)
     turns = clouds(rng, width * rng.uniform(6, 20)) * rng.uniform(0.4, 1.2) + rng.uniform(0, 7)
-    disorder = rng.choice([0.03, 0.08, 0.25]) if is_packed else 3
-    colony = clouds(rng, rng.uniform(50, 120)) > rng.uniform(-1.3, 0.5)
-    tries = (SIDE / width) ** 2 / aspect * (3 if is_packed else rng.uniform(0.15, 0.8))
+    disorder = rng.choice([0.02, 0.05, 0.2]) if is_packed else 3
+    colony = clouds(rng, rng.uniform(30, 100))
+    colony = colony > np.quantile(colony, rng.uniform(0.05, 0.75))
+    tries = (
+        (SIDE / width) ** 2 / aspect * (5 * colony.mean() if is_packed else rng.uniform(0.15, 0.8))
+    )
     spread = rng.choice([0.02, 0.25, 0.35]) if bend else 0.02
     for number in range(1, int(tries) + 4):
-        picks = rng.integers(SIDE, size=(2, 200))
+        picks = rng.integers(SIDE, size=(2, 600))
         room = apart[*picks]
-        is_beside = (room < 1.12 * gap) & (colony[*picks] | (not is_packed))
+        is_beside = (room < 1.05 * gap) & (colony[*picks] | (not is_packed))
         wants_neighbour = rng.random() < (0.98 if is_packed else 0.4)
-        start = picks[:, np.argmax((room >= gap) * (1 + is_beside * wants_neighbour))]
-        if is_packed and not colony[*start] and rng.random() < 0.93:
+        merit = 1 + is_beside * wants_neighbour + (is_packed & colony[*picks]) / 2
+        start = picks[:, np.argmax((room >= gap) * merit)]
+        if is_packed and not colony[*start] and rng.random() < 0.996:
             continue
         length = width * (aspect - 1) * np.exp(rng.normal(0, spread))
         length *= 3.5 if bend and rng.random() < 0.03 else 1
@@ -117,7 +118,7 @@ def _pack_rods(rng: Rng, width: float, aspect: float, bend: float) -> tuple[Arra
         if len(free) <= length * (0.55 if bend else 0.98):
             continue
         points = points[free[:: rng.choice([-1, 1])][: int(length) + 1]]
-        window, distances = _around(points, 1.5 * gap)
+        window, distances = _around(points, 1.6 * gap)
         own = distances.min(axis=-1)
         is_nearer = own < apart[window]
         labels[window][is_nearer], apart[window][is_nearer] = number, own[is_nearer]
@@ -128,9 +129,9 @@ def _pack_rods(rng: Rng, width: float, aspect: float, bend: float) -> tuple[Arra
 def rods(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
     """Bacteria alone or in colonies, worms, grains of rice, and capsules of two colours."""
     looks = ["phase", "glowing", "absorbing", "clear", "capsules", "grains"]
-    look = rng.choice(looks, p=[0.42, 0.14, 0.08, 0.1, 0.18, 0.08])
+    look = rng.choice(looks, p=[0.55, 0.1, 0.06, 0.08, 0.14, 0.07])
     is_rigid = look in ("capsules", "grains")
-    width = log_uniform(rng, 10, 20) if is_rigid else log_uniform(rng, 6.5, 14)
+    width = log_uniform(rng, 10, 20) if is_rigid else log_uniform(rng, 7, 14)
     aspect = rng.uniform(2.2, 3.4) if is_rigid else log_uniform(rng, 2.3, 6.5)
     labels, apart, along = _pack_rods(rng, width, aspect, 0 if is_rigid else rng.uniform(0.1, 0.7))
     radius = width / 2 * each_object(rng, labels, 0.04)
@@ -145,9 +146,10 @@ def rods(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
                 along[..., None] < rng.uniform(0.42, 0.58), paint, colours(rng, labels)
             )
         return on_a_table(rng, paint, thickness, width / 2, photos), labels
-    body = thickness ** rng.uniform(0.6, 1.6) * each_object(rng, labels, rng.uniform(0, 0.15))
+    body = thickness ** rng.uniform(0.4, 1.6) * each_object(rng, labels, rng.uniform(0, 0.15))
     body *= 1 + clouds(rng, width * rng.uniform(0.4, 1)) * rng.uniform(0, 0.12)
     body = ndimage.gaussian_filter(body, width * rng.uniform(0.02, 0.15))
+    body *= 1 + clouds(rng, 1.3) * rng.uniform(0, 0.04)
     if look == "phase":
         values = phase_contrast(rng, body, width / 2)
     elif look == "glowing":
@@ -161,6 +163,17 @@ def rods(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
         values = (relief if rng.random() < 0.4 else bright_field)(rng, body)
     ground = texture(rng, photos, rng.uniform(2, 30)) * values.std() * rng.uniform(0, 0.12)
     return _grey(values + ground), labels
+
+
+def spindles(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
+    """Long nuclei that lie side by side, as in muscle, stroma and columnar epithelium."""
+    width = log_uniform(rng, 7, 15)
+    labels, apart, along = _pack_rods(rng, width, rng.uniform(2, 4.5), rng.uniform(0.1, 0.6))
+    radius = width / 2 * each_object(rng, labels, 0.15) * (1 - 0.4 * (2 * along - 1) ** 2)
+    thickness = np.sqrt(1 - np.minimum(apart / radius, 1) ** 2)
+    is_kept = rng.random(labels.max() + 1) < rng.uniform(0.15, 0.9)
+    labels *= (thickness > 0) & is_kept[labels]
+    return section(rng, labels, thickness * (labels > 0), 0.8 * width, photos)
 
 
 def long_cells(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:

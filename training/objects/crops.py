@@ -12,8 +12,8 @@ Rng = np.random.Generator
 
 CROP = 128
 WORKING, ANY_SIZE = (12, 40), (2.2, 150)  # the objects' diameters in a crop
-ANY_SIZE_SHARE, LARGE_SHARE = 0.17, 0.12
-MARGIN_SHARE, DIM_SHARE = 0.07, 0.04
+ANY_SIZE_SHARE, LARGE_SHARE = 0.17, 0.07
+MARGIN_SHARE, DIM_SHARE = 0.09, 0.04
 
 
 def crop(field: Field, rng: Rng) -> tuple[Tensor, Tensor, bool]:
@@ -21,14 +21,15 @@ def crop(field: Field, rng: Rng) -> tuple[Tensor, Tensor, bool]:
     is_working = rng.random() > ANY_SIZE_SHARE
     shape, diameter = np.array(field.labels.shape), field.diameter
     chosen = field.centres[rng.integers(len(field.centres))] if len(field.centres) else None
-    if chosen is not None and rng.random() < LARGE_SHARE:
+    is_mixed = chosen is not None and field.centres[:, 2].max() > 3.5 * diameter
+    if chosen is not None and rng.random() < (0.5 if is_mixed else LARGE_SHARE):
         chosen = field.centres[field.centres[:, 2].argmax()]
         diameter = chosen[2]
     zoom = log_uniform(rng, *(WORKING if is_working else ANY_SIZE)) / diameter
-    zoom = log_uniform(rng, 0.6, 3) if chosen is None else zoom
+    zoom = log_uniform(rng, 0.6, 3.3) if chosen is None else zoom
     zoom = float(np.clip(zoom, 0.5 * CROP / shape.max(), 3 if is_working else 8))
     if not field.is_field:
-        zoom = log_uniform(rng, min(0.8 * CROP / shape.min(), 1), 1.1)
+        zoom = log_uniform(rng, min(0.8 * CROP / shape.min(), 0.5), rng.choice([0.5, 1.1]))
     turn = (
         rng.uniform(0, 2 * np.pi)
         if rng.random() < 0.5 and field.is_field
@@ -106,7 +107,7 @@ def _smooth_noise(cells: int) -> Tensor:
 def _recoloured(values: Tensor, rng: Rng, is_field: bool) -> Tensor:
     """Levelled values under other stains, lights and cameras."""
     is_grey = bool(torch.equal(values[0], values[1]))
-    if rng.random() < (0.25 if is_field else 0.35):
+    if rng.random() < (0.17 if is_field else 0.35):
         values, is_grey = values.mean(0, keepdim=True).expand(3, -1, -1), True
     if is_field:
         if rng.random() < (0.2 if is_grey else 0.5):
@@ -114,7 +115,9 @@ def _recoloured(values: Tensor, rng: Rng, is_field: bool) -> Tensor:
                 rng.uniform(0, 1, 3) ** 2 if is_grey else np.exp(rng.normal(0, 0.25, 3))
             )
             values = values * (tint / tint.max()).float()[:, None, None]
-            values = values[torch.randperm(3)] if rng.random() < 0.3 else values
+            values = (
+                values[torch.randperm(3)] if rng.random() < (0.3 if is_grey else 0.1) else values
+            )
         if not is_grey and rng.random() < 0.6:
             mixing = np.eye(3) + rng.normal(0, 0.15, (3, 3))
             values = torch.einsum("ij,jyx->iyx", torch.from_numpy(mixing).float(), values)
@@ -133,7 +136,7 @@ def _recoloured(values: Tensor, rng: Rng, is_field: bool) -> Tensor:
                 values[None], scale_factor=rng.uniform(0.35, 0.8), mode="bilinear", antialias=True
             )
             values = functional.interpolate(small, CROP, mode="bilinear")[0]
-        values = values * (-1 if rng.random() < (0.2 if is_grey else 0.08) else 1)
+        values = values * (-1 if rng.random() < (0.13 if is_grey else 0.04) else 1)
     if rng.random() < (0.45 if is_field else 0.15):
         grain = _smooth_noise(int(CROP / rng.choice([1, 1, 1.5, 2.5])))
         grain = grain if rng.random() < 0.8 else torch.randn(3, CROP, CROP)

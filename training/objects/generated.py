@@ -9,7 +9,7 @@ import PIL.ImageDraw
 from scipy import ndimage
 from skimage.measure import label
 
-from training.objects.cells import long_cells, rods, sheet
+from training.objects.cells import long_cells, rods, sheet, spindles
 from training.objects.dishes import dish
 from training.objects.optics import as_saved
 from training.objects.particles import particles
@@ -41,33 +41,37 @@ def empty(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
 
 
 KINDS = {
-    "particles": (particles, 0.27),
-    "tissue": (partial(particles, look="stained"), 0.25),
-    "rods": (rods, 0.16),
-    "sheet": (sheet, 0.09),
-    "long cells": (long_cells, 0.06),
-    "dish": (dish, 0.06),
-    "empty": (empty, 0.11),
+    "particles": (particles, 0.28),
+    "tissue": (partial(particles, look="stained"), 0.24),
+    "spindles": (spindles, 0.06),
+    "rods": (rods, 0.17),
+    "sheet": (sheet, 0.06),
+    "long cells": (long_cells, 0.04),
+    "dish": (dish, 0.07),
+    "empty": (empty, 0.08),
 }
 
 
 def _annotated(rng: Rng, values: Array, labels: Array) -> tuple[Array, Array]:
-    """With a scale bar and a caption, which are no objects."""
+    """With a scale bar or a caption, which are no objects."""
     layer = PIL.Image.new("L", (SIDE, SIDE))
-    pen, (left, top), size = (
-        PIL.ImageDraw.Draw(layer),
-        rng.integers(0, SIDE - 30, 2),
-        rng.integers(7, 22),
-    )
-    if rng.random() < 0.4:
-        pen.rectangle((left - 4, top - 2, left + 6 * size, top + 2 * size), 1)
-    pen.rectangle((left, top + 1.3 * size, left + rng.integers(20, 90), top + 1.5 * size), 255)
-    text = rng.choice([f"{rng.choice([1, 2, 5, 20, 50, 100, 200, 500])} nm", "(a)", "B", "10 um"])
-    pen.text((left, top), text, 255, font_size=int(size), stroke_width=int(size > 14))
+    pen, size = PIL.ImageDraw.Draw(layer), int(log_uniform(rng, 8, 48))
+    left, top = rng.integers(0, SIDE - 40, 2)
+    letters = "".join(rng.choice(list("abcdefgABCDOSUkVx0068.  "), rng.choice([1, 1, 12])))
+    length = f"{rng.choice([1, 2, 5, 20, 50, 100, 200, 500])} {rng.choice(['nm', 'um'])}"
+    text = rng.choice([length, length, letters, f"({letters[0]})"])
+    if rng.random() < 0.3:
+        pen.rectangle((left - 4, top - 2, left + 0.7 * size * len(text), top + 1.7 * size), 1)
+    if text == length:
+        bottom = top + size * rng.uniform(1.35, 1.6)
+        pen.rectangle((left, top + 1.3 * size, left + size * rng.uniform(1.5, 5), bottom), 255)
+    pen.text((left, top), text, 255, font_size=size, stroke_width=int(size * rng.random() / 15))
     ink = np.asarray(layer)
     ends = rng.permutation([values.min(), values.max()])
+    ends += (ends - ends.mean()) * rng.choice([0, 0.5])
     values = np.where(ink[..., None] == 1, ends[0], values)
-    return values + (ends[1] - values) * (ink / 255)[..., None], labels * (ink != 1)
+    values = values + (ends[1] - values) * (ink / 255)[..., None]
+    return values, labels * (ink != 1)
 
 
 def field(rng: Rng, photos: Sequence[Array], kind: str | None = None) -> tuple[Array, Array]:
@@ -75,9 +79,11 @@ def field(rng: Rng, photos: Sequence[Array], kind: str | None = None) -> tuple[A
     kind = kind or rng.choice(list(KINDS), p=[share for _, share in KINDS.values()])
     values, labels = KINDS[kind][0](rng, photos)
     if kind == "empty":
+        if rng.random() < 0.2:
+            values = _annotated(rng, *_annotated(rng, values, labels))[0]
         return values.astype(np.float32), labels
     values = ndimage.gaussian_filter(values, (*[rng.choice([0, 0.5, 0.7, 1])] * 2, 0))
-    if kind == "particles" and rng.random() < 0.2:
+    for _ in range(rng.choice([0, 0, 0, 2, 3]) if kind == "particles" else 0):
         values, labels = _annotated(rng, values, labels)
     if kind in ("rods", "long cells") and rng.random() < 0.3:  # dust
         values = values * (1 - rng.uniform(0.1, 0.5) * spots(rng, 2, 2.9))[..., None]

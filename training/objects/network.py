@@ -90,7 +90,11 @@ def train(
         inside, border = truth[:, 3], _borders(torch.cat(labels))
         # Small objects count as much as large ones, as they do in the score.
         each = fine * inside * torch.exp(np.log(20) - truth[:, 7]).clamp(0.4, 2)
-        total = _mean(entropy(maps[:, 0], inside, reduction="none"), fine * (1 + 2 * border))
+        # Tiny objects and empty fields have few pixels to get wrong, yet a count hangs on them.
+        is_tiny = inside * (truth[:, 7] < np.log(8))
+        is_blank = torch.tensor([float(not len(each.centres)) for each in drawn])[:, None, None]
+        weights = fine * (1 + 2 * border + 3 * is_tiny + 1.5 * is_blank)
+        total = _mean(entropy(maps[:, 0], inside, reduction="none"), weights)
         total += _mean(entropy(maps[:, 1], border, reduction="none"), fine * (1 + 2 * border)) * 2
         total += _mean(entropy(maps[:, 2], truth[:, 4].clamp(0, 1), reduction="none"), each)
         total += _mean((maps[:, 3:] - truth[:, 5:7]).abs().sum(1), each) * 0.3
@@ -105,7 +109,7 @@ def train(
         is_empty = inside.mean((1, 2)) < 0.002
         verdict = is_field * (1 - 0.5 * is_empty)
         judged = torch.where(is_field > 0, 0.6 + 0.6 * torch.tensor(working) * ~is_empty, 4.0)
-        return total + _mean(entropy(field, verdict, reduction="none"), judged) * 0.15
+        return total + _mean(entropy(field, verdict, reduction="none"), judged) * 0.2
 
     if thawed:
         thaw(network, lambda: loss(6 * BATCH))

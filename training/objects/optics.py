@@ -23,7 +23,9 @@ def phase_contrast(rng: Rng, thickness: Array, radius: float) -> Array:
     """Dark objects in bright halos, whose crowds fade towards the ground's grey."""
     sharp = ndimage.gaussian_filter(thickness, rng.uniform(0.4, 0.9))
     halo = ndimage.gaussian_filter(thickness, radius * log_uniform(rng, 0.6, 3))
-    return np.exp((rng.uniform(0.7, 1.25) * halo - sharp) * rng.uniform(0.6, 2.5))
+    near = ndimage.gaussian_filter(thickness, radius * rng.uniform(0.5, 1.2))
+    halo += (near - halo) * rng.uniform(0, 0.6)
+    return np.exp((rng.uniform(0.65, 1.25) * halo - sharp) * rng.uniform(0.6, 3.2))
 
 
 def relief(rng: Rng, thickness: Array) -> Array:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from training.objects.optics import colours, on_a_table, phase_contrast
-from training.objects.textures import SIDE, Array, Rng, log_uniform, texture
-from training.objects.tissue import chromatin, stained
+from training.objects.textures import SIDE, Array, Rng, clouds, log_uniform, texture
+from training.objects.tissue import section
 
 LOOKS = ("flat", "glowing", "lit", "rimmed", "absorbing", "ringed", "pile", "phase", "tabletop")
 LOOK_SHARES = (0.11, 0.13, 0.14, 0.13, 0.16, 0.08, 0.12, 0.05, 0.08)
@@ -34,7 +34,7 @@ def _gauge(rng: Rng, kind: str, rows: Array, columns: Array, stretch: float) -> 
     return np.hypot(along, across) / bumps
 
 
-def _places(rng: Rng, radius: float, spread: float, layout: str) -> Array:
+def _places(rng: Rng, radius: float, spread: float, layout: str, look: str) -> Array:
     """(n, 3) rows, columns and radii."""
     room = (SIDE / radius) ** 2 / np.pi
     cover = {"sparse": rng.uniform(0.02, 0.3), "clumps": rng.uniform(0.1, 0.6)}.get(layout, 1.5)
@@ -50,6 +50,9 @@ def _places(rng: Rng, radius: float, spread: float, layout: str) -> Array:
         return np.c_[grid, radius * np.exp(rng.normal(0, min(spread, 0.05), len(grid)))]
     found = np.empty((0, 3))
     giants = rng.integers(1, 4) if radius < 10 and rng.random() < 0.35 else 0
+    giants *= look != "stained" or rng.random() < 0.3
+    may_have_dwarfs = radius > 11 and layout in ("sparse", "clumps") and look != "stained"
+    dwarfs = rng.uniform(0.1, 0.3) if may_have_dwarfs and rng.random() < 0.45 else 0
     for _ in range(min(int(8 * cover * room) + 8, 1500)):
         size = radius * np.exp(np.clip(rng.normal(0, spread), -0.9, 0.9))
         size = radius * rng.uniform(2.5, 6.5) if len(found) < giants else size
@@ -63,6 +66,10 @@ def _places(rng: Rng, radius: float, spread: float, layout: str) -> Array:
             found = np.vstack([found, [*place, size]])
         if len(found) > cover * room + giants:
             break
+    for _ in range(rng.integers(5, 40) if dwarfs else 0):
+        place, size = rng.uniform(0, SIDE, 2), max(radius * dwarfs * rng.uniform(0.85, 1.2), 2.3)
+        if np.all(np.hypot(*(found[:, :2] - place).T) > 1.2 * (found[:, 2] + size)):
+            found = np.vstack([found, [*place, size]])
     return found
 
 
@@ -74,15 +81,15 @@ def _arrange(rng: Rng, look: str, radius: float) -> tuple[Array, Array, Array, A
     if look == "pile":
         layout, kind = "pile", rng.choice(kinds, p=[0.1, 0.2, 0.6, 0.05, 0.05])
     if look == "stained":
-        kind = rng.choice(["round", "blob", "blob"])
-        layout = rng.choice(["sparse", "clumps", "packed"], p=[0.45, 0.45, 0.1])
+        kind = rng.choice(["round", "blob", "blob", "stone"])
+        layout = rng.choice(["sparse", "clumps", "packed"], p=[0.4, 0.5, 0.1])
     longest = rng.uniform(1.3, 1.9) if kind == "rod" else rng.choice([1, 1.1, 1.3, 1.5])
-    longest = rng.uniform(1.1, 2) if look == "stained" else longest
+    longest = rng.uniform(1.2, 2.2) if look == "stained" else longest
     stacking = rng.choice([0, 1.5]) if look != "pile" else 1.5
     flatness = rng.choice([2, 2, 3, 5])
     labels, height = np.zeros((SIDE, SIDE), np.int32), np.full((SIDE, SIDE), -np.inf, np.float32)
     own, total = np.zeros((2, SIDE, SIDE), np.float32)
-    places = _places(rng, radius, rng.choice([0.03, 0.12, 0.2, 0.35, 0.45]), layout)
+    places = _places(rng, radius, rng.choice([0.03, 0.12, 0.2, 0.35, 0.45]), layout, look)
     for number, (row, column, size) in enumerate(places, 1):
         stretch = rng.uniform(longest**0.8 if kind == "rod" else 1, longest)
         stretch = 1 + (stretch - 1) * rng.random() ** 0.5 if look == "stained" else stretch
@@ -116,6 +123,7 @@ def particles(rng: Rng, photos: Sequence[Array], look: str | None = None) -> tup
     grain = 1 + texture(rng, photos, radius * rng.uniform(0.3, 1.2)) * rng.choice(
         [0, 0.05, 0.12, 0.22]
     )
+    grain *= 1 + clouds(rng, rng.uniform(1, 3)) * rng.choice([0, 0, 0.06, 0.15])
     ground = texture(rng, photos, rng.uniform(2, 30)) * rng.choice([0, 0.015, 0.04, 0.07])
     slopes = np.gradient(ndimage.gaussian_filter(height, 0.7))
     light = rng.normal(0, rng.uniform(0.1, 0.9), 2)
@@ -159,8 +167,7 @@ def particles(rng: Rng, photos: Sequence[Array], look: str | None = None) -> tup
     elif look == "tabletop":
         return on_a_table(rng, colours(rng, labels) * grain[..., None], own, radius, photos), labels
     else:
-        nuclei = chromatin(rng, labels, own, radius, photos)
-        return stained(rng, nuclei, labels, photos, 2 * radius), labels
+        return section(rng, labels, own, radius, photos)
     values = values[..., None].repeat(3, axis=-1)
     if rng.random() < 0.35:
         tints = np.exp(rng.normal(0, 0.4, 3) + rng.normal(0, rng.choice([0.02, 0.3]), (count, 3)))

@@ -23,7 +23,7 @@ TUNING_STEPS, TUNING_RATE = 1200, 0.0015
 RESUMED_RATE = 0.007
 GENERATED, STEPS_PER_PICTURE = 4000, 2
 CALIBRATION_IMAGES = 96
-LABELLED_SHARE, GENERATED_SHARE, PHOTO_SHARE = 0.52, 0.39, 0.09
+LABELLED_SHARE, GENERATED_SHARE, PHOTO_SHARE = 0.51, 0.4, 0.09
 RESTAINED = 0.15  # how often a light-on-dark picture is drawn as stained tissue instead
 
 
@@ -79,7 +79,7 @@ def train_objects(
     torch.manual_seed(seed)
     is_tuning = bool(start) and not resume
     steps = max(2, round((TUNING_STEPS if is_tuning else STEPS) * effort))
-    shares = np.array([sum(labels.ndim - 1 for _, labels in pairs) for pairs in sets]) ** 0.38
+    shares = np.array([sum(labels.ndim - 1 for _, labels in pairs) for pairs in sets]) ** 0.36
     pools = [
         (fields, odds * share)
         for (fields, odds), share in zip(

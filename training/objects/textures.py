@@ -10,6 +10,7 @@ Array = np.ndarray
 Rng = np.random.Generator
 
 SIDE = 192
+GRID = np.moveaxis(np.indices((SIDE, SIDE), np.float32), 0, -1)
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
@@ -31,6 +32,11 @@ def clouds(rng: Rng, scale: float, side: int = SIDE) -> Array:
     cells = max(2, round(side / max(scale, 1)))
     coarse = PIL.Image.fromarray(rng.standard_normal((cells, cells), np.float32))
     return np.asarray(coarse.resize((side, side), PIL.Image.Resampling.BICUBIC))
+
+
+def warp(rng: Rng, scale: float, reach: float) -> Array:
+    """Smooth shifts of about `reach` pixels, to add to `GRID`."""
+    return np.stack([clouds(rng, scale), clouds(rng, scale)], -1) * reach
 
 
 def texture(rng: Rng, photos: Sequence[Array], scale: float) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from training.objects.textures import (
+    GRID,
     SIDE,
     Array,
     Rng,
@@ -15,6 +16,7 @@ from training.objects.textures import (
     log_uniform,
     spots,
     texture,
+    warp,
 )
 
 # Each stain's optical density in red, green and blue.
@@ -29,7 +31,7 @@ def chromatin(
     """The nuclei's density. Small ones are dense; large ones may be pale, with rims and nucleoli."""
     inside, areas = labels > 0, np.bincount(labels.ravel())
     size = np.log(areas.clip(1) / (np.pi * radius**2)).clip(-1.5, 1.5)
-    openness = rng.uniform(-0.4, 0.7) + 0.3 * size + rng.normal(0, 0.25, len(areas))
+    openness = rng.uniform(-0.6, 0.65) + 0.3 * size + rng.normal(0, 0.25, len(areas))
     openness = openness.clip(0, 0.8)[labels]
     clumps = texture(rng, photos, radius / 2) * rng.uniform(0.03, 0.25)
     clumps += clouds(rng, rng.uniform(1.3, 3)) * rng.uniform(0.03, 0.25)
@@ -52,7 +54,7 @@ def _stroma(rng: Rng, inside: Array, photos: Sequence[Array], diameter: float) -
     apart = ndimage.distance_transform_edt(~inside)
     near = np.exp(-((apart / (diameter * rng.uniform(0.2, 0.7))) ** 2))
     extent = clouds(rng, diameter * rng.uniform(2, 6)) + 0.4 * texture(rng, photos, diameter)
-    extent = _spread(extent, inside.shape) + rng.uniform(-0.5, 2.5) + 3 * near * rng.random()
+    extent = _spread(extent, inside.shape) + rng.uniform(-0.8, 2.2) + 3 * near * rng.random()
     grain = texture(rng, photos, diameter * rng.uniform(0.3, 1.5)) * rng.uniform(0.05, 0.3)
     grain += clouds(rng, rng.uniform(1.3, 3)) * rng.uniform(0, 0.15)
     streaks = fibres(rng, max(1.3, diameter * rng.uniform(0.06, 0.3))) * rng.choice([0, 0.2, 0.4])
@@ -61,8 +63,8 @@ def _stroma(rng: Rng, inside: Array, photos: Sequence[Array], diameter: float) -
     if rng.random() < 0.35:  # membranes or clefts, midway between the nuclei
         ridges = np.clip(-ndimage.gaussian_laplace(apart, 1), 0, 0.6) * (apart > 1)
         density = np.maximum(density + ridges * rng.uniform(-2.5, 3), 0)
-    if rng.random() < 0.4:  # vacuoles
-        holes = spots(rng, diameter * rng.uniform(0.25, 1), rng.uniform(0.6, 1.5))
+    if rng.random() < 0.6:  # vacuoles
+        holes = spots(rng, diameter * rng.uniform(0.25, 1), rng.uniform(0.2, 1.5))
         density *= 1 - _spread(holes, inside.shape) * rng.uniform(0.6, 1)
     if rng.random() < 0.25:  # clear cytoplasm
         density *= 1 - near**4 * rng.uniform(0.4, 0.9)
@@ -82,15 +84,15 @@ def stained(
 
     inside = labels > 0
     cover = ndimage.gaussian_filter(1.0 * inside, 0.7)[..., None]
-    around = _stroma(rng, inside, photos, diameter)[..., None] * (1 - rng.uniform(0.5, 1) * cover)
-    if rng.random() < 0.68:
+    around = _stroma(rng, inside, photos, diameter)[..., None] * (1 - rng.uniform(0.1, 1) * cover)
+    if rng.random() < 0.72:
         nuclear = varied(PURPLE + (BLUE - PURPLE) * rng.uniform(-0.2, 0.7))
-        strength = log_uniform(rng, 0.6, 2.4)
-        cytoplasm = rng.uniform(0.03, 0.3) + rng.uniform(0, 0.15) * patches(3 * diameter, 0)
+        strength = log_uniform(rng, 0.7, 3.4)
+        cytoplasm = rng.uniform(0.03, 0.33) + rng.uniform(0, 0.15) * patches(3 * diameter, 0)
         density = nuclear * strength * (nuclei[..., None] + cytoplasm * around)
-        density += varied(PINK) * around * rng.uniform(0.15, 0.9)
-        if rng.random() < 0.35:  # red blood cells
-            drops = patches(diameter * rng.uniform(0.4, 0.8), 1.1) * patches(4 * diameter, 0)
+        density += varied(PINK) * around * rng.uniform(0.15, 1.1)
+        if rng.random() < 0.45:  # red blood cells
+            drops = patches(diameter * rng.uniform(0.4, 1.4), 1) * patches(4 * diameter, 0)
             density += varied(RED) * drops * (1 - cover) * rng.uniform(0.5, 1.6)
     else:
         nuclear, marker = varied(BLUE), varied(BROWN)
@@ -104,3 +106,23 @@ def stained(
     if rng.random() < 0.3:  # granules, and slivers of nuclei above the section
         density += nuclear * strength * patches(diameter * 0.15, 2.2) * rng.uniform(0.2, 0.7)
     return np.exp(-density)
+
+
+def section(
+    rng: Rng, labels: Array, thickness: Array, radius: float, photos: Sequence[Array]
+) -> tuple[Array, Array]:
+    """Nuclei as a section shows them, squeezed and dented: stained, or glowing in a hazy tissue."""
+    places = GRID + warp(rng, 1.8 * radius, radius * rng.uniform(0.05, 0.3))
+    places += warp(rng, 0.6 * radius, radius * rng.uniform(0, 0.08))
+    rows, columns = np.moveaxis(places.round().clip(0, SIDE - 1).astype(int), -1, 0)
+    labels, thickness = labels[rows, columns], thickness[rows, columns]
+    nuclei = chromatin(rng, labels, thickness, radius, photos)
+    nuclei *= 1 - (1 - thickness) ** 2 * rng.uniform(0, 0.7)
+    nuclei = ndimage.gaussian_filter(nuclei, radius * rng.uniform(0, 0.1))
+    if rng.random() < 0.85:
+        return stained(rng, nuclei, labels, photos, 2 * radius), labels
+    glow = nuclei * each_object(rng, labels, 0.3)
+    glow += ndimage.gaussian_filter(glow, 2 * radius) * rng.uniform(0, 1.5)
+    glow += _stroma(rng, labels > 0, photos, 2 * radius) * rng.uniform(0, 0.25)
+    glow += clouds(rng, 120).clip(0) * rng.uniform(0, 1)
+    return glow[..., None].repeat(3, axis=-1), labels
