@@ -145,7 +145,7 @@ def test_bad_steps_are_refused(options, cause):
 
 
 def test_compartments_follow_edits_save_load_and_undo(cells, scratch):
-    first, second, third = (int(np.median(cells.labels[NUCLEI == each])) for each in (7, 8, 13))
+    first, second, third = (int(np.median(cells.labels[each == NUCLEI])) for each in (7, 8, 13))
     middle = np.argwhere(NUCLEI == 13).mean(axis=0)
     merged = cells.merge(first, second)
     steps = [cells, merged, merged.split(first)]

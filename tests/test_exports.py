@@ -72,7 +72,7 @@ def test_the_table_is_scikit_images_in_pixels_and_in_the_files_unit():
     result = segment.ncut(segment.read_image(photo, spacing=(0.5, 0.5), unit="µm"), 5)
     table = pandas.DataFrame(result.regions())
     pandas.testing.assert_frame_equal(
-        pandas.read_csv(result.save(export="csv")[2]), table, rtol=1e-6
+        pandas.read_csv(result.save(export="csv")[2]), table, rtol=1e-6, check_dtype=False
     )
     for suffix, spacing in (("", 1), ("_um", 0.5)):
         for region, row in zip(

@@ -60,7 +60,7 @@ class Field:
 
     @cached_property
     def unlit(self) -> Array:
-        """The values less the light of any bright nuclei, which would pass for cytoplasm or walls."""
+        """The values less the light of bright nuclei, which would pass for cytoplasm or walls."""
         if not self.outside.any():
             return self.values
         distances, owners = self.nearest
