@@ -1,6 +1,6 @@
 """Accuracy of cells grown from nuclei, on generated fields: python -m benchmarks.cells
 
-The seeds from 1000 are for reporting. The settings were chosen on the seeds below 5.
+The seeds from 1000 are for reporting. The settings were chosen on the seeds below 10.
 """
 
 import numpy as np

@@ -154,9 +154,10 @@ def table_parts(labelled: Labelled) -> Iterator[Columns]:
             if (time := source.time_of(frame)) is not None:
                 times["time_s"] = np.full(len(labels), float(time))
             columns = {"label": labels} | times | columns
+        columns |= others
         if classes:
             columns["class"] = np.array([classes.get(label, "") for label in labels.tolist()], str)
-        return columns | others
+        return columns
 
     yield rows(0, 0)
     done = 0
