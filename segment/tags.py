@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from segment import selection
+from segment.assay.steps import Assay
 from segment.cues.deep import Deep
 from segment.cues.features import Features
 from segment.cues.intensity import Intensity
@@ -37,7 +38,7 @@ TAGS: dict[str, tuple[type, str]] = {
     "Superpixels": (Superpixels, "cues count sigma_position"),
     "OwnSuperpixels": (OwnSuperpixels, "cues count sigma_position labels"),
     "Alike": (Alike, "superpixels similarity"),
-    "Objects": (Objects, "diameter folder"),
+    "Objects": (Objects, "diameter folder channel"),
     "Intensity": (Intensity, "sigma level"),
     "Photo": (Photo, "folder without level"),
     "Deep": (Deep, "folder without level model"),
@@ -49,13 +50,15 @@ TAGS: dict[str, tuple[type, str]] = {
     "Nystrom": (Nystrom, "metric n_landmarks sigma"),
     "Merging": (Merging, "pieces"),
     "Recursive": (Recursive, "threshold stability"),
-    "Selection": (selection.Selection, "request edits fixed chose_recipe"),
+    "Selection": (selection.Selection, "request edits fixed chose_recipe assay"),
+    "Assay": (Assay, "cell_channel expand min_size max_size drop_edge"),
     "Count": (selection.Count, "count"),
     "Level": (selection.Level, "level"),
     "Scribbles": (selection.Scribbles, "strokes"),
     "Given": (selection.Given, "count shared"),
     "Merge": (selection.Merge, "labels into"),
     "Repaint": (selection.Repaint, "labels parent"),
+    "AddCell": (selection.AddCell, "labels parent nucleus"),
     "Classify": (selection.Classify, "labels name"),
     "Hints": (selection.Hints, "inside outside box strokes"),
     "Split": (selection.Split, "label fresh"),

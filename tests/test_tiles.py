@@ -76,8 +76,9 @@ def test_a_volume_in_tiles_with_its_table(small_blocks, scratch):
     whole, tiled = segment.ncut(volume, **options), segment.ncut(volume, tile=44, **options)
     assert object_accuracies(tiled.labels, whole.labels)[8] == 1 and whole.n_segments == 9
     expected = measure_regions(tiled.labels, whole.image)
-    for name, values in tiled.regions().items():
-        np.testing.assert_allclose(values, expected[name], rtol=1e-4, err_msg=name)
+    found = tiled.regions()
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-4, err_msg=name)
     tiled.save()
     assert np.array_equal(segment.read_labels("segmented/image.labels.ome.zarr")[0], tiled.labels)
 
@@ -86,8 +87,8 @@ def test_empty_tiles_are_not_looked_at(monkeypatch, rng):
     pixels = rng.normal(20, 4, (2048, 2048)).astype(np.uint8)
     pixels[:200, :240] = photographed(truth := field((200, 240), 22))
     seen = []
-    look = tiled_objects.object_maps
-    monkeypatch.setattr(tiled_objects, "object_maps", lambda *given: seen.append(1) or look(*given))
+    look = tiled_objects.heights
+    monkeypatch.setattr(tiled_objects, "heights", lambda *given: seen.append(1) or look(*given))
     labels = segment.ncut(pixels, tile=512, recipe="objects").labels
     assert labels.max() == truth.max() and len(seen) <= 2
 
@@ -160,8 +161,9 @@ def test_a_pyramids_table_and_polygons_are_whole_across_blocks(command, small_bl
     labels = segment.read_labels("segmented/a.ome.labels.ome.zarr")[0]
     assert np.array_equal(result.labels, labels)
     expected = measure_regions(labels, segment.read_image("a.ome.tif"))
-    for name, values in table("segmented/a.ome.regions.csv").items():
-        np.testing.assert_allclose(values, expected[name], rtol=1e-4, err_msg=name)
+    found = table("segmented/a.ome.regions.csv")
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-4, err_msg=name)
     features = json.loads(Path("segmented/a.ome.regions.geojson").read_text())["features"]
     shapes = {
         each["properties"]["label"]: shapely.geometry.shape(each["geometry"]) for each in features
@@ -239,7 +241,7 @@ def test_the_limits_are_met_from_the_header(command):
 
 def test_a_stopped_run_resumes_from_its_finished_tiles(command, monkeypatch):
     tifffile.imwrite("a.tif", NUCLEI, tile=(64, 64))
-    look, seen = tiled_objects.object_maps, []
+    look, seen = tiled_objects.heights, []
 
     def stopping(*given):
         seen.append(1)
@@ -247,7 +249,7 @@ def test_a_stopped_run_resumes_from_its_finished_tiles(command, monkeypatch):
             raise KeyboardInterrupt
         return look(*given)
 
-    monkeypatch.setattr(tiled_objects, "object_maps", stopping)
+    monkeypatch.setattr(tiled_objects, "heights", stopping)
     assert command("a.tif", "--tile", 200)[0] == 130
     assert command("a.tif", "--tile", 200)[0] == 0
     assert len(seen) == 12 + 1 and len(os.listdir("segmented")) == 4
