@@ -10,7 +10,7 @@ from skimage.segmentation import slic
 
 import segment
 from segment.io.features import read_features
-from tests.pictures import RECIPES, agreement, bands, discs, quadrants, same_regions, sample
+from tests.pictures import RECIPES, ROOT, agreement, bands, discs, quadrants, same_regions, sample
 
 COLOURS = np.uint8([[20, 60, 170], [230, 40, 30], [240, 220, 60]])
 
@@ -176,3 +176,12 @@ def test_the_default_path_loads_no_heavy_library():
         "print({'torch', 'transformers', 'sklearn', 'dask', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_stored_result_keeps_the_callers_superpixels():
+    opened = segment.load(ROOT / "tests/formats/3/superpixels/quadrants.json")
+    finest = opened.recut(opened.graph.n_nodes).labels
+    blocks = np.add.outer(
+        *(np.arange(side) // 8 * step for side, step in zip(finest.shape, (99, 1), strict=True))
+    )
+    assert opened.n_segments == 4 and same_regions(finest, blocks)
