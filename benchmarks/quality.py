@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +77,7 @@ def methods() -> dict[str, Method]:
     photo = segment.RECIPES["photo"]
     return {
         "photo": ours(None),
-        **({"deep": ours("deep")} if find_spec("transformers") else {}),
+        "deep": ours("deep"),
         "intensity": ours("intensity", by_count=True),
         "shi-malik": ours("shi-malik", by_count=True),
         "cut_normalized": Method(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from segment.cues.base import Maps
-from segment.cues.deep import with_features
+from segment.cues.deep import Deep, with_features
 from segment.cues.intensity import contrast
 from segment.cues.photo import Photo
 from segment.image.view import View, view_of
@@ -77,13 +77,15 @@ def train_deep(
     for example in progress(examples + held, "features"):
         view = view_of(read_image(example.pixels))[0]
         tokens.append(patch_features(view, DEFAULT_MODEL).astype(np.float16))
-        lessons.append(Lesson.of(example, tokens[-1], Photo(folder).measure(view)))
+        lessons.append(Lesson.of(example, tokens[-1], Photo.measure(Deep(folder), view)))
     weights = train_head(lessons[: len(examples)], steps["head"], seed)
     weights |= principal_components(tokens[: len(train)])
     del lessons
 
     def measure(features: np.ndarray, view: View) -> Maps:
-        return with_features(Photo(folder).measure(view), features.astype(np.float32), weights)
+        return with_features(
+            Photo.measure(Deep(folder), view), features.astype(np.float32), weights
+        )
 
     cases = [
         case_of(example, partial(measure, features))

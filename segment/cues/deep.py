@@ -18,8 +18,8 @@ from segment.image.view import View, resize
 from segment.models.dino import load_transformer, patch_features
 from segment.models.head import guide, head
 from segment.models.hub import DEFAULT_MODEL
-from segment.models.runtime import Weights
-from segment.models.stored import fingerprint, load_weights
+from segment.models.runtime import Model, Weights
+from segment.models.stored import fingerprint, load_float_model, load_weights
 from segment.superpixels.rag import RAG, KWay
 
 # People divide by outline and by kind more than the classifiers' training labels do.
@@ -89,6 +89,10 @@ class Deep(Photo):
     def weights(self) -> Weights:
         """The weights of the head and of the boundary classifiers, by name."""
         return load_weights("deep", self.folder)
+
+    def _contour_network(self) -> Model:
+        # Beside DINOv2, float32 costs little time, and its roundings then do not add up.
+        return load_float_model("contour", self.folder)
 
     def suited_to(self, image: Image) -> Cues:
         plain = Photo(self.folder).suited_to(image)

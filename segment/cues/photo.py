@@ -16,7 +16,7 @@ from segment.errors import InputError, check_choice
 from segment.image.source import Image
 from segment.image.view import View
 from segment.models.contour import contours
-from segment.models.runtime import Weights, run
+from segment.models.runtime import Model, Weights, run
 from segment.models.stored import load_model, load_weights, with_weights
 from segment.superpixels.rag import RAG, KWay
 
@@ -108,6 +108,9 @@ class Photo(Cues):
         """The weights of the boundary classifiers, by name."""
         return load_weights("photo", self.folder)
 
+    def _contour_network(self) -> Model:
+        return load_model("contour", self.folder)
+
     def main_level(self, altitudes: np.ndarray) -> float:
         # Choose the threshold of the main regions: near `level`, and lower if borders are faint.
         strong = float(altitudes[-RANK]) if len(altitudes) >= RANK else 0
@@ -125,7 +128,7 @@ class Photo(Cues):
         lab = view.filled(view.features)
         if lab.shape[-1] == 1:
             lab = np.pad(lab, [(0, 0), (0, 0), (0, 2)])
-        contour, texture = contours(lab, load_model("contour", self.folder))
+        contour, texture = contours(lab, self._contour_network())
         frame = np.ones((*view.shape, 1), np.float32)
         frame[1:-1, 1:-1] = 0
         slope = intensity.gradient(view, 0)[..., None]
