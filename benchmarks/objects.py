@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, stats
 from skimage.feature import peak_local_max
 from skimage.filters import gaussian, threshold_otsu
 from skimage.segmentation import watershed
@@ -15,8 +15,10 @@ from benchmarks.tools import arguments, table, timed, val_paths
 from segment._runtime.arrays import sigmoid
 from segment.image.source import Image
 from segment.metrics.objects import object_accuracies
-from segment.objects.basins import SPECK, full_size, heights
-from segment.objects.counting import LEAST_CERTAINTY
+from segment.objects.basins import full_size, heights
+from segment.objects.confidence import DOUBTFUL
+from segment.objects.counting import is_object
+from segment.objects.survey import survey_field
 from segment.recipes import default_recipe
 
 Array = np.ndarray
@@ -27,6 +29,10 @@ SETS = {
     "kromp": ("*[048].png",),
     "bbbc050": ("Emb04_*", "Emb07_*", "Emb10_*"),
     "emps": ("*",),
+    "monuseg": ("*",),
+    "ihc": ("*",),
+    "ecoli": ("*",),
+    "usiigaci": ("set4*",),
 }
 EMBRYO_SPACING = (2.2, 1, 1)
 PEAK_SPACINGS, SEED_HEIGHTS = (5, 10, 20, 40), (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -56,7 +62,7 @@ def seeded_watersheds(image: Image) -> Iterator[Array]:
         labels = watershed(-height, seeds, mask=height > 0)
         area = np.bincount(labels.ravel())
         certainty = np.bincount(labels.ravel(), sigmoid(maps.foreground).ravel())
-        labels *= ((area > SPECK * usual_area) & (certainty > LEAST_CERTAINTY * area))[labels]
+        labels *= is_object(area / usual_area, certainty / area.clip(1))[labels]
         yield full_size(labels - 1, maps, zooms, image) + 1
 
 
@@ -69,16 +75,29 @@ def pair(values: Array) -> str:
     return f"{values[0]:.3f} / {values[1]:.3f}"
 
 
+def confidence(expected: Array, found: Array) -> None:
+    """Print how well the counts' confidence foretells their accuracy."""
+    groups = {"Doubtful": expected < DOUBTFUL, "Others": expected >= DOUBTFUL}
+    rows = [
+        [name, int(chosen.sum()), found[chosen].mean(), np.mean(found[chosen] < 0.5)]
+        for name, chosen in groups.items()
+    ]
+    table(["Confidence", "Images", "Accuracy", "Share under 0.5"], rows)
+    print(f"Rank correlation with accuracy: {stats.spearmanr(expected, found)[0]:.2f}\n")
+
+
 def accuracy(data: Path) -> None:
-    rows = []
+    rows, trials = [], []
     for name, patterns in SETS.items():
-        found, seconds, routed = [], [], []
+        found, seconds, evidence = [], [], []
         paths = sorted(
             path for each in patterns for path in (data / "objects" / name / "images").glob(each)
         )
         for path in [paths[0], *paths]:  # the first warms up
             image = segment.read_image(path, spacing=EMBRYO_SPACING if "Emb" in path.name else None)
-            truth = segment.read_labels(path.parents[1] / "labels" / path.name)[0]
+            truth = segment.read_labels(next((path.parents[1] / "labels").glob(f"{path.stem}.*")))[
+                0
+            ]
             default = segment.ncut(image)
             labels, took = timed(lambda each: segment.ncut(each, recipe="objects").labels, image)
             peers, times = zip(
@@ -87,15 +106,20 @@ def accuracy(data: Path) -> None:
             maps = [default.labels, labels, *peers, *seeded_watersheds(image)]
             found.append([scores(each, truth) for each in maps])
             seconds.append([took, *times])
-            routed.append(default.recipe.name == "objects")
+            evidence.append(survey_field(image).evidence)
+            trials.append([segment.Objects().build(image).confidence, found[-1][1][0]])
+        del trials[-len(paths) - 1], evidence[0]
         default, ours, *others = np.mean(found[1:], axis=0)
         otsu, seeded = np.split(np.array(others), [len(PEAK_SPACINGS)])
         took, *times = np.mean(seconds[1:], axis=0)
         best = otsu[:, 0].argmax()
         cells = map(pair, (default, ours, seeded[seeded[:, 0].argmax()], otsu[best]))
-        rows.append([name, f"{sum(routed[1:])} of {len(paths)}", *cells, took, took / times[best]])
-    headings = ["Routed", "No arguments", "objects", "Watershed on its maps", "Otsu + watershed"]
-    table(["Accuracy / 0.5–0.95", *headings, "Seconds", "× Otsu's time"], rows)
+        routed = f"{np.count_nonzero(np.greater(evidence, 0))} of {len(paths)}"
+        rows.append([name, routed, np.mean(evidence), *cells, took, took / times[best]])
+    methods = ["One by one", "objects", "Watershed on its maps", "Otsu + watershed"]
+    headings = ["Accuracy / 0.5–0.95", "Routed", "Mean evidence", *methods]
+    table([*headings, "Seconds", "× Otsu's time"], rows)
+    confidence(*np.transpose(trials))
     photos = [default_recipe(segment.read_image(path), True).name for path in val_paths(data)]
     print(f"{photos.count('objects')} of {len(photos)} BSDS val photos go to objects\n")
 

@@ -27,7 +27,7 @@ from segment.superpixels.rag import RAG, summed_pairs
 FLOOR = 0.02  # the height of the foreground's rim
 # The height at which a saddle counts as its square. In a volume, sections blur and so raise it.
 SADDLE = {2: 0.28, 3: 0.5}
-NECK, NECK_POWER, PF = 0.0, 12, 0.1
+NECK, NECK_SURENESS = 0.3, 40  # a neck's link for each cell, and the power of its having no border
 LOOP = 20.0  # a node's loop, for each unit of its mass
 CEILING = 0.27 / LOOP
 NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling
@@ -118,7 +118,7 @@ def measure_basins(
 ) -> Basins:
     """Measure the basins in the window `core`, whose full-size basin map is `nodes`.
 
-    Objects are `width` cells across.
+    The usual objects are `width` cells across.
     """
     count, axes = int(labels.max()) + 1, labels.ndim
     is_own = np.zeros(labels.shape, bool)
@@ -129,13 +129,13 @@ def measure_basins(
     pixels = faces(labels)[0]
     pixels = pixels[:, is_own.take(pixels[0])]
     links = height.take(pixels).min(axis=0) ** 4 / SADDLE[axes] ** 2
-    is_one = (1 - maps.border.take(pixels).max(axis=0)) * sigmoid(maps.foreground.take(pixels)).min(
-        axis=0
-    ) ** PF
-    links += NECK * is_one**NECK_POWER
+    # A long cell's neck is low too, but there the network is sure that no two objects meet.
+    is_one = (1 - maps.border.take(pixels).max(axis=0)) ** NECK_SURENESS
+    links += NECK * is_one * sigmoid(maps.foreground.take(pixels).min(axis=0))
+    widths = np.maximum(maps.size.take(inside), width)
     return Basins(
         np.bincount(own, minlength=count) / usual_area,
-        np.bincount(own, height.take(inside) ** 2 / maps.size.take(inside), count),
+        np.bincount(own, height.take(inside) ** 2 / widths, count),
         np.bincount(own, chances, count) / usual_area,
         count_labels(nodes, count),
         *summed_pairs(labels.take(pixels), links),

@@ -18,7 +18,7 @@ from segment.models.stored import load_model
 from segment.objects.basins import object_graph
 from segment.objects.confidence import confidence_of, doubts
 from segment.objects.counting import CountingCut
-from segment.objects.levels import COARSER_LEVELS, WORKING_DIAMETERS, ObjectScale, small_width
+from segment.objects.levels import COARSER_LEVELS, WORKING_DIAMETERS, ObjectScale, refined
 from segment.objects.maps import ObjectMaps
 from segment.objects.normalization import Normalization
 from segment.objects.scale import ScaleEstimate
@@ -84,7 +84,7 @@ class Objects(GraphBuilder):
         sample = sample_mosaic(image)
         scale = self.suited_to(image)._main_scale(sample, _estimates.pop(image, None))
         if self._may_refine(scale, sample):
-            scale = _refined(scale, scale.maps(sample, self.network)[0], sample)
+            scale = refined(scale, scale.maps(sample, self.network)[0], sample)
         channel = _as_channel(scale.normalization.channels)
         return FittedObjects(self.diameter, self.folder, channel, scale=scale)
 
@@ -94,7 +94,7 @@ class Objects(GraphBuilder):
         zooms, width = scale.zooms(image.steps), scale.width(image.steps)
         return replace(
             object_graph(replace(context, mask=image.mask), maps, zooms, width, n_segments),
-            confidence=confidence_of(doubts(maps, width)),
+            confidence=min(confidence_of(doubts(maps, width)), scale.most_confidence),
             channel=_as_channel(scale.normalization.channels),
         )
 
@@ -105,7 +105,7 @@ class Objects(GraphBuilder):
         scale = self._main_scale(sample, known)
         if self._may_refine(scale, sample):
             maps = scale.maps(sample, self.network)[0]
-            scale = _refined(scale, maps, sample)
+            scale = refined(scale, maps, sample)
             if sample is image and not scale.small_diameter:
                 return scale, maps
         return scale, scale.maps(image, self.network)[0]
@@ -118,9 +118,12 @@ class Objects(GraphBuilder):
         if not known or self.folder or known.normalization.channels != self._channels:
             known = survey_objects(image, self.folder, self._channels).estimate
         assert known
-        if self.diameter:
-            return ObjectScale(known.normalization, self.diameter)
-        return ObjectScale(known.normalization, known.diameter, COARSER_LEVELS)
+        return ObjectScale(
+            known.normalization,
+            self.diameter or known.diameter,
+            coarser_levels=0 if self.diameter else COARSER_LEVELS,
+            most_confidence=1.0 if known.count else 1 - known.certainty,
+        )
 
     def _may_refine(self, scale: ObjectScale, image: Image) -> bool:
         """Whether the image has detail that its main scale does not show."""
@@ -163,10 +166,3 @@ def objects_for(image: Image) -> Objects | None:
 
 def _as_channel(channels: tuple[int, ...]) -> int | tuple[int, ...] | None:
     return channels[0] if len(channels) == 1 else channels or None
-
-
-def _refined(scale: ObjectScale, maps: ObjectMaps, image: Image) -> ObjectScale:
-    """Add a finer scale, if the main one's `maps` show many objects that are too small for it."""
-    if width := small_width(maps):
-        return replace(scale, small_diameter=width * scale.diameter / scale.width(image.steps))
-    return scale

@@ -11,7 +11,13 @@ from segment.partition.flat import FlatPartition
 from segment.partition.stages import PartitionStage
 from segment.spectral.spectrum import Spectrum
 
-LEAST_CERTAINTY = 0.75  # an object's mean chance of foreground
+# The least mean chance of foreground, at these shares of the usual object's area.
+AREAS, LEAST_CERTAINTIES = (0.15, 0.6), (0.8, 0.7)
+
+
+def is_object(area: Array, certainty: Array) -> Array:
+    """Tell objects from specks and doubtful patches. The smaller one is, the surer it must be."""
+    return (area > SPECK) & (certainty > np.interp(area, AREAS, LEAST_CERTAINTIES))
 
 
 class CountingCut(PartitionStage):
@@ -44,6 +50,6 @@ class CountingCut(PartitionStage):
             areas, chances = image_graph.rag.area, image_graph.descriptors[:, 0]
             area = np.bincount(clusters, areas)
             certainty = np.bincount(clusters, areas * chances) / area
-            is_object = (area > SPECK) & (certainty > LEAST_CERTAINTY)
-            clusters = np.where(is_object, np.cumsum(is_object) - 1, -1)[clusters]
+            is_kept = is_object(area, certainty)
+            clusters = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[clusters]
         return FlatPartition(image_graph, clusters)

@@ -5,12 +5,12 @@ sees that they are large. If there are much smaller ones, a finer scale fills th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from segment._runtime.arrays import Array, paint, sigmoid
+from segment._runtime.arrays import Array, count_labels, paint, sigmoid
 from segment._runtime.memory import check_fits
 from segment.errors import option
 from segment.image.source import Image, Source
@@ -21,7 +21,7 @@ from segment.models.u_net import STRIDE
 from segment.objects.ascent import basins
 from segment.objects.basins import heights
 from segment.objects.maps import ObjectMaps, object_maps
-from segment.objects.normalization import Normalization
+from segment.objects.normalization import Normalization, thumbnail
 
 WORKING_DIAMETERS = {2: (17, 30), 3: (14, 16)}  # objects are scaled into this range of pixels
 MOST_ZOOM, BYTES_PER_PIXEL = 3, 90
@@ -31,8 +31,11 @@ LARGE = 56  # in cells, the width from which an object is seen better at the nex
 LOOKS_LARGE = 36  # the width that the finer scale must itself give to most of such an object
 CORE = 0.35  # the height above which the basins of one object are connected
 SURE = 0.85  # an object's mean chance of foreground, for it to overrule another scale
-SMALL = 9  # in cells, the width under which an object needs a finer scale
-SMALL_SHARE, LEAST_SMALL = 0.15, 4  # how many of those there must be, against the others
+SMALL = 8  # in cells, the width under which an object needs a finer scale
+SMALL_SHARE, LEAST_SMALL = 0.2, 4  # how many of those there must be, against the others
+LEAST_TONE = 0.2  # the objects' mean normalised value, for it to tell them from the ground
+AS_CLEAR = 0.75  # the share of that value that a small object must reach
+PLAIN = 0.02  # the share of a plain ground that may stray from its tone
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,15 @@ class ObjectScale:
         How many coarser scales may supply larger objects.
     small_diameter : float or None
         The width of a second, much smaller kind of object, if there is one.
+    most_confidence : float
+        Under 1 if what looked like faint objects was put down to noise.
     """
 
     normalization: Normalization
     diameter: float
     coarser_levels: int = 0
     small_diameter: float | None = None
+    most_confidence: float = 1.0
 
     def zooms(self, steps: Array) -> Array:
         """The zoom of the maps' grid along each axis, given the image's relative spacing."""
@@ -72,7 +78,7 @@ class ObjectScale:
         return self.maps_within(image, whole(grid_shape(image, zooms)), model), zooms
 
     def maps_within(self, source: Source, cells: Window, model: Model) -> ObjectMaps:
-        """The maps in a window of their grid, which starts at a multiple of the network's stride."""
+        """The maps in a window of their grid, such as `with_context` gives."""
         steps = np.divide(source.spacing, min(source.spacing))
         main = _zooms_for(self.diameter, steps)
         levels = [main / COARSER**level for level in range(self.coarser_levels + 1)]
@@ -143,17 +149,36 @@ def rough_objects(maps: ObjectMaps) -> tuple[Array, Array, Array]:
     return objects, sizes, np.bincount(own, sigmoid(maps.foreground[inside]), count) / areas
 
 
-def small_width(maps: ObjectMaps) -> float | None:
-    """Return the width in cells of objects too small for these maps, if they hold enough of them."""
-    objects, sizes, chances = rough_objects(maps)
-    is_small = (sizes < SMALL) & (chances > 0.75)
-    for axis in range(objects.ndim):  # what the edge cuts is not small
-        ends = objects.take([0, -1], axis)
-        is_small[ends[ends >= 0]] = False
-    others = np.count_nonzero(sizes > 2 * SMALL)
-    if not others or is_small.sum() < max(LEAST_SMALL, SMALL_SHARE * others):
-        return None
-    return float(np.median(sizes[is_small]))
+def refined(scale: ObjectScale, maps: ObjectMaps, image: Image) -> ObjectScale:
+    """Add a finer scale if a 2-D image has many things like its objects, but too small for `maps`.
+
+    They must stand out from a plain ground as those objects do, which dust and texture do not.
+    """
+    inside = maps.foreground > 0
+    if not inside.any():
+        return scale
+    values = scale.normalization.values(*thumbnail(image, inside.shape), image.colour)
+    tone = values[inside].mean(axis=0)
+    if tone @ tone < LEAST_TONE**2:
+        return scale
+    likeness = values @ (tone / (tone @ tone))
+    pieces, count = ndimage.label(inside | (likeness > 0.5))
+    widths = 2 * np.sqrt(np.bincount(pieces.ravel()) / math.pi)
+    is_small = (
+        (widths > 1.9)
+        & (widths < SMALL)
+        & (np.bincount(pieces[likeness > AS_CLEAR], None, count + 1) > 0)
+    )
+    is_small[np.r_[0, pieces[0], pieces[-1], pieces[:, 0], pieces[:, -1]]] = (
+        False  # cut by the edge
+    )
+    if is_small.sum() < max(LEAST_SMALL, SMALL_SHARE * np.count_nonzero(widths[1:] > 2 * SMALL)):
+        return scale
+    ground = likeness[~ndimage.binary_dilation(pieces, iterations=2)]
+    if np.count_nonzero(np.abs(ground) > 0.25) >= PLAIN * len(ground):
+        return scale
+    width = float(np.median(widths[is_small]))
+    return replace(scale, small_diameter=width * scale.diameter / scale.width(image.steps))
 
 
 def _overruled(
@@ -165,7 +190,9 @@ def _overruled(
     """
     objects, sizes, chances = rough_objects(coarse)
     factor, shape = float(factors[-1]), fine.foreground.shape
-    is_taken = sizes > SMALL if looks_large is None else (sizes * factor > LARGE) & (chances > SURE)
+    is_taken = (sizes * factor > LARGE) & (chances > SURE)
+    if looks_large is None:
+        is_taken = count_labels(objects, len(sizes)) > SMALL**2
     if not is_taken.any():
         return fine
     centres = (

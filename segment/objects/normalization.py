@@ -56,12 +56,7 @@ class Normalization:
         if usual > STRUCTURE * noise and apart.max() > 2 * FAR_OFF * usual:
             found.append(cls.fit(sample[apart < FAR_OFF * usual], colour))
         found = [replace(each, channels=channels) for each in found]
-        return [
-            replace(each, reach=tuple(UNSEEN * reach for reach in each.reach))
-            if _is_compression_alone(image, each)
-            else each
-            for each in found
-        ]
+        return [each.blinded() if _is_compression_alone(image, each) else each for each in found]
 
     @classmethod
     def fit(cls, sample: Array, colour: bool) -> "Normalization":
@@ -72,6 +67,10 @@ class Normalization:
             tuple(value for middle, _ in fits for value in middle.tolist()),
             tuple(reach for middle, reach in fits for _ in middle),
         )
+
+    def blinded(self) -> "Normalization":
+        """The same with a reach under which nothing shows, for an image that has only noise."""
+        return replace(self, reach=tuple(UNSEEN * reach for reach in self.reach))
 
     def values(self, pixels: Array, mask: Array | None, colour: bool) -> Array:
         """Normalise pixels to float32, in three channels for colour or else one; 0 off the mask."""
@@ -113,10 +112,11 @@ def _patch_medians(image: Image, channels: tuple[int, ...]) -> tuple[Array, floa
 
 
 def field_of_view(pixels: Array, mask: Array | None) -> tuple[Array, float, float] | None:
-    """Find what a flat margin or a round stop surrounds, in a small (rows, columns, channels) copy.
+    """Find what a flat margin or a round stop surrounds, in a (rows, columns, channels) thumbnail.
 
     A surround has the darkest or the brightest tone, fills much of the edge, and leaves one convex
-    region, which a plain background does not. Returns that region, and the surround's tone and range.
+    region, which a plain background does not. Returns that region, the surround's tone, and how
+    far it may stray.
     """
     if mask is not None and not mask.all():
         return None
@@ -141,7 +141,7 @@ def _between(marks: Array, axis: int) -> Array:
 
 
 def _is_solid(marks: Array, hull: Array) -> bool:
-    """Tell whether marks fill their hull, but for holes, as dark objects in a dark surround make."""
+    """Tell whether marks fill their hull, but for the holes that objects may leave in them."""
     filled = np.count_nonzero(marks) / np.count_nonzero(hull)
     return filled > 0.5 and bool(ndimage.binary_fill_holes(marks).sum() > SOLID * hull.sum())
 

@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from segment._runtime.arrays import Array, sigmoid
 from segment._runtime.threads import map_threads
@@ -26,10 +27,14 @@ FIELD, WIDEST_SHARE, FEW = 1.0, 0.3, 3.5  # the log odds, size and count of a fi
 SURE_FIELD, GLARE = 4.0, 20
 MOST_TAPS = 4  # each way, of the pixels that one pixel of a smaller size stands for
 SEEN_WITHIN = 0.5  # the log of the factor on DIAMETER within which objects are seen best
-DOUBT = -2.0  # the trust under which the objects may be too small to see
+DOUBT = 1.5  # the trust under which the objects may be too small to see
 TRUST_ROUNDING, FIELD_ROUNDING = 0.1, 0.5  # how far the 8-bit network's may be off
 FAINT = 0.2  # a cell's share of foreground, under which it is noise's
-FIELD_WEIGHT, MANY, WIDEST = 0.2, 60, 220
+FIELD_WEIGHT, CERTAINTY_WEIGHT, COUNT_WEIGHT, LONE_WEIGHT = 0.5, 2.5, 0.2, 0.6  # in a scale's trust
+MANY, WIDEST, FILLING = 60, 220, (0.5, 0.75)
+UNSURE = 0.48  # the certainty under which objects must also stand out from the noise
+NOISE_ODDS = (-2.5, 5.0)  # the log odds of a field that noise gets
+STANDS_OUT = 5.0  # in spreads of that noise; its own peaks reach about four
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class ScaleEstimate:
         The log odds that the image is a field of objects.
     count : float
         About how many objects a plane holds.
+    certainty : float
+        The mean chance of foreground within them.
     trust : float
         A score of how well this scale shows them.
     """
@@ -54,6 +61,7 @@ class ScaleEstimate:
     diameter: float
     field: float
     count: float
+    certainty: float
     trust: float
 
     def evidence(self, shape: tuple[int, ...]) -> float:
@@ -83,7 +91,7 @@ def estimate_scale(
             return dict(zip(shrinks, map_threads(at, shrinks), strict=True))
 
         found = estimates([2**size for size in sizes], model)
-        if max(each.trust for each in found.values()) < DOUBT:
+        if max(each.trust for each in found.values()) < DOUBT and found[1].field > -FIELD:
             found |= estimates([0.5], model)
         most = max(each.trust for each in found.values())
         close = [shrink for shrink, each in found.items() if each.trust > most - TRUST_ROUNDING]
@@ -91,7 +99,10 @@ def estimate_scale(
         # A close call is made again in float32, so that rounding to 8 bits does not decide it.
         if field > FIELD - FIELD_ROUNDING and (len(close) > 1 or field < FIELD + FIELD_ROUNDING):
             found = estimates(close, load_float_model("object_scale", folder))
-        return max(found.values(), key=lambda each: each.trust)
+        shrink = max(found, key=lambda each: found[each].trust)
+        if _is_noise(image, found[shrink], planes, math.ceil(shrink)):
+            return replace(found[shrink], normalization=normalization.blinded(), count=0)
+        return found[shrink]
 
     whole, *narrower = map(best, options)
     for each in narrower:
@@ -105,6 +116,29 @@ def estimate_scale(
         if each.trust > whole.trust + (-0.5 if is_glare else 1):
             return each
     return whole
+
+
+def _is_noise(
+    image: Image, found: ScaleEstimate, planes: list[tuple[int, ...]], shrink: int
+) -> bool:
+    """Tell whether doubtful objects are no more than the peaks of the image's own noise.
+
+    The noise is measured at the objects' size, so that haze and a file's grain count as well.
+    """
+    if (
+        not found.count
+        or not NOISE_ODDS[0] < found.field < NOISE_ODDS[1]
+        or found.certainty > UNSURE
+    ):
+        return False
+    windows = _windows(image, found.normalization, planes, shrink)
+    sigma = min(found.diameter / shrink, maps.DIAMETER) / 6 * np.array([0, 1, 1, 0])
+    blobs = ndimage.gaussian_filter(windows, sigma)
+    blobs = np.abs(blobs - ndimage.gaussian_filter(blobs, 3 * sigma))
+    spread = 1.48 * np.median(blobs, axis=(0, 1, 2))
+    # Where the filters fold back at the edges, the noise is stronger.
+    rim = math.ceil(sigma[1])
+    return bool(np.all(blobs[:, rim:-rim, rim:-rim] < STANDS_OUT * spread))
 
 
 def busiest_planes(image: Image) -> list[tuple[int, ...]]:
@@ -188,7 +222,14 @@ def _estimate_at(
         * math.prod(image.shape[-2:])
         / (math.pi / 4 * diameter**2)
     )
-    trust = FIELD_WEIGHT * field - (size / SEEN_WITHIN) ** 2 / 2
-    trust += 0.5 * math.log(min(count / MANY, 1) + 1e-3)
-    trust -= 2 * max(math.log(diameter / WIDEST), 0) + 4 * (inside.max() < 0.3)
-    return ScaleEstimate(normalization, diameter, field, float(count), float(trust))
+    certainty = float(inside @ inside / (inside.sum() + 1e-6))
+    trust = FIELD_WEIGHT * np.clip(field, -MOST_EVIDENCE, MOST_EVIDENCE)
+    trust += CERTAINTY_WEIGHT * certainty
+    # No scale shows small objects better than the image's own.
+    trust -= (size / SEEN_WITHIN) ** 2 / (4 if shrink <= 1 and size < 0 else 2)
+    trust += COUNT_WEIGHT * math.log(min(count / MANY, 1) + 1e-3)
+    trust -= 2 * max(math.log(diameter / WIDEST), 0)
+    trust += LONE_WEIGHT * math.log(min(count, 1) + 1e-2)
+    # What fills the picture is a dish or a field of view, more often than an object.
+    trust -= 3 * np.interp(diameter / math.sqrt(math.prod(image.shape[-2:])), FILLING, (0, 1))
+    return ScaleEstimate(normalization, diameter, field, float(count), certainty, float(trust))

@@ -73,7 +73,7 @@ def survey_field(image: Image) -> FieldSurvey:
 def survey_objects(
     image: Image, folder: Path | None, channels: tuple[int, ...] = ()
 ) -> FieldSurvey:
-    """Estimate an image's objects in the given `channels`, or else in the one that shows them best."""
+    """Survey an image in full: in the given `channels`, or else in each to find the best."""
     choices = [channels] if channels else [(each,) for each in _separate_channels(image)] or [()]
     with serial_blas():
         found = [

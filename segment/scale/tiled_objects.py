@@ -84,7 +84,7 @@ class ObjectTiles:
         """The accuracy to expect of the count, as `ObjectGraph.confidence`, once it is `cut`."""
         tiles = range(len(tiling(self.source.shape, self.tile)))
         found = [self.cache.get(f"seams-{index}").get("doubts", np.zeros(3)) for index in tiles]
-        return confidence_of(np.sum(found, axis=0))
+        return min(confidence_of(np.sum(found, axis=0)), self.objects.scale.most_confidence)
 
     def note_blanks(self, cells: Array) -> None:
         """Mark the cells that need no look, given their `cell_measures`."""

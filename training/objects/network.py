@@ -31,7 +31,7 @@ class ObjectNetwork(UNet):
         return functional.pixel_shuffle(self.maps(half), 2), self.survey(eighth), field
 
     def predict_maps(self, values: Tensor) -> Tensor:
-        """The log odds of foreground, border and depth, and log size, from channels that come last."""
+        """The log odds of foreground, border and depth, and the log size. Channels come last."""
         half, _, eighth, _ = self.levels(values.permute(0, 3, 1, 2))
         size = self.survey(eighth)[:, 1:].clamp(-3, 3)
         size = functional.interpolate(size, scale_factor=8, mode="bilinear")

@@ -73,7 +73,8 @@ def train_objects(
 ) -> dict[str, Array]:
     """Weights from sets of (pixels, labels): from nothing, or tuned briefly from `start`.
 
-    To `resume` is to go on from `start` as long as from nothing. `photos` lend their textures, and show what is no field of objects.
+    To `resume` is to train from `start` for as long as from nothing. `photos` lend their
+    textures, and show what is no field of objects.
     """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)

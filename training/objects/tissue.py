@@ -28,7 +28,7 @@ BROWN = np.array([0.33, 0.57, 0.78])
 def chromatin(
     rng: Rng, labels: Array, thickness: Array, radius: float, photos: Sequence[Array]
 ) -> Array:
-    """The nuclei's density. Small ones are dense; large ones may be pale, with rims and nucleoli."""
+    """The nuclei's density. Small ones are dense; large ones may be pale within a rim."""
     inside, areas = labels > 0, np.bincount(labels.ravel())
     size = np.log(areas.clip(1) / (np.pi * radius**2)).clip(-1.5, 1.5)
     openness = rng.uniform(-0.6, 0.65) + 0.3 * size + rng.normal(0, 0.25, len(areas))
