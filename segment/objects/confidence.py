@@ -8,8 +8,9 @@ from segment._runtime.arrays import Array, sigmoid
 from segment.image.windows import Window
 from segment.objects.maps import ObjectMaps
 
-# The log odds of accuracy, as a line in the logs of the two shares of doubt.
-INTERCEPT, FOREGROUND_SLOPE, BORDER_SLOPE = -4.0, -1.5, -0.5
+# The log odds of accuracy, as a line in the logs of the two shares of doubt. It was fitted on
+# held-out images of the training sets, and on generated ones.
+INTERCEPT, FOREGROUND_SLOPE, BORDER_SLOPE = -3.7, -0.92, -0.97
 DOUBTFUL = 0.6  # the confidence under which a count should be checked by eye
 LEAST_DOUBT = 0.005  # of either share, as even the clearest outline has some
 FAINTEST = -3.0  # log odds under which a cell is plain background, however many there are

@@ -11,13 +11,12 @@ from segment.partition.flat import FlatPartition
 from segment.partition.stages import PartitionStage
 from segment.spectral.spectrum import Spectrum
 
-# The least mean chance of foreground, at these shares of the usual object's area.
-AREAS, LEAST_CERTAINTIES = (0.15, 0.6), (0.8, 0.7)
+LEAST_CERTAINTY = 0.75  # an object's mean chance of foreground
 
 
 def is_object(area: Array, certainty: Array) -> Array:
-    """Tell objects from specks and doubtful patches. The smaller one is, the surer it must be."""
-    return (area > SPECK) & (certainty > np.interp(area, AREAS, LEAST_CERTAINTIES))
+    """Tell objects from specks and doubtful patches, by areas as shares of the usual object's."""
+    return (area > SPECK) & (certainty > LEAST_CERTAINTY)
 
 
 class CountingCut(PartitionStage):

@@ -17,7 +17,7 @@ from segment.objects.normalization import Normalization, field_of_view, thumbnai
 
 PIXELS = 10_000  # in each thumbnail
 SHARES = (1, 0.45, 0.2)  # of the image's sides that each one shows, about its middle
-CLEAR_PHOTO = -4.0  # the sum of the log odds of a field, under which no more is looked at
+CLEAR_PHOTO = -5.0  # the sum of the log odds of a field, under which no more is looked at
 MAY_BE_FIELD = 1.0  # the log odds of one thumbnail, over which the full survey is needed
 
 
