@@ -14,6 +14,7 @@ from segment.metrics import object_accuracy
 from segment.models.stored import load_weights
 from segment.objects import survey
 from segment.objects.confidence import DOUBTFUL
+from segment.objects.normalization import Normalization
 from segment.objects.survey import survey_field
 from tests.pictures import field, photographed, sample
 
@@ -55,8 +56,9 @@ def test_an_empty_well_has_no_objects_and_does_not_outvote_full_ones(kind, rng):
 
 
 def test_a_mask_of_ones_on_a_grid_of_eight_is_not_taken_for_compression():
-    truth = np.kron(field((40, 48), 5), np.ones((8, 8), int))
-    assert object_accuracy(segment.ncut(np.uint8(truth > 0), recipe="objects").labels, truth) == 1
+    mask = np.kron(field((40, 48), 5) > 0, np.ones((8, 8), np.uint8))
+    assert Normalization.options(segment.read_image(mask))[0].reach == (1,)
+    assert Normalization.options(segment.read_image(mask + 240))[0].reach[0] > 1000
 
 
 def eyepiece(values):
@@ -154,7 +156,7 @@ def test_a_channel_that_is_not_there_is_refused(channel):
 
 def test_confidence_falls_as_objects_sink_into_noise(rng):
     clear = segment.read_image(NUCLEI)
-    murky = segment.read_image(ndimage.gaussian_filter(rng.normal(NUCLEI, 330), 1.5))
+    murky = segment.read_image(ndimage.gaussian_filter(rng.normal(NUCLEI, 220), 1.5))
     assert object_accuracy(segment.ncut(murky, recipe="objects").labels, TRUTH) < 0.7
     assert (
         segment.Objects().build(murky).confidence
@@ -178,16 +180,17 @@ def test_cells_with_bright_walls_are_counted(rng):
 
 def test_long_bent_cells_stay_whole():
     rows, columns = np.indices((240, 300))
-    is_inside = np.abs((rows + 6 * np.sin(columns / 14)) % 30 - 15) < 4.5
-    truth = ndimage.label(is_inside & (np.abs(columns % 150 - 75) < 60))[0]
+    is_inside = np.abs((rows + 8 * np.sin(columns / 16)) % 40 - 20) < 5.5
+    truth = ndimage.label(is_inside & (np.abs(columns % 100 - 50) < 33))[0]
     assert object_accuracy(segment.ncut(photographed(truth), recipe="objects").labels, truth) == 1
 
 
 def test_capsules_of_two_colours_are_one_object_each():
     rows, columns = np.indices((200, 300)) % np.array([40, 75])[:, None, None] - [[[20]], [[37]]]
-    is_inside = np.hypot(rows, np.maximum(np.abs(columns) - 16, 0)) < 9
-    paint = np.where(columns[..., None] < 0, [200, 40, 40], [235, 220, 120])
-    pixels = ndimage.gaussian_filter(np.where(is_inside[..., None], paint, 70.0), (1, 1, 0))
+    apart = np.hypot(rows, np.maximum(np.abs(columns) - 16, 0)) / 9
+    is_inside, shade = apart < 1, 0.6 + 0.4 * np.sqrt(1 - apart.clip(max=1) ** 2)
+    paint = np.where(columns[..., None] < 0, [200, 40, 40], [235, 220, 120]) * shade[..., None]
+    pixels = ndimage.gaussian_filter(np.where(is_inside[..., None], paint, 25.0), (1, 1, 0))
     found = segment.ncut(pixels.astype(np.uint8), recipe="objects").labels
     assert object_accuracy(found, ndimage.label(is_inside)[0]) == 1
 

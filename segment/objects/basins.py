@@ -27,7 +27,7 @@ from segment.superpixels.rag import RAG, summed_pairs
 FLOOR = 0.02  # the height of the foreground's rim
 # The height at which a saddle counts as its square. In a volume, sections blur and so raise it.
 SADDLE = {2: 0.32, 3: 0.5}
-NECK, NECK_SURENESS = 0.3, 40  # a neck's link for each cell, and the power of its having no border
+NECK, NECK_SURENESS = 1.0, 40  # a neck's link for each cell, and the power of its having no border
 LOOP = 20.0  # a node's loop, for each unit of its mass
 CEILING = 0.27 / LOOP
 NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling

@@ -122,7 +122,7 @@ class Objects(GraphBuilder):
             known.normalization,
             self.diameter or known.diameter,
             coarser_levels=0 if self.diameter else COARSER_LEVELS,
-            most_confidence=1.0 if known.count else 1 - known.certainty,
+            most_confidence=1.0 if known.count else 1 - 1.25 * known.certainty,
         )
 
     def _may_refine(self, scale: ObjectScale, image: Image) -> bool:

@@ -16,7 +16,7 @@ from segment.models.stored import load_model
 from segment.objects.confidence import confidence_of, doubts
 from segment.objects.first_look import CLEAR_PHOTO, photo_odds
 from segment.objects.levels import WORKING_DIAMETERS, ObjectScale, rough_objects
-from segment.objects.normalization import Normalization
+from segment.objects.normalization import Normalization, thumbnail
 from segment.objects.scale import (
     MOST_EVIDENCE,
     ScaleEstimate,
@@ -28,6 +28,7 @@ TIGHT_MASK_PIECES = 8
 LEAST_FIELD_SIDE = 32
 TRIAL_SIDE, TRIAL_WIDTHS = 352, 8  # channels are compared in this many pixels, or objects' widths
 SPOT = 10  # in pixels, the width under which things are more likely foci than what is counted
+DARK = 0.3  # what an object counts for if it is darker than the ground
 CLARITY, CROWDING = 2.0, 0.5  # weights in a channel's score, against the log of its count
 
 
@@ -111,6 +112,9 @@ def _channel_scores(
         count *= clarity**CLARITY * min(each.diameter / SPOT, 1) ** 3
         # Of a nucleus and its cell, the nucleus is the better one to count.
         count *= 1 - CROWDING * np.mean(maps.foreground > 0)
+        # Dark ones are seldom what was stained: they are holes in a cytoplasm, or a bright field's.
+        values = each.normalization.values(*thumbnail(trial, maps.foreground.shape), False)
+        count *= DARK if values[maps.foreground > 0].sum() < 0 else 1
         scores.append(math.log1p(count / (1 + math.exp(-each.field))))
     return tuple(scores)
 
