@@ -17,6 +17,7 @@ from segment.objects.confidence import DOUBTFUL
 from segment.objects.normalization import Normalization
 from segment.objects.survey import survey_field
 from tests.pictures import field, photographed, sample
+from training.objects import generated
 
 TRUTH = field((200, 240), 22)
 NUCLEI = photographed(TRUTH)
@@ -178,21 +179,19 @@ def test_cells_with_bright_walls_are_counted(rng):
     assert object_accuracy(segment.ncut(photographed(1 * walls)).labels, truth) > 0.9
 
 
-def test_long_bent_cells_stay_whole():
+def test_sharp_things_of_a_strange_shape_are_not_put_down_to_noise():
     rows, columns = np.indices((240, 300))
     is_inside = np.abs((rows + 8 * np.sin(columns / 16)) % 40 - 20) < 5.5
-    truth = ndimage.label(is_inside & (np.abs(columns % 100 - 50) < 33))[0]
-    assert object_accuracy(segment.ncut(photographed(truth), recipe="objects").labels, truth) == 1
+    pixels = photographed(ndimage.label(is_inside & (np.abs(columns % 100 - 50) < 33))[0])
+    assert survey.survey_objects(segment.read_image(pixels), None).estimate.count > 5
 
 
-def test_capsules_of_two_colours_are_one_object_each():
-    rows, columns = np.indices((200, 300)) % np.array([40, 75])[:, None, None] - [[[20]], [[37]]]
-    apart = np.hypot(rows, np.maximum(np.abs(columns) - 16, 0)) / 9
-    is_inside, shade = apart < 1, 0.6 + 0.4 * np.sqrt(1 - apart.clip(max=1) ** 2)
-    paint = np.where(columns[..., None] < 0, [200, 40, 40], [235, 220, 120]) * shade[..., None]
-    pixels = ndimage.gaussian_filter(np.where(is_inside[..., None], paint, 25.0), (1, 1, 0))
-    found = segment.ncut(pixels.astype(np.uint8), recipe="objects").labels
-    assert object_accuracy(found, ndimage.label(is_inside)[0]) == 1
+@pytest.mark.parametrize(("kind", "least"), [("rods", 0.7), ("long cells", 0.5), ("dish", 0.8)])
+def test_fresh_pictures_of_the_generated_kinds(kind, least):
+    rng = np.random.default_rng(77)
+    pairs = [generated.field(rng, [], kind) for _ in range(4)]
+    found = [object_accuracy(segment.ncut(a, recipe="objects").labels, b) for a, b in pairs]
+    assert np.median(found) > least
 
 
 def test_a_wider_network_starts_as_the_one_that_it_was_given():

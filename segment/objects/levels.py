@@ -75,7 +75,7 @@ class ObjectScale:
         zooms = self.zooms(image.steps)
         needed = BYTES_PER_PIXEL * math.prod(image.shape) * zooms.prod()
         check_fits(needed, "finding objects this small", f"crop it, or use {option('tile')}")
-        return self.maps_within(image, whole(grid_shape(image, zooms)), model), zooms
+        return self.maps_within(image, whole(grid_shape(image, zooms).tolist()), model), zooms
 
     def maps_within(self, source: Source, cells: Window, model: Model) -> ObjectMaps:
         """The maps in a window of their grid, such as `with_context` gives."""

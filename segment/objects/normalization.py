@@ -143,7 +143,7 @@ def _between(marks: Array, axis: int) -> Array:
 def _is_solid(marks: Array, hull: Array) -> bool:
     """Tell whether marks fill their hull, but for the holes that objects may leave in them."""
     filled = np.count_nonzero(marks) / np.count_nonzero(hull)
-    return filled > 0.5 and bool(ndimage.binary_fill_holes(marks).sum() > SOLID * hull.sum())
+    return bool(filled > 0.5 and ndimage.binary_fill_holes(marks).sum() > SOLID * hull.sum())
 
 
 def thumbnail(image: Image, sides: Sequence[int]) -> tuple[Array, Array | None]:

@@ -34,6 +34,7 @@ FIELD_WEIGHT, CERTAINTY_WEIGHT, COUNT_WEIGHT, LONE_WEIGHT = 0.5, 2.5, 0.2, 0.6  
 MANY, WIDEST, FILLING = 60, 220, (0.5, 0.75)
 UNSURE = 0.48  # the certainty under which objects must also stand out from the noise
 NOISE_ODDS = (-2.5, 5.0)  # the log odds of a field that noise gets
+EDGE = 7  # a step between pixels, in median steps, that is an outline's; noise reaches four
 STANDS_OUT = 5.0  # in spreads of that noise; its own peaks reach about four
 
 
@@ -132,6 +133,9 @@ def _is_noise(
     ):
         return False
     windows = _windows(image, found.normalization, planes, shrink)
+    steps = np.abs(np.diff(windows, axis=1))
+    if np.percentile(steps, 99.5) > EDGE * np.median(steps):
+        return False
     sigma = min(found.diameter / shrink, maps.DIAMETER) / 6 * np.array([0, 1, 1, 0])
     blobs = ndimage.gaussian_filter(windows, sigma)
     blobs = np.abs(blobs - ndimage.gaussian_filter(blobs, 3 * sigma))

@@ -75,7 +75,9 @@ def survey_objects(
     image: Image, folder: Path | None, channels: tuple[int, ...] = ()
 ) -> FieldSurvey:
     """Survey an image in full: in the given `channels`, or else in each to find the best."""
-    choices = [channels] if channels else [(each,) for each in _separate_channels(image)] or [()]
+    choices = [channels]
+    if not channels and (separate := _separate_channels(image)):
+        choices = [(each,) for each in separate]
     with serial_blas():
         found = [
             estimate_scale(image, Normalization.options(image, each), folder) for each in choices
