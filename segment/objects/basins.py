@@ -27,7 +27,9 @@ from segment.superpixels.rag import RAG, summed_pairs
 FLOOR = 0.02  # the height of the foreground's rim
 # The height at which a saddle counts as its square. In a volume, sections blur and so raise it.
 SADDLE = {2: 0.32, 3: 0.5}
-NECK, NECK_SURENESS = 1.0, 40  # a neck's link for each cell, and the power of its having no border
+# A neck's link for each cell, which is less in a volume, whose sections blur its borders.
+NECK = {2: 1.0, 3: 0.3}
+NECK_SURENESS = 40  # the power of the chance that a neck is no border
 LOOP = 20.0  # a node's loop, for each unit of its mass
 CEILING = 0.27 / LOOP
 NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling
@@ -131,7 +133,7 @@ def measure_basins(
     links = height.take(pixels).min(axis=0) ** 4 / SADDLE[axes] ** 2
     # A long cell's neck is low too, but there the network is sure that no two objects meet.
     is_one = (1 - maps.border.take(pixels).max(axis=0)) ** NECK_SURENESS
-    links += NECK * is_one * sigmoid(maps.foreground.take(pixels).min(axis=0))
+    links += NECK[axes] * is_one * sigmoid(maps.foreground.take(pixels).min(axis=0))
     widths = np.maximum(maps.size.take(inside), width)
     return Basins(
         np.bincount(own, minlength=count) / usual_area,
