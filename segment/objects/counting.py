@@ -14,6 +14,11 @@ from segment.spectral.spectrum import Spectrum
 LEAST_CERTAINTY = 0.75  # an object's mean chance of foreground
 
 
+def is_object(area: Array, certainty: Array) -> Array:
+    """Tell objects from specks and doubtful patches, by areas as shares of the usual object's."""
+    return (area > SPECK) & (certainty > LEAST_CERTAINTY)
+
+
 class CountingCut(PartitionStage):
     """Gives each component of the foreground as many objects as it has low eigenvalues.
 
@@ -44,6 +49,6 @@ class CountingCut(PartitionStage):
             areas, chances = image_graph.rag.area, image_graph.descriptors[:, 0]
             area = np.bincount(clusters, areas)
             certainty = np.bincount(clusters, areas * chances) / area
-            is_object = (area > SPECK) & (certainty > LEAST_CERTAINTY)
-            clusters = np.where(is_object, np.cumsum(is_object) - 1, -1)[clusters]
+            is_kept = is_object(area, certainty)
+            clusters = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[clusters]
         return FlatPartition(image_graph, clusters)
