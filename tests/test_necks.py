@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import segment
 from segment.metrics.objects import object_accuracy
@@ -59,3 +60,9 @@ def test_where_most_steps_are_true_borders_they_are_not_taken_for_noise():
     picture = np.uint8(10 * ((nodes // 12 + nodes) % 2) + 30 * (nodes % 12 < 2))
     labels = segment.ncut(picture, 2, superpixels=nodes, recipe="intensity").labels
     assert same_regions(labels, nodes % 12 < 2)
+
+
+def test_the_slivers_of_a_blurred_edge_do_not_use_up_the_count(rng):
+    truth = touching_circles().repeat(3, 0).repeat(3, 1)
+    picture = ndimage.gaussian_filter(60 + 120.0 * (truth > 0), 1) + rng.normal(0, 2, truth.shape)
+    assert object_accuracy(segment.ncut(picture, 5).labels, truth + 1) == 1

@@ -11,6 +11,7 @@ from segment.models.stored import WEIGHTS_FOLDER, load_model, load_weights
 from tests.pictures import field, photographed, quadrants, same_regions, sample
 
 torch = pytest.importorskip("torch", reason='needs the extra "train"')
+torch.set_num_threads(1)  # its threads spin, and so crawl, while other tests share the cores
 
 
 def train(*arguments):

@@ -6,8 +6,6 @@ from segment.graph.image_graph import ImageGraph, ObjectGraph
 from segment.image.channels import channel_numbers
 from segment.image.source import Image
 
-DOUBTFUL = 0.6  # the confidence under which a count is named for checking
-
 
 @dataclass(frozen=True)
 class Tally:

@@ -27,10 +27,12 @@ VISIBLE_STEP = 1.5  # in Lab
 # since flooding and merging both gather noise of one sign.
 ERRORS, USUAL_STEPS = 5.0, 1.5
 GRAINS, NOISE_NODES = 3.0, 100  # the usual step of noise is at most so many times its roughness
+NOISE_TAIL = 4.0  # the 98th percentile of Gaussian noise's steps is 3.5 times their median
 SPECK = 0.05  # the share of a region under which texture alone does not set a part off
 NECK = 1.0  # the widest, over the root of the smaller side's area; halving a disc takes 1.6
 BACKDROP_SHARE, BACKDROP_WIDTH = 0.25, 1.0  # of the frame; and what that adds to a region's necks
 SLIGHT = 0.02  # the share of the image under which a part comes off late, unless at a neck
+RIM = 0.9  # the share of a sliver that lies in superpixels along an edge
 VECTORS = 4
 
 
@@ -53,21 +55,32 @@ def with_necks(
     """
     if not len(tree.altitudes):
         return tree
+    merges = tree.joining_merge(rag.pairs)
+    is_rim = np.zeros(len(rag), bool)  # a blurred edge leaves slivers along each main border
+    is_rim[rag.pairs[:, tree.altitudes[merges] > level]] = True
+    if not _is_flat(rag, is_rim):
+        return tree
     masses = np.vstack([rag.area, rag.area * rag.node_features["colour"].T])
     totals = np.column_stack([tree.totals(each) for each in masses])
-    is_border = _is_border(tree, rag, totals, sees_texture) | (tree.altitudes > level)
+    minor = np.take_along_axis(tree.children, totals[tree.children, 0].argmin(0)[None], 0)[0]
+    smaller = totals[minor, 0]
+    is_sliver = tree.totals(rag.area * is_rim)[minor] > RIM * smaller
+    is_sliver &= smaller < SLIGHT * rag.area.sum()
+    differs = _sides_differ(tree, rag, totals) & ~is_sliver
+    is_large = smaller > SPECK * totals[tree.n_leaves :, 0]
+    is_border = (tree.altitudes > FAINT) & (differs | (is_large & sees_texture))
+    is_border |= tree.altitudes > level
     if np.count_nonzero(is_border) >= REGIONS:
         return tree
 
     # One edge for each merge gives a spanning forest, whose true borders part it into regions.
-    merges = tree.joining_merge(rag.pairs)
     forest = best_of_each(merges, rag.length)
     borders = forest[is_border[merges[forest]]]
     regions = linked(rag.pairs[:, np.setdiff1d(forest, borders)], len(rag))
 
-    # Under the necks, larger parts come apart first.
-    smaller = totals[tree.children, 0].min(axis=0)
-    altitudes = FAINT / 2 * (smaller / rag.area.sum())[merges]
+    # Under the necks, faint borders keep their order, and among the rest larger parts go first.
+    lowered = np.where(differs, np.minimum(tree.altitudes, FAINT), FAINT * smaller / rag.area.sum())
+    altitudes = lowered[merges] / 2
     for rank, neck in enumerate(_necks(rag, regions, _backdrops(regions, nodes), seed)):
         sides = np.zeros(len(rag), int)
         sides[neck.nodes] = np.where(neck.side, 1, -1)
@@ -78,7 +91,14 @@ def with_necks(
     return Hierarchy.from_merges(np.stack([edges.row, edges.col]), edges.data, len(rag))
 
 
-def _is_border(tree: Hierarchy, rag: RAG, totals: Array, sees_texture: bool) -> Array:
+def _is_flat(rag: RAG, is_rim: Array) -> bool:
+    """Tell whether, away from the main borders, nearly all steps are invisible or even noise."""
+    steps = rag.distance(rag.node_features["colour"])[~is_rim[rag.pairs].any(axis=0)]
+    usual, high = np.percentile(steps, [50, 98]) if len(steps) else (0, 0)
+    return bool(high < VISIBLE_STEP + NOISE_TAIL * usual)
+
+
+def _sides_differ(tree: Hierarchy, rag: RAG, totals: Array) -> Array:
     """Tell which merges join two sides that differ by more than the image's noise explains."""
     areas = totals[tree.children, 0]
     means = totals[tree.children, 1:] / areas[..., None]
@@ -87,9 +107,7 @@ def _is_border(tree: Hierarchy, rag: RAG, totals: Array, sees_texture: bool) -> 
     usual = min(np.median(rag.distance(rag.node_features["colour"])), most)
     error = usual * np.sqrt(rag.area.mean() * (1 / areas).mean(axis=0))
     step = np.linalg.norm(means[0] - means[1], axis=1)
-    differs = step > VISIBLE_STEP + ERRORS * error + USUAL_STEPS * usual
-    is_large = areas.min(axis=0) > SPECK * areas.sum(axis=0)
-    return (tree.altitudes > FAINT) & (differs | (is_large & sees_texture))
+    return step > VISIBLE_STEP + ERRORS * error + USUAL_STEPS * usual
 
 
 def _backdrops(regions: Array, nodes: Array) -> Array:

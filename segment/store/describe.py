@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from segment.about import VERSION
-from segment.assay.tally import DOUBTFUL, Tally
+from segment.assay.tally import Tally
 from segment.image.runs import Runs
 from segment.image.source import Source
+from segment.objects.confidence import DOUBTFUL
 from segment.recipes import Recipe
 from segment.selection import Count, Edit, Given, Level, Request, Scribbles
 from segment.state import ResultState
