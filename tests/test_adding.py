@@ -38,7 +38,7 @@ def test_a_click_gives_back_a_removed_object(kind, tmp_path):
 
 def test_an_object_that_the_recipe_never_saw_is_added():
     pixels = photographed(TRUTH * (TRUTH != 6))
-    pixels[TRUTH == 6] += 9
+    pixels[TRUTH == 6] += 5
     result = segment.ncut(pixels, recipe="objects")
     assert not result.labels[TRUTH == 6].any()
     assert iou(result.add(middle(TRUTH == 6)).labels != result.labels, TRUTH == 6) > 0.6

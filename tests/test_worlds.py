@@ -167,7 +167,7 @@ def test_without_its_extra_a_format_gets_one_line(command, monkeypatch):
 
 
 def test_a_scan_keeps_its_regions_though_it_looks_like_a_field():
-    voxels = photographed(field((40, 70, 70), 16))
+    voxels = photographed(field((40, 70, 70), 12))
     nibabel.save(nibabel.Nifti1Image(voxels.T.astype(np.float32), np.eye(4)), "scan.nii")
     assert segment.ncut(voxels, channel_axis=None).recipe.name == "objects"
     assert segment.ncut("scan.nii").recipe.name == "intensity"
