@@ -15,7 +15,7 @@ import pytest
 from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 import segment
-from segment._runtime import memory
+from segment._runtime import blas, memory
 from segment._runtime.blas import serial_blas
 from segment._runtime.kernels import kernel
 from segment._runtime.threads import in_background
@@ -42,6 +42,7 @@ def blas_threads():
 def three_blas_threads():
     """Set as a host program would, so that the tests can fail on a machine with one core."""
     segment.ncut(sample("coins", 4))  # loads every BLAS
+    blas._controller.cache_clear()  # an earlier test may have loaded another library's since
     with threadpool_limits(3, "blas"):
         OpenBLASController.clear_controlling_thread()  # or other threads could not change it
         if set(blas_threads()) != {3}:
