@@ -119,7 +119,7 @@ def _backdrops(regions: Array, nodes: Array) -> Array:
 
 def _necks(rag: RAG, regions: Array, is_backdrop: Array, seed: int) -> list[Neck]:
     """Bisect the regions again and again, and return the cuts in the order they were made."""
-    shapes = symmetric(rag.pairs, rag.length, len(rag), loops=rag.area)
+    shapes = symmetric(rag.pairs, rag.length, len(rag))
     power = 1 - 1 / rag.position.shape[1]  # which makes a width the same at any scale
     queue: list[Neck] = []
 
