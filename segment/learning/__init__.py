@@ -1,0 +1,1 @@
+"""Learning from a few examples: pixels' classes, objects' classes, and the objects themselves."""
