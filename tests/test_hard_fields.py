@@ -196,8 +196,8 @@ def test_fresh_pictures_of_the_generated_kinds(kind, least):
 
 def test_a_wider_network_starts_as_the_one_that_it_was_given():
     torch = pytest.importorskip("torch", reason='needs the extra "train"')
-    from training.fitting import restore, thaw
-    from training.objects.network import WIDTHS, ObjectNetwork
+    from segment.learning.networks.layers import restore, thaw
+    from segment.learning.objects.network import WIDTHS, ObjectNetwork
 
     same, wider = ObjectNetwork(), ObjectNetwork([width + 8 for width in WIDTHS])
     for network in (same, wider):

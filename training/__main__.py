@@ -11,16 +11,15 @@ from scipy import ndimage
 from segment._runtime.arrays import size_text
 from segment.errors import InputError
 from segment.io.read import read_image
-from segment.models.stored import load_weights
+from segment.learning.networks.quantize import quantize
+from segment.models.stored import load_weights, save_weights
 from training.clicks.run import train_clicks
 from training.contours import contour_examples
 from training.examples import as_photo, example_of
-from training.fitting import save
 from training.folders import image_files, paired, read_pair
 from training.matting.network import matting_examples, train_matting
 from training.objects.run import object_examples, train_objects
 from training.photos import STEPS, report, train_deep, train_photo, varied
-from training.quantize import quantize
 
 Pairs = dict[Path, list[Path]]
 
@@ -95,7 +94,7 @@ def _objects(sets: list[Pairs], options: argparse.Namespace) -> None:
     if not options.quantize_only:
         resume = options.resume is not None
         weights = train_objects(pairs, photos, options.effort, options.seed, start, resume)
-        save(options.output / "objects.npz", weights)
+        save_weights(options.output / "objects.npz", weights)
     examples = list(object_examples([pair for each in pairs for pair in each], options.seed))
     for network in ("object_maps", "object_scale"):
         quantize(network, options.output, examples)
@@ -107,7 +106,9 @@ def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
     held = [] if options.fold is None else examples[options.fold :: 4]
     if options.model == "matting":
         if not options.quantize_only:
-            save(options.output / "matting.npz", train_matting(train, options.effort, options.seed))
+            save_weights(
+                options.output / "matting.npz", train_matting(train, options.effort, options.seed)
+            )
         quantize("matting", options.output, matting_examples(train, options.seed))
         return
     if options.quantize_only:
@@ -117,12 +118,14 @@ def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
         pictures = varied(train, options.seed)
         # The smaller copies and the drawings come last; the mirrored copies would add little.
         pictures = train + pictures[2 * len(train) :: 2]
-        save(options.output / "clicks.npz", train_clicks(pictures, options.effort, options.seed))
+        save_weights(
+            options.output / "clicks.npz", train_clicks(pictures, options.effort, options.seed)
+        )
         return
     steps = {name: max(2, round(count * options.effort)) for name, count in STEPS.items()}
     trainer = train_deep if options.model == "deep" else train_photo
     weights, cases = trainer(train, held, options.output, steps, options.seed)
-    save(options.output / f"{options.model}.npz", weights)
+    save_weights(options.output / f"{options.model}.npz", weights)
     if cases:
         report(cases, weights)
 

@@ -12,10 +12,11 @@ from torch.nn import functional
 
 from segment.image.lab import to_lab
 from segment.image.values import TOP_LEVEL
+from segment.learning.networks.layers import export
+from segment.learning.networks.u_net import WIDTHS, UNet
 from segment.models.contour import TEXTURE_STRIDE, network_input
 from training.examples import Example, drawing
-from training.fitting import export, fit, same_region_loss
-from training.u_net import WIDTHS, UNet
+from training.fitting import fit, same_region_loss
 
 Array = np.ndarray
 Rng = np.random.Generator

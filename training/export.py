@@ -15,17 +15,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from segment.learning.networks.layers import Block, export
+from segment.learning.objects.network import ObjectNetwork
 from segment.models.stored import GRAPHS_FOLDER
 from training import dino
 from training.clicks.network import ClickNetwork
 from training.contours import ContourNetwork
-from training.fitting import Block, export
 from training.head import Head
 from training.matting.network import GUIDES, MattingNetwork
 from training.merging import BoundaryClassifier
-from training.objects.network import ObjectNetwork
 
 OPSET = 20
+SURVEY = partial(ObjectNetwork, is_survey=True)
 TOKENS = (-3, dino.WIDTH)
 PATCHES = [(-3, -4, 12), (-5, -5, dino.WIDTH)]
 
@@ -48,7 +49,8 @@ class Definition:
 DEFINITIONS = {
     "contour": Definition(ContourNetwork, "predict", [(1, -48, -64, 3)]),
     "object_maps": Definition(ObjectNetwork, "predict_maps", [(-2, -48, -64, 3)]),
-    "object_scale": Definition(ObjectNetwork, "predict_scale", [(-2, -48, -64, 3)]),
+    "object_maps_shallow": Definition(SURVEY, "predict_maps", [(-2, -48, -64, 3)]),
+    "object_scale": Definition(SURVEY, "predict_scale", [(-2, -48, -64, 3)]),
     "matting": Definition(MattingNetwork, "predict", [(1, -48, -64, GUIDES)]),
     "head_outline": Definition(
         lambda: Head(1152, 75, 28), "predict_outline", [(1, -5, -6, 1152), (1, -5, -6, 75)]

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from segment.cues.base import Maps
 from segment.image.view import resize
+from segment.learning.networks.layers import Block, export
 from segment.models.head import (
     CONTOUR_FINENESS,
     GUIDE_FINENESS,
@@ -20,7 +21,7 @@ from segment.models.head import (
 )
 from training.contours import BLUR
 from training.examples import Example
-from training.fitting import Block, export, fit, same_region_loss
+from training.fitting import fit, same_region_loss
 
 WIDTH, FINE_WIDTH = 64, 32
 BLOCKS = 2

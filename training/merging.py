@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from segment.cues.edge_features import cut_features
+from segment.learning.networks.layers import export
 from segment.superpixels.rag import RAG, KWay
-from training.fitting import export, fit
+from training.fitting import fit
 
 Array = np.ndarray
 Arrays = dict[str, Array]

@@ -11,9 +11,10 @@ from segment.cues.intensity import contrast
 from segment.cues.photo import Photo
 from segment.image.view import View, view_of
 from segment.io.read import read_image
+from segment.learning.networks.quantize import quantize
 from segment.models.dino import load_transformer, patch_features
 from segment.models.hub import DEFAULT_MODEL
-from segment.models.stored import fingerprint, load_weights
+from segment.models.stored import fingerprint, load_weights, save_weights
 from segment.partition.merging import merge
 from training.contours import contour_examples, train_contours
 from training.cuts import (
@@ -27,10 +28,9 @@ from training.cuts import (
     level_scores,
 )
 from training.examples import Example, drawing
-from training.fitting import progress, save
+from training.fitting import progress
 from training.head import Lesson, principal_components, train_head
 from training.merging import Arrays, mixtures
-from training.quantize import quantize
 
 STEPS = {"contours": 14_000, "head": 6000, "classifiers": 8000}
 PHOTO_MIXTURES = {"colour": (3, 12.0), "texture": (12, 2.0)}
@@ -56,7 +56,7 @@ def train_photo(
     train: list[Example], held: list[Example], folder: Path, steps: dict[str, int], seed: int
 ) -> tuple[Arrays, list[Case]]:
     """The weights, and the held-out cases."""
-    save(folder / "contour.npz", train_contours(train, steps["contours"], seed))
+    save_weights(folder / "contour.npz", train_contours(train, steps["contours"], seed))
     quantize("contour", folder, contour_examples(train))
     cases = [
         case_of(example, Photo(folder).measure)

@@ -23,7 +23,7 @@ GRAPHS_FOLDER = Path(__file__).with_name("graphs")
 QUANTIZED: Mapping[str, str] = {
     "contour": "contour",
     "object_maps": "objects",
-    "object_scale": "objects",
+    "object_scale": "survey",
     "matting": "matting",
 }
 
@@ -57,6 +57,15 @@ def load_weights(name: str, folder: Path | None = None) -> Weights:
     path = Path(folder or WEIGHTS_FOLDER, f"{name}.npz")
     with _reading(path):
         return _arrays_in(path, path.stat().st_mtime_ns)
+
+
+def save_weights(path: Path, weights: Weights) -> None:
+    """Write a file of weights. Large arrays go to half precision, which changes no score."""
+    arrays = {
+        name: value.astype(np.float16 if value.size > 4096 else np.float32)
+        for name, value in weights.items()
+    }
+    np.savez_compressed(path, allow_pickle=False, **arrays)
 
 
 def fingerprint(weights: Weights) -> Array:

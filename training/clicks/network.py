@@ -11,9 +11,10 @@ from torch.nn import functional
 from segment._runtime.blas import serial_blas
 from segment.cutout.clicks import CONSTRAINED, POOLS
 from segment.cutout.coarse_graph import COARSE_NODES
+from segment.learning.networks.layers import export
 from training.clicks.targets import Array
 from training.clicks.user import Picture, Task, attempts
-from training.fitting import export, fit, progress
+from training.fitting import fit, progress
 
 HIDDEN, WORDS = 48, 12
 ROUNDS = 3

@@ -9,10 +9,11 @@ from torch.nn import functional
 
 from segment._runtime.blas import serial_blas
 from segment.cutout.matting import DETAILS
+from segment.learning.networks.layers import export
+from segment.learning.networks.u_net import WIDTHS, UNet
 from training.examples import Example
-from training.fitting import export, fit, progress
+from training.fitting import fit, progress
 from training.matting.scenes import SIDE, UNKNOWN, lesson
-from training.u_net import WIDTHS, UNet
 
 STEPS, STEPS_PER_SCENE = 24_000, 5
 CROP, BATCH = 112, 8

@@ -22,6 +22,8 @@ from training.objects.textures import (
 )
 from training.objects.tissue import section
 
+LONG = 6.5  # the length in widths from which a rod is a filament or a worm
+
 
 def _grey(values: Array) -> Array:
     return values[..., None].repeat(3, axis=-1)
@@ -85,24 +87,30 @@ def _around(points: Array, margin: float) -> tuple[tuple[slice, ...], Array]:
     return window, np.hypot(places[..., :1] - points[:, 0], places[..., 1:] - points[:, 1])
 
 
-def _pack_rods(rng: Rng, width: float, aspect: float, bend: float) -> tuple[Array, Array, Array]:
+def _pack_rods(
+    rng: Rng, width: float, aspect: float, bend: float, packed_share: float = 0.72
+) -> tuple[Array, Array, Array]:
     """Each pixel's nearest rod, its distance from that rod's axis, and its place along it."""
     labels, along = np.zeros((SIDE, SIDE), np.int32), np.zeros((SIDE, SIDE))
     apart = np.full((SIDE, SIDE), 3 * width, np.float32)
-    is_packed, gap = rng.random() < 0.72, width * rng.uniform(0.72, 1.1)
+    is_packed, gap = rng.random() < packed_share, width * rng.uniform(0.72, 1.1)
+    gap = max(gap, width) if aspect > LONG else gap  # or else nothing would show where one ends
     turns = clouds(rng, width * rng.uniform(6, 20)) * rng.uniform(0.4, 1.2) + rng.uniform(0, 7)
     disorder = rng.choice([0.02, 0.05, 0.2]) if is_packed else 3
     colony = clouds(rng, rng.uniform(30, 100))
     colony = colony > np.quantile(colony, rng.uniform(0.05, 0.75))
     tries = (
-        (SIDE / width) ** 2 / aspect * (5 * colony.mean() if is_packed else rng.uniform(0.15, 0.8))
+        (SIDE / width) ** 2
+        / aspect
+        * (5 * colony.mean() if is_packed else log_uniform(rng, 0.05, 0.8))
     )
     spread = rng.choice([0.02, 0.25, 0.35]) if bend else 0.02
+    huddling = 0.98 if is_packed else rng.choice([0, 0.4])
     for number in range(1, int(tries) + 4):
         picks = rng.integers(SIDE, size=(2, 600))
         room = apart[*picks]
         is_beside = (room < 1.05 * gap) & (colony[*picks] | (not is_packed))
-        wants_neighbour = rng.random() < (0.98 if is_packed else 0.4)
+        wants_neighbour = rng.random() < huddling
         merit = 1 + is_beside * wants_neighbour + (is_packed & colony[*picks]) / 2
         start = picks[:, np.argmax((room >= gap) * merit)]
         if is_packed and not colony[*start] and rng.random() < 0.996:
@@ -128,24 +136,34 @@ def _pack_rods(rng: Rng, width: float, aspect: float, bend: float) -> tuple[Arra
 
 def rods(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
     """Bacteria alone or in colonies, worms, grains of rice, and capsules of two colours."""
-    looks = ["phase", "glowing", "absorbing", "clear", "capsules", "grains"]
-    look = rng.choice(looks, p=[0.55, 0.1, 0.06, 0.08, 0.14, 0.07])
-    is_rigid = look in ("capsules", "grains")
-    width = log_uniform(rng, 10, 20) if is_rigid else log_uniform(rng, 7, 14)
-    aspect = rng.uniform(2.2, 3.4) if is_rigid else log_uniform(rng, 2.3, 6.5)
-    labels, apart, along = _pack_rods(rng, width, aspect, 0 if is_rigid else rng.uniform(0.1, 0.7))
+    looks = ["phase", "glowing", "absorbing", "clear", "plain", "capsules", "grains"]
+    look = rng.choice(looks, p=[0.38, 0.1, 0.05, 0.06, 0.13, 0.24, 0.04])
+    if look in ("capsules", "grains"):
+        width, aspect = log_uniform(rng, 10, 20), rng.uniform(2.2, 3.6)
+        labels, apart, along = _pack_rods(rng, width, aspect, 0, 0.3)
+    elif rng.random() < (0.2 if look == "phase" else 0.55):
+        width, aspect = log_uniform(rng, 5, 11), log_uniform(rng, LONG, 22)
+        labels, apart, along = _pack_rods(rng, width, aspect, log_uniform(rng, 0.1, 2), 0.25)
+    else:
+        width, aspect = log_uniform(rng, 7, 14), log_uniform(rng, 2.3, LONG)
+        labels, apart, along = _pack_rods(rng, width, aspect, rng.uniform(0.1, 0.7))
     radius = width / 2 * each_object(rng, labels, 0.04)
     if look == "grains":
         radius *= 1 - (2 * along - 1) ** 2 * rng.uniform(0, 0.4)
     thickness = np.sqrt(1 - np.minimum(apart / radius, 1) ** 2)
     labels *= thickness > 0
-    if is_rigid:
+    if look in ("capsules", "grains"):
         paint = colours(rng, labels)
         if look == "capsules":
-            paint = np.where(
-                along[..., None] < rng.uniform(0.42, 0.58), paint, colours(rng, labels)
-            )
+            is_cap = along[..., None] < rng.uniform(0.42, 0.58)
+            paint = np.where(is_cap, paint, colours(rng, labels) if rng.random() < 0.6 else 0.95)
         return on_a_table(rng, paint, thickness, width / 2, photos), labels
+    if look == "plain":
+        tones = (labels > 0) * each_object(rng, labels, rng.choice([0, 0.15]))
+        tones *= 1 - 0.5 * _seams(labels)
+        return _grey(
+            ndimage.gaussian_filter(tones * rng.choice([-1, 1]), rng.uniform(0.5, 1))
+        ), labels
     body = thickness ** rng.uniform(0.4, 1.6) * each_object(rng, labels, rng.uniform(0, 0.15))
     body *= 1 + clouds(rng, width * rng.uniform(0.4, 1)) * rng.uniform(0, 0.12)
     body = ndimage.gaussian_filter(body, width * rng.uniform(0.02, 0.15))

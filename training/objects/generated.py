@@ -13,6 +13,7 @@ from training.objects.cells import long_cells, rods, sheet, spindles
 from training.objects.dishes import dish
 from training.objects.optics import as_saved
 from training.objects.particles import particles
+from training.objects.stacks import optical_section
 from training.objects.textures import SIDE, Array, Rng, clouds, log_uniform, spots
 
 LEAST_AREA = 14  # in pixels; a smaller piece is a glimpse of an object between others
@@ -41,14 +42,15 @@ def empty(rng: Rng, photos: Sequence[Array]) -> tuple[Array, Array]:
 
 
 KINDS = {
-    "particles": (particles, 0.28),
+    "particles": (particles, 0.22),
     "tissue": (partial(particles, look="stained"), 0.24),
-    "spindles": (spindles, 0.06),
-    "rods": (rods, 0.17),
-    "sheet": (sheet, 0.06),
+    "spindles": (spindles, 0.08),
+    "rods": (rods, 0.21),
+    "sheet": (sheet, 0.05),
     "long cells": (long_cells, 0.04),
-    "dish": (dish, 0.07),
-    "empty": (empty, 0.08),
+    "dish": (dish, 0.05),
+    "optical section": (optical_section, 0.05),
+    "empty": (empty, 0.06),
 }
 
 

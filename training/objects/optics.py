@@ -43,8 +43,8 @@ def bright_field(rng: Rng, thickness: Array) -> Array:
 
 def colours(rng: Rng, labels: Array) -> Array:
     """A colour for each object, from a palette of one to six."""
-    palette = rng.uniform(0.1, 1, (rng.choice([1, 1, 2, 6]), 3))
-    palette += (palette.mean(axis=1, keepdims=True) - palette) * rng.random()
+    palette = rng.uniform(0.05, 1, (rng.choice([1, 1, 2, 6]), 3))
+    palette += (palette.mean(axis=1, keepdims=True) - palette) * rng.random() ** 2
     count = labels.max() + 1
     chosen = palette[rng.integers(len(palette), size=count)]
     return (chosen * np.exp(rng.normal(0, 0.08, (count, 1))))[labels]
@@ -60,6 +60,7 @@ def on_a_table(
     facing = 1 + light[0] * slopes[0] + light[1] * slopes[1]
     facing = facing.clip(0) / np.sqrt((1 + light @ light) * (1 + slopes[0] ** 2 + slopes[1] ** 2))
     ambient = rng.uniform(0.3, 0.8)
+    is_flat = rng.random() < 0.35  # under diffuse light, or drawn
     lit = paint * (ambient + (1 - ambient) * facing)[..., None]
     lit += facing[..., None] ** 60 * rng.choice([0, 0.2, 0.6])
     grain = fibres(rng, rng.uniform(1, 4)) if rng.random() < 0.3 else texture(rng, photos, 6)
@@ -67,4 +68,4 @@ def on_a_table(
     shadow = 1 - rng.uniform(0, 0.6) * ndimage.gaussian_filter(shadow, radius * 0.3)
     table = log_uniform(rng, 0.1, 1.2) * np.exp(rng.normal(0, rng.choice([0.03, 0.35]), 3))
     ground = table * (shadow * (1 + grain * rng.choice([0, 0.03, 0.08])))[..., None]
-    return np.where(inside[..., None], lit, ground)
+    return np.where(inside[..., None], *((paint, table) if is_flat else (lit, ground)))

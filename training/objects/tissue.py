@@ -22,7 +22,7 @@ from training.objects.textures import (
 # Each stain's optical density in red, green and blue.
 PURPLE, BLUE = np.array([0.62, 0.8, 0.36]), np.array([0.75, 0.55, 0.27])
 PINK, RED = np.array([0.14, 0.9, 0.3]), np.array([0.08, 1.0, 0.65])
-BROWN = np.array([0.33, 0.57, 0.78])
+BROWN, YELLOW = np.array([0.33, 0.57, 0.78]), np.array([0.25, 0.25, 0.8])
 
 
 def chromatin(
@@ -90,7 +90,9 @@ def stained(
         strength = log_uniform(rng, 0.7, 3.4)
         cytoplasm = rng.uniform(0.03, 0.33) + rng.uniform(0, 0.15) * patches(3 * diameter, 0)
         density = nuclear * strength * (nuclei[..., None] + cytoplasm * around)
-        density += varied(PINK) * around * rng.uniform(0.15, 1.1)
+        counterstain = rng.choice([0, 1, 1, 1, 1.7]) * rng.uniform(0.15, 1.1)
+        density += varied(PINK) * around * counterstain
+        density += varied(YELLOW) * around * (counterstain == 0) * rng.uniform(0, 0.4)
         if rng.random() < 0.45:  # red blood cells
             drops = patches(diameter * rng.uniform(0.4, 1.4), 1) * patches(4 * diameter, 0)
             density += varied(RED) * drops * (1 - cover) * rng.uniform(0.5, 1.6)
@@ -119,9 +121,9 @@ def section(
     nuclei = chromatin(rng, labels, thickness, radius, photos)
     nuclei *= 1 - (1 - thickness) ** 2 * rng.uniform(0, 0.7)
     nuclei = ndimage.gaussian_filter(nuclei, radius * rng.uniform(0, 0.1))
-    if rng.random() < 0.85:
+    if rng.random() < 0.76:
         return stained(rng, nuclei, labels, photos, 2 * radius), labels
-    glow = nuclei * each_object(rng, labels, 0.3)
+    glow = nuclei * each_object(rng, labels, rng.choice([0.3, 0.6]))
     glow += ndimage.gaussian_filter(glow, 2 * radius) * rng.uniform(0, 1.5)
     glow += _stroma(rng, labels > 0, photos, 2 * radius) * rng.uniform(0, 0.25)
     glow += clouds(rng, 120).clip(0) * rng.uniform(0, 1)
