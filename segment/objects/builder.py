@@ -13,8 +13,8 @@ from segment.graph.builder import GraphBuilder
 from segment.graph.image_graph import ObjectGraph
 from segment.image.mosaic import sample_mosaic
 from segment.image.source import Image
+from segment.models.objects import maps_network, tuned_traits
 from segment.models.runtime import Model
-from segment.models.stored import load_model
 from segment.objects.basins import object_graph
 from segment.objects.confidence import confidence_of, doubts
 from segment.objects.counting import CountingCut
@@ -40,7 +40,7 @@ class Objects(GraphBuilder):
         Look only for objects of about this width, in pixels of the finest axis. By default,
         objects of every size are found.
     folder : path, optional
-        Other weights, from `python -m training --model objects`.
+        Other weights, from `segment.learn`, with the size and the channel that they learned.
     channel : int or tuple of int, optional
         The channel to count in, from 0 among those that were read, or several to combine. By
         default, colour is taken as it is, and of other channels the one that shows objects best.
@@ -64,11 +64,12 @@ class Objects(GraphBuilder):
     @property
     def network(self) -> Model:
         """The network that draws the objects' maps."""
-        return load_model("object_maps", self.folder)
+        return maps_network(self.folder)
 
     @property
     def _channels(self) -> tuple[int, ...]:
-        return (self.channel,) if isinstance(self.channel, int) else self.channel or ()
+        channel = tuned_traits(self.folder)[1] if self.channel is None else self.channel
+        return (channel,) if isinstance(channel, int) else channel or ()
 
     def suited_to(self, image: Image) -> "Objects":
         if len(image.shape) not in WORKING_DIAMETERS:
@@ -118,16 +119,25 @@ class Objects(GraphBuilder):
         if not known or self.folder or known.normalization.channels != self._channels:
             known = survey_objects(image, self.folder, self._channels).estimate
         assert known
-        return ObjectScale(
+        scale = ObjectScale(
             known.normalization,
             self.diameter or known.diameter,
             coarser_levels=0 if self.diameter else COARSER_LEVELS,
             most_confidence=1.0 if known.count else 1 - 1.25 * known.certainty,
         )
+        if self.diameter or not (learned := tuned_traits(self.folder)[0]):
+            return scale
+        # The learned size holds unless both networks see another, as at another magnification.
+        tuned = replace(scale, diameter=learned)
+        is_like = 1 / GROWTH < known.diameter / learned < GROWTH
+        if is_like or not known.is_of_objects:
+            return tuned
+        return tuned if _is_right_size(tuned, tuned.maps(image, self.network)[0], image) else scale
 
     def _may_refine(self, scale: ObjectScale, image: Image) -> bool:
         """Whether the image has detail that its main scale does not show."""
-        return not self.diameter and len(image.shape) == 2 and scale.zooms(image.steps).min() <= 1
+        is_size_known = self.diameter or tuned_traits(self.folder)[0]
+        return not is_size_known and len(image.shape) == 2 and scale.zooms(image.steps).min() <= 1
 
 
 @dataclass(frozen=True)
@@ -143,14 +153,11 @@ class FittedObjects(Objects):
         self, image: Image, known: ScaleEstimate | None
     ) -> tuple[ObjectScale, ObjectMaps]:
         maps = self.scale.maps(image, self.network)[0]
-        sizes = maps.size[maps.foreground > 0]
-        if len(sizes):
-            usual = np.average(sizes, weights=sizes**-maps.size.ndim)  # each object counts once
-            if 1 / GROWTH < usual / self.scale.width(image.steps) < GROWTH:
-                return self.scale, maps
+        if _is_right_size(self.scale, maps, image):
+            return self.scale, maps
         if not self.diameter:
             own = survey_objects(sample_mosaic(image), self.folder, self._channels).estimate
-            if own and own.field > 0 and own.count > 0.5:
+            if own and own.is_of_objects:
                 return super()._scale_and_maps(image, own)
         return self.scale, maps
 
@@ -162,6 +169,14 @@ def objects_for(image: Image) -> Objects | None:
         return None
     _estimates[image] = survey.estimate
     return Objects(channel=survey.channel)
+
+
+def _is_right_size(scale: ObjectScale, maps: ObjectMaps, image: Image) -> bool:
+    """Tell whether the maps show objects, of about the size that their scale was chosen for."""
+    if not len(sizes := maps.size[maps.foreground > 0]):
+        return False
+    usual = np.average(sizes, weights=sizes**-maps.size.ndim)  # each object counts once
+    return bool(1 / GROWTH < usual / scale.width(image.steps) < GROWTH)
 
 
 def _as_channel(channels: tuple[int, ...]) -> int | tuple[int, ...] | None:

@@ -9,8 +9,8 @@ from scipy import ndimage
 from segment.image.source import Image
 from segment.image.windows import between
 from segment.image.zoom import zoomed
+from segment.models.objects import survey_network
 from segment.models.runtime import run
-from segment.models.stored import load_model
 from segment.models.u_net import STRIDE
 from segment.objects.maps import network_input
 from segment.objects.normalization import Normalization, field_of_view, thumbnail
@@ -49,4 +49,4 @@ def thumbnail_odds(image: Image) -> Iterator[float]:
                 return
             normalization = Normalization.fit(sample.astype(np.result_type(taps, "f4")), True)
         values = zoomed(normalization.values(taps, mask, True), (0.5, 0.5))
-        yield float(run(load_model("object_scale"), network_input(values[None]))[1][0])
+        yield float(run(survey_network(), network_input(values[None]))[1][0])

@@ -14,8 +14,8 @@ from segment._runtime.arrays import Array, sigmoid
 from segment._runtime.threads import map_threads
 from segment.image.source import Image
 from segment.image.zoom import zoomed
+from segment.models.objects import survey_network
 from segment.models.runtime import Model, run
-from segment.models.stored import load_float_model, load_model
 from segment.models.u_net import padded
 from segment.objects import maps
 from segment.objects.normalization import Normalization
@@ -65,6 +65,11 @@ class ScaleEstimate:
     certainty: float
     trust: float
 
+    @property
+    def is_of_objects(self) -> bool:
+        """Whether it saw a field with at least one object, so that its diameter means something."""
+        return self.field > 0 and self.count > 0.5
+
     def evidence(self, shape: tuple[int, ...]) -> float:
         """Weigh whether an image of this shape has enough small objects to count: over 0 if so.
 
@@ -84,7 +89,7 @@ def estimate_scale(
     """Return the most trusted estimate over an image pyramid and the candidate normalisations."""
     planes = busiest_planes(image)
     sizes = range(min(max(int(math.log2(min(image.shape[-2:]) / LEAST_SIDE)), 0), 5) + 1)
-    model = load_model("object_scale", folder)
+    model = survey_network(folder)
 
     def best(normalization: Normalization) -> ScaleEstimate:
         def estimates(shrinks: list[float], model: Model) -> dict[float, ScaleEstimate]:
@@ -99,7 +104,7 @@ def estimate_scale(
         field = max(found[shrink].field for shrink in close)
         # A close call is made again in float32, so that rounding to 8 bits does not decide it.
         if field > FIELD - FIELD_ROUNDING and (len(close) > 1 or field < FIELD + FIELD_ROUNDING):
-            found = estimates(close, load_float_model("object_scale", folder))
+            found = estimates(close, survey_network(folder, is_exact=True))
         shrink = max(found, key=lambda each: found[each].trust)
         if _is_noise(image, found[shrink], planes, math.ceil(shrink)):
             return replace(found[shrink], normalization=normalization.blinded(), count=0)

@@ -12,7 +12,7 @@ from segment.image.mosaic import sample_mosaic
 from segment.image.source import Image
 from segment.image.values import value_range
 from segment.image.windows import Window, between
-from segment.models.stored import load_model
+from segment.models.objects import maps_network
 from segment.objects.confidence import confidence_of, doubts
 from segment.objects.first_look import CLEAR_PHOTO, photo_odds
 from segment.objects.levels import WORKING_DIAMETERS, ObjectScale, rough_objects
@@ -102,7 +102,7 @@ def _channel_scores(
     mask = None if image.mask is None else image.mask[plane]
     image = replace(image, pixels=image.pixels[plane], mask=mask, spacing=image.spacing[-2:])
     trial = image.read(_busiest_window(image, found, max(TRIAL_SIDE, TRIAL_WIDTHS * widest)))
-    model, scores = load_model("object_maps", folder), []
+    model, scores = maps_network(folder), []
     for each in found:
         if each.count < 0.5 or each.field < CLEAR_PHOTO:
             scores.append(0.0)
