@@ -26,10 +26,8 @@ from segment.superpixels.rag import RAG, summed_pairs
 
 FLOOR = 0.02  # the height of the foreground's rim
 # The height at which a saddle counts as its square. In a volume, sections blur and so raise it.
-SADDLE = {2: 0.32, 3: 0.5}
-# A neck's link for each cell, which is less in a volume, whose sections blur its borders.
-NECK = {2: 1.0, 3: 0.3}
-NECK_SURENESS = 40  # the power of the chance that a neck is no border
+SADDLE = {2: 0.32, 3: 1.0}
+LEVEL = 0.7  # a saddle this high, against the higher of its peaks, is a ripple on one ridge
 LOOP = 20.0  # a node's loop, for each unit of its mass
 CEILING = 0.27 / LOOP
 NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling
@@ -65,6 +63,7 @@ class Basins:
     """Sums over each basin and each saddle, which add up over an image's tiles.
 
     `area` and `certainty` are in the usual object's areas, and `sizes` in the image's pixels.
+    `level` counts the cells of each saddle that are about as high as its peaks.
     """
 
     area: Array
@@ -73,6 +72,7 @@ class Basins:
     sizes: Array
     pairs: Array
     links: Array
+    level: Array
 
     @classmethod
     def together(cls, parts: Sequence["Basins"]) -> "Basins":
@@ -82,7 +82,7 @@ class Basins:
             replace(part, pairs=part.pairs + first)
             for part, first in zip(parts, firsts, strict=False)
         )
-        nothing = cls(*np.empty((4, 0)), np.empty((2, 0), int), np.empty(0))  # type: ignore[call-arg]
+        nothing = cls(*np.empty((4, 0)), np.empty((2, 0), int), *np.empty((2, 0)))  # type: ignore[call-arg]
         return cls(
             *map(np.hstack, zip(*(vars(each).values() for each in (nothing, *moved)), strict=True))
         )
@@ -94,14 +94,25 @@ class Basins:
             for each in (self.area, self.mass, self.certainty, self.sizes)
         ]
         pairs, links = summed_pairs(groups[self.pairs], self.links)
-        return Basins(sums[0], sums[1], sums[2], sums[3], pairs, links)
+        level = summed_pairs(groups[self.pairs], self.level)[1]
+        return Basins(sums[0], sums[1], sums[2], sums[3], pairs, links, level)
 
     def among(self, chosen: Array) -> "Basins":
         """Keep only the `chosen` basins."""
         return self.grouped(np.where(chosen, np.cumsum(chosen) - 1, -1))
 
-    def image_graph(self, nodes: Array) -> ObjectGraph:
-        """Build the graph, less specks and doubtful components. `nodes` has each pixel's basin."""
+    def image_graph(self, nodes: Array, n_segments: int = 1) -> ObjectGraph:
+        """Build the graph, less specks and doubtful components. `nodes` has each pixel's basin.
+
+        The ripples of a ridge make one node, unless `n_segments` needs more. As a chain of many,
+        a long cell would have a low eigenvalue however strong its links.
+        """
+        ridges = linked(self.pairs[:, self.level > 0], len(self.area))
+        if n_segments > 1 and ridges.max(initial=-1) + 1 < 2 * n_segments:
+            ridges = np.arange(len(self.area))
+        return self.grouped(ridges)._image_graph(ridges, nodes)
+
+    def _image_graph(self, groups: Array, nodes: Array) -> ObjectGraph:
         component = linked(self.pairs, len(self.area))
         whole, sure = (
             np.bincount(component, each)[component] for each in (self.area, self.certainty)
@@ -110,7 +121,7 @@ class Basins:
         number = _numbered(self.pairs, self.links, self.sizes * (self.mass > 0), is_kept)
         kept = self.grouped(number)
         weights = _weights(kept.pairs, kept.links, kept.mass)
-        graph = Graph(weights, paint(nodes, number, -1), kept.sizes.astype(int))
+        graph = Graph(weights, paint(nodes, number[groups], -1), kept.sizes.astype(int))
         rag = RAG(kept.area, kept.pairs, kept.links, np.empty((len(kept.area), 0)))
         return ObjectGraph(graph, (kept.certainty / kept.area)[:, None], rag, CEILING)
 
@@ -130,17 +141,19 @@ def measure_basins(
     usual_area = (width / 2) ** axes * math.pi * (2 * axes - 2) / axes
     pixels = faces(labels)[0]
     pixels = pixels[:, is_own.take(pixels[0])]
-    links = height.take(pixels).min(axis=0) ** 4 / SADDLE[axes] ** 2
-    # A long cell's neck is low too, but there the network is sure that no two objects meet.
-    is_one = (1 - maps.border.take(pixels).max(axis=0)) ** NECK_SURENESS
-    links += NECK[axes] * is_one * sigmoid(maps.foreground.take(pixels).min(axis=0))
+    saddles, sides = height.take(pixels).min(axis=0), labels.take(pixels)
+    links = saddles**4 / SADDLE[axes] ** 2
+    peaks = np.zeros(count + 1, height.dtype)
+    np.maximum.at(peaks, labels, height)
+    is_level = saddles > LEVEL * peaks[sides].max(axis=0)
     widths = np.maximum(maps.size.take(inside), width)
     return Basins(
         np.bincount(own, minlength=count) / usual_area,
         np.bincount(own, height.take(inside) ** 2 / widths, count),
         np.bincount(own, chances, count) / usual_area,
         count_labels(nodes, count),
-        *summed_pairs(labels.take(pixels), links),
+        *summed_pairs(sides, links),
+        summed_pairs(sides, is_level)[1],
     )
 
 
@@ -153,7 +166,7 @@ def object_graph(
     if n_segments > 1 and labels.max() + 1 < 2 * n_segments:
         labels = _finer(labels, n_segments)
     nodes = full_size(labels, maps, zooms, image)
-    return measure_basins(labels, height, maps, width, nodes).image_graph(nodes)
+    return measure_basins(labels, height, maps, width, nodes).image_graph(nodes, n_segments)
 
 
 def _finer(parts: Array, count: int) -> Array:

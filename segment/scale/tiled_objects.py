@@ -139,7 +139,7 @@ class ObjectTiles:
 
     def _clusters(self, basins: Basins, count: int) -> Array:
         """Each basin's object, from 0, or −1."""
-        image_graph = basins.image_graph(np.arange(len(basins.area)))
+        image_graph = basins.image_graph(np.arange(len(basins.area)), count)
         if count:
             check_count(
                 count, "k (n_segments)", image_graph.graph.n_nodes, "places that can be told apart"
