@@ -1,5 +1,6 @@
 from . import metrics as metrics
 from .api import cluster as cluster
+from .api import learn as learn
 from .api import load as load
 from .api import ncut as ncut
 from .api import ncut_joint as ncut_joint
@@ -29,6 +30,7 @@ from .graph.points import MutualKnn as MutualKnn
 from .graph.superpixels import Superpixels as Superpixels
 from .io.read import read_image as read_image
 from .io.read import read_labels as read_labels
+from .learned import Model as Model
 from .objects.builder import Objects as Objects
 from .partition.discretize import discretize as discretize
 from .partition.merging import Merging as Merging

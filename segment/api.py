@@ -1,15 +1,17 @@
 """The public functions. Each checks its input and calls the pipeline."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 from segment import cutting
 from segment._runtime.blas import serial_blas
 from segment._runtime.seeds import Seed, as_seed
 from segment.assay.steps import Assay
+from segment.choices import TASKS
 from segment.clustering import Clustering
 from segment.cues.intensity import Intensity
-from segment.errors import InputError, check_count
+from segment.errors import InputError, check_choice, check_count
 from segment.graph.from_networkx import is_networkx
 from segment.graph.graph import Graph, as_graph
 from segment.graph.nystrom import Nystrom
@@ -28,6 +30,9 @@ from segment.spectral.embed import LARGE_TOLERANCE, embed
 from segment.spectral.extension import Extension
 from segment.store import load as loading
 
+if TYPE_CHECKING:
+    from segment.learned import Model
+
 
 def ncut(
     image: Any,
@@ -35,6 +40,7 @@ def ncut(
     *,
     level: float | None = None,
     recipe: Recipe | str | None = None,
+    model: "Model | FilePath | None" = None,
     mask: Any = None,
     scribbles: Any = None,
     features: Any = None,
@@ -69,6 +75,9 @@ def ncut(
         By default "photo" for 2-D grey and colour images, and "intensity" for the rest. With
         no count, level or scribbles, a field of many like objects gets "objects": each has a
         label of its own, and the background is 0.
+    model : Model or path, optional
+        What `learn` gave, or its folder, or a folder of trained weights. It needs no `recipe`.
+        A model of classes makes a region of each connected part of each class.
     mask : path or array, optional
         Pixels where it is zero are left out, and get label 0.
     scribbles : path or array, optional
@@ -115,7 +124,17 @@ def ncut(
            [1, 1, 2]], dtype=int32)
     """
     assay = Assay(cell_channel, expand, min_size, max_size, drop_edge)
-    image = read_image(
+    read: Any = read_image
+    trained = None
+    if model is not None:
+        from segment import learned
+        from segment.teaching import predicting, reading
+
+        if trained := learned.as_model(model):
+            read = partial(reading.read_for, trained)
+        else:
+            recipe = learned.with_weights(recipe, cast(FilePath, model))
+    image = read(
         image,
         mask=mask,
         channel_axis=channel_axis,
@@ -132,7 +151,68 @@ def ncut(
     request = cutting.as_request(image, n_segments, level, scribbles)
     if superpixels is not None:
         recipe = cutting.with_superpixels(recipe, image, superpixels)
-    return Segmentation(cutting.cut(image, request, recipe, as_seed(rng), features, assay=assay))
+    if trained is None:
+        state = cutting.cut(image, request, recipe, as_seed(rng), features, assay=assay)
+        return Segmentation(state)
+    if features is not None:
+        recipe = cutting.with_features(recipe, image, features)
+    how: Any = {"request": request, "recipe": recipe, "assay": assay}
+    return Segmentation(predicting.predicted(image, trained, as_seed(rng), **how))
+
+
+def learn(
+    images: Any,
+    labels: Any = None,
+    task: str | None = None,
+    *,
+    classes: Any = None,
+    background: bool = False,
+    channel_axis: ChannelAxis = ...,
+    rng: Seed = 0,
+) -> "Model":
+    """Learn from a few examples, to label other images by `ncut(image, model=model)`.
+
+    Parameters
+    ----------
+    images : sequence of images, or of Segmentation
+        Images are as for `ncut`; for masks and other options, pass the results of `read_image`.
+        Of results, only a person's work teaches: named regions, strokes, corrections and what
+        was confirmed.
+    labels : sequence of paths or arrays
+        One for each image, and none for results. For classes: numbers or colours, with 0 where
+        unmarked. For objects: a value for each, 0 for background, and −1 where nothing is known.
+    task : "classes" or "objects", optional
+        By default "classes", unless the results are corrected counts with no names. "objects"
+        needs the extra "train".
+    classes : sequence or dict of str, optional
+        The names of the labels' numbers. By default, those in a list beside the label files.
+    background : bool
+        Whether what is unmarked is a class too, with the number 0. In masks it always is.
+    channel_axis : int or None
+        As for `ncut`. By default, the axis that an array has beyond those of its labels.
+    rng : int, Generator or None
+
+    Returns
+    -------
+    Model
+    """
+    from segment.learned import Model, lessons_in
+    from segment.learning.fitting import fit_model
+    from segment.store.class_list import numbers_in
+    from segment.store.naming import top_folder
+    from segment.teaching.lessons import model_from
+
+    check_choice(task or TASKS[0], TASKS, "task")
+    if labels is not None:
+        lessons = lessons_in(images, labels, task or "classes", classes, background, channel_axis)
+        return Model(fit_model(lessons, task or "classes", as_seed(rng)))
+    results = list(images) if isinstance(images, Iterable) else [images]
+    if not all(isinstance(each, Segmentation) for each in results) or classes is not None:
+        raise InputError("learn takes images and their labels, or else results and no more")
+    states = [each._state for each in results]
+    homes = (top_folder(at, each.title) for each in states if (at := each.provenance.base))
+    numbers = numbers_in(next(homes, None))
+    return Model(model_from(states, task, as_seed(rng), numbers=numbers, background=background))
 
 
 def ncut_joint(

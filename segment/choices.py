@@ -3,6 +3,7 @@
 LAPLACIANS = ("random_walk", "symmetric", "unnormalized")
 METHODS = ("axis_align", "quick_kway", "kmeans", "recursive", "qr")
 METRICS = ("euclidean", "cosine")
+TASKS = ("classes", "objects")
 STYLES = ("fill", "outline", "mean")
 
 # The keys of `recipes.SIMILARITIES` and `recipes.RECIPES`; a test holds them equal.
@@ -16,6 +17,11 @@ RECIPE_OPTIONS = {
     "objects": ("diameter", "model"),
 }
 RECIPE_NAMES = tuple(RECIPE_OPTIONS)
+
+
+def recipe_of_weights(trained: set[str]) -> str | None:
+    """The recipe that a folder of weights is for, given the stems of its files."""
+    return next((name for name in ("objects", "photo", "deep") if name in trained), None)
 
 
 def recipes_with(option: str) -> tuple[str, ...]:

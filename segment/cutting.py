@@ -178,7 +178,7 @@ def joint_result(joint: JointCut, index: int) -> ResultState:
     """One image of a joint cut. Its edits follow its own hierarchy, and change no other image."""
     image, solved = joint.image_set.images[index], joint.image_set.solved[index]
     labels = NodeLabels(solved.graph, joint.labels[joint.tables[index]])
-    selection = Selection(Given(int(joint.labels.max()), shared=True))
+    selection = Selection(Given(int(joint.labels.max()), True, joint.digest))
     result = ResultState(image, solved.recipe, solved.seed, selection, labels, labels)
     return replace(result, solves=Solves(solved), joint=(joint, index))
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from segment import pipeline
+from segment._runtime.arrays import as_numbers
 from segment._runtime.blas import serial_blas
 from segment.assay.steps import Assay
 from segment.errors import InputError, warn
@@ -25,6 +26,7 @@ from segment.recipes import RECIPES
 from segment.selection import (
     AddCell,
     Classify,
+    Confirm,
     Correct,
     Count,
     Edit,
@@ -108,6 +110,21 @@ def classify(state: ResultState, labels: Any, name: str) -> ResultState:
     return edited(state, Classify(_checked(state, np.ravel(labels).tolist()), name))
 
 
+def confirm(state: ResultState, box: Any = None) -> ResultState:
+    """Note that a person found a result right: all of it, or within two corners."""
+    if box is None:
+        return edited(state, Confirm())
+    shape, ends = state.source.shape, as_numbers(box, "box").ravel()
+    if len(ends) != 2 * len(shape) or not np.isfinite(ends).all():
+        raise InputError(
+            f"a box is two corners, each with a number for each of {state.source.axes}"
+        )
+    first, last = np.rint(ends).reshape(2, -1).clip(0, shape).astype(int)
+    if np.any(first >= last):
+        raise InputError("the box is empty, or lies outside the image")
+    return edited(state, Confirm((*first.tolist(), *last.tolist())))
+
+
 def class_name(name: Any) -> str:
     """A checked name for a class, less the spaces around it."""
     if not isinstance(name, str) or len(name) > LONGEST_CLASS or not name.isprintable():
@@ -182,10 +199,15 @@ def frame(state: ResultState, index: int) -> ResultState:
     """One frame of a time-lapse, with its labels and their classes, as a result of its own."""
     _check_frame(state, index)
     labels = ArrayLabels(Runs.of(state.labels.read(frame_window(state, index))[0]))
-    classes = state.selection.classes
-    named = [Classify((each,), classes[each]) for each in labels.ids.tolist() if each in classes]
-    request, assay = Given(fresh_label(state) - 1), state.selection.assay
-    selection = Selection(request, tuple(named), fixed=len(named), assay=assay)
+    prediction, assay = state.selection.prediction, state.selection.assay
+    first, classes = prediction.classes if prediction else {}, state.selection.classes
+    named = [
+        Classify((each,), classes.get(each, ""))
+        for each in labels.ids.tolist()
+        if each in state.selection.named or classes.get(each) != first.get(each)
+    ]
+    request = Given(fresh_label(state) - 1)
+    selection = Selection(request, tuple(named), len(named), assay=assay, prediction=prediction)
     nuclei = state.nuclei and ArrayLabels(Runs.of(state.nuclei.read(frame_window(state, index))[0]))
     result = ResultState(
         state.source.one_frame(index), state.recipe, state.seed, selection, labels, labels

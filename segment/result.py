@@ -2,8 +2,8 @@
 
 import math
 import weakref
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, final
 
@@ -16,6 +16,7 @@ from segment.cutout_result import Cutout, cutout_of
 from segment.errors import needs
 from segment.graph.graph import Graph
 from segment.image.source import MAX_PIXELS, Image
+from segment.image.windows import Window
 from segment.io.files import FilePath
 from segment.io.write import preview
 from segment.labels.base import LabelMap
@@ -25,6 +26,8 @@ from segment.render.preview import overlay_of
 from segment.spectral.spectrum import Spectrum
 from segment.state import ResultState
 from segment.store import describe, save
+from segment.store.class_list import numbers_in
+from segment.store.naming import top_folder
 from segment.support import require
 
 
@@ -71,8 +74,11 @@ class Segmentation:
 
     @property
     def confidence(self) -> float | None:
-        """From 0 to 1, the accuracy to expect of a count before any edit. None for regions."""
-        return self._state.tally.confidence if self._state.tally else None
+        """From 0 to 1, how far a count or a model's classes can be trusted, before any edit.
+
+        It is None for plain regions.
+        """
+        return self._state.confidence
 
     @property
     def counted_in(self) -> tuple[int, ...]:
@@ -86,7 +92,7 @@ class Segmentation:
 
     @property
     def classes(self) -> dict[int, str]:
-        """The class of each region that has one, by label."""
+        """The class of each region that has one, named or predicted, by label."""
         return self._state.classes
 
     @property
@@ -121,6 +127,20 @@ class Segmentation:
             self._state.solved  # noqa: B018 (so that the report is of these labels)
         value = self._state.report()["ncut_value"]
         return math.nan if value is None else float(value)
+
+    def class_map(self) -> Array:
+        """Map the class of each pixel.
+
+        Returns
+        -------
+        int32 array
+            0 for none. A model's classes have the numbers of the labels that it learned from, and
+            the labels of strokes and joint cuts are classes. Other named classes are numbered as
+            in their folder's list, and else in the order of their names.
+        """
+        state, base = self._state, self._state.provenance.base
+        numbers = state.class_numbers(numbers_in(base and top_folder(base, state.title)))
+        return _as_array(state.labels, partial(state.class_map, numbers))
 
     def recut(
         self, n_segments: int | None = None, *, level: float | None = None, scribbles: Any = None
@@ -242,6 +262,21 @@ class Segmentation:
         Segmentation
         """
         return Segmentation(editing.classify(self._state, labels, name))
+
+    def confirm(self, box: Sequence[float] | None = None) -> "Segmentation":
+        """Say that the result is right, so that `learn` takes its predictions as examples too.
+
+        Parameters
+        ----------
+        box : (top, left, bottom, right), optional
+            The part that is right, by default all. In a volume, each corner starts with its slice.
+
+        Returns
+        -------
+        Segmentation
+            No later model changes that part.
+        """
+        return Segmentation(editing.confirm(self._state, box))
 
     def undo(self) -> "Segmentation":
         """Drop the last edit, also one that was saved and loaded since.
@@ -399,13 +434,15 @@ class Segmentation:
         return f"Segmentation({self.n_segments} segments, {shape}, {self.recipe.name})"
 
 
-def _as_array(label_map: LabelMap) -> Array:
+def _as_array(label_map: LabelMap, read: Callable[[Window], Array] | None = None) -> Array:
+    """A label map's labels, or what `read` makes of them."""
+    read = read or label_map.read
     if math.prod(label_map.shape) <= MAX_PIXELS:
-        return label_map.read()
+        return read(())
     cache = ArrayCache.temporary()
     labels = np.memmap(cache.folder / "labels", np.int32, "w+", shape=label_map.shape)
     weakref.finalize(labels, id, cache)  # which keeps the file for as long
     for block in label_map.blocks():
         if len(label_map.ids_near(block)):
-            labels[block] = label_map.read(block)
+            labels[block] = read(block)
     return labels

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from segment._runtime.arrays import Array
 from segment.assay.steps import Assay
 from segment.image.runs import Runs
+from segment.image.windows import Window, between, whole
 from segment.labels.base import LabelMap
 from segment.labels.nodes import NodeLabels
 from segment.partition.correct import correct
@@ -32,23 +34,57 @@ class Level:
 
 @dataclass(frozen=True)
 class Scribbles:
-    """A request for the labels that strokes spread."""
+    """A request for the labels that strokes spread. `names` pairs labels with their classes."""
 
     strokes: Runs
+    names: tuple[tuple[int, str], ...] = ()
 
 
 @dataclass(frozen=True)
 class Given:
     """Labels that cannot be derived from the image alone: a frame's, a file's or a joint cut's.
 
-    `count` is the highest number in use, here or elsewhere. Those of a joint cut are `shared`.
+    `count` is the highest number in use, here or elsewhere. Those of a joint cut are `shared`,
+    among the results that have the same `cut`.
     """
 
     count: int
     shared: bool = False
+    cut: str = ""
 
 
 Request = Count | Level | Scribbles | Given
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The classes that regions have before any edit. No person gave them in this image.
+
+    Attributes
+    ----------
+    labels, places : int array
+        Regions, and the place of each one's class in `names`, from 1.
+    names : tuple of str
+    numbers : tuple of int
+        Of all the classes, also of those that no region has.
+    model : str
+        The digest of the model, or "" for the names that joint labels got in other images.
+    confidence : float or None
+    is_doubtful : bool
+    """
+
+    labels: Array
+    places: Array
+    names: tuple[str, ...]
+    numbers: tuple[int, ...]
+    model: str = ""
+    confidence: float | None = None
+    is_doubtful: bool = False
+
+    @cached_property
+    def classes(self) -> Classes:
+        pairs = zip(self.labels.tolist(), self.places.tolist(), strict=True)
+        return {label: self.names[place - 1] for label, place in pairs}
 
 
 class Edit:
@@ -105,7 +141,8 @@ class Repaint(Edit):
     def update(self, classes: Classes, edited: set[int]) -> None:
         painted = self.labels.ids().tolist()
         if self.parent:
-            classes.update(dict.fromkeys(painted, classes.get(self.parent, "")))
+            inherited = classes.get(self.parent, "")
+            classes.update({label: classes.get(label) or inherited for label in painted})
         edited.update(painted, [self.parent])
 
 
@@ -114,6 +151,21 @@ class AddCell(Repaint):
     """A repaint that makes a cell, with the patch that marks its `nucleus`."""
 
     nucleus: Runs = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Keep(Repaint):
+    """A repaint that brings back a person's regions over a new prediction. It corrects nothing."""
+
+
+@dataclass(frozen=True)
+class Confirm(Edit):
+    """A person found all to be right, or all in a `box`: its first corner, and then its last."""
+
+    box: tuple[int, ...] | None = None
+
+    def window(self, shape: tuple[int, ...]) -> Window:
+        return between(self.box[: len(shape)], self.box[len(shape) :]) if self.box else whole(shape)
 
 
 @dataclass(frozen=True)
@@ -153,7 +205,7 @@ class Split(GraphEdit):
         return split(partition, labels, self.label, self.fresh, seed)
 
     def update(self, classes: Classes, edited: set[int]) -> None:
-        classes[self.fresh] = classes.get(self.label, "")
+        classes[self.fresh] = classes.get(self.fresh) or classes.get(self.label, "")
         edited.update([self.label, self.fresh])
 
 
@@ -199,6 +251,7 @@ class Selection:
         Whether the caller left the recipe to be chosen, as a recut then does too.
     assay : Assay or None
         What was done to the objects that were found, before any edit.
+    prediction : Prediction or None
     """
 
     request: Request
@@ -206,6 +259,7 @@ class Selection:
     fixed: int = 0
     chose_recipe: bool = False
     assay: Assay | None = None
+    prediction: Prediction | None = None
 
     @property
     def is_shared(self) -> bool:
@@ -218,8 +272,37 @@ class Selection:
 
     @property
     def classes(self) -> Classes:
-        """The class of each label that was given one, whether or not it still occurs."""
-        return {label: name for label, name in self._outcome[0].items() if label and name}
+        """The class of each label that has one, whether or not it still occurs."""
+        return self._outcome[0]
+
+    @cached_property
+    def named(self) -> Classes:
+        """Those of `classes` that a person gave, and that were not predicted."""
+        own = self._after_edits({})[0]
+        return {label: name for label, name in own.items() if self.classes.get(label) == name}
+
+    @property
+    def first_classes(self) -> Classes:
+        """The classes before any edit."""
+        strokes = dict(self.request.names) if isinstance(self.request, Scribbles) else {}
+        return strokes | (self.prediction.classes if self.prediction else {})
+
+    def label_numbers(self, ids: Array) -> dict[int, int]:
+        """If labels are classes, as those of strokes and joint cuts are, each of these regions'.
+
+        A part that was split off a region has that region's number.
+        """
+        if not (self.is_shared or isinstance(self.request, Scribbles)):
+            return {}
+        first = {label: str(label) for label in ids.tolist()}
+        for edit in self.edits:
+            if parent := getattr(edit, "parent", 0):
+                own = {parent: first.get(parent, str(parent))}
+                edit.update(own, set())
+                first |= own
+            elif isinstance(edit, Recut):
+                first = {label: name for label, name in first.items() if label in edit.kept}
+        return {label: int(first[label]) for label in ids.tolist() if label in first}
 
     @property
     def worked_on(self) -> set[int]:
@@ -231,7 +314,10 @@ class Selection:
 
     @cached_property
     def _outcome(self) -> tuple[Classes, set[int]]:
-        outcome: tuple[Classes, set[int]] = {}, set()
+        return self._after_edits(self.first_classes)
+
+    def _after_edits(self, classes: Classes) -> tuple[Classes, set[int]]:
+        edited: set[int] = set()
         for edit in self.edits:
-            edit.update(*outcome)
-        return outcome
+            edit.update(classes, edited)
+        return {label: name for label, name in classes.items() if label and name}, edited

@@ -14,9 +14,13 @@ from segment._runtime.array_cache import ArrayCache
 from segment._runtime.arrays import Array
 from segment.assay.tally import Tally
 from segment.image.source import Source
-from segment.labels.base import LabelMap
+from segment.image.windows import Window
+from segment.labels.base import LabelMap, looked_up
 from segment.labels.nodes import NodeLabels
+from segment.labels.nuclei import NuclearLabels
+from segment.learning.numbers import numbered
 from segment.objects.builder import FittedObjects
+from segment.objects.confidence import DOUBTFUL
 from segment.recipes import Recipe, as_recipe
 from segment.scale.joint import JointCut
 from segment.selection import AddCell, Count, Edit, Given, Selection
@@ -46,6 +50,8 @@ class Provenance:
         The lists of edits that `undo` went back from.
     survey : mapping or None
         What its batch saw of its image, for the images that join the batch later.
+    batch : mapping or None
+        What its batch searched and how it read the images, so that a model can run it again.
     """
 
     base: Path | None = None
@@ -56,6 +62,7 @@ class Provenance:
     matching: Mapping[str, LabelMap] = field(default_factory=dict)
     undone: tuple[tuple[Edit, ...], ...] = ()
     survey: Mapping[str, Any] | None = None
+    batch: Mapping[str, Any] | None = None
 
 
 @dataclass(eq=False)
@@ -148,6 +155,11 @@ class ResultState:
         return found and reduce(lambda nuclei, patch: nuclei.repainted(patch), added, found)
 
     @property
+    def nuclei_or_labels(self) -> LabelMap:
+        """The objects that were counted, before they grew into any cells."""
+        return NuclearLabels(self.labels, self.nuclei) if self.nuclei else self.labels
+
+    @property
     def spectrum(self) -> Spectrum:
         return self.joint[0].spectrum if self.joint else self.solved.spectrum
 
@@ -162,6 +174,46 @@ class ResultState:
         """The class of each region that has one."""
         named, ids = self.selection.classes, self.labels.ids
         return {label: named[label] for label in ids[np.isin(ids, list(named))].tolist()}
+
+    @cached_property
+    def class_names(self) -> dict[int, str]:
+        """As `classes`, where a stroke's or joint cut's label with no name goes by its number."""
+        numbers = self.selection.label_numbers(self.labels.ids)
+        return {label: str(number) for label, number in numbers.items()} | self.classes
+
+    @cached_property
+    def class_wishes(self) -> dict[str, int | None]:
+        """Each class, with the number that a model, strokes or a joint cut gave it, if any did."""
+        prediction = self.selection.prediction
+        wishes: dict[str, int | None] = {}
+        if prediction and prediction.model:
+            wishes |= zip(prediction.names, prediction.numbers, strict=True)
+        for label, number in self.selection.label_numbers(self.labels.ids).items():
+            wishes.setdefault(self.class_names[label], number)
+        return wishes | dict.fromkeys(sorted(set(self.classes.values()) - set(wishes)))
+
+    def class_numbers(self, listed: Mapping[str, int] = {}) -> dict[str, int]:
+        """The number of each class: its own, or else that in its folder's list, or a new one."""
+        own = {name: number for name, number in self.class_wishes.items() if number is not None}
+        return numbered({**listed, **dict.fromkeys(self.class_wishes), **listed}, numbered(own))
+
+    def class_map(self, numbers: Mapping[str, int], window: Window = ()) -> Array:
+        """The number of each pixel's class in a window, and 0 for none."""
+        table = {label: numbers[name] for label, name in self.class_names.items()}
+        return looked_up(self.labels.read(window), table)
+
+    @property
+    def confidence(self) -> float | None:
+        """From 0 to 1, how far a count and predicted classes can be trusted: the lower of them."""
+        known = (each.confidence for each in (self.tally, self.selection.prediction) if each)
+        return min((each for each in known if each is not None), default=None)
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether its confidence is so low that a person should check it."""
+        prediction = self.selection.prediction
+        is_bad_count = self.tally is not None and self.tally.confidence < DOUBTFUL
+        return is_bad_count or (prediction is not None and prediction.is_doubtful)
 
     @property
     def can_replay(self) -> bool:

@@ -65,9 +65,17 @@ def outcome_of(
 ) -> Outcome:
     """The outcome for an image whose results have these records. One with edits is no doubt."""
     detail = "up to date with " * (status == "skipped") + summary(records)
-    doubts = [each["confidence"] for each in records if each.get("doubtful") and not each["edits"]]
-    return Outcome(
-        source, status, detail, written, (), _method(records[0]), min(doubts, default=None)
+    outcome = Outcome(source, status, detail, written, (), _method(records[0]))
+    unchecked = [each for each in records if "confidence" in each and not each["edits"]]
+    if not unchecked:
+        return outcome
+    worst = min(unchecked, key=lambda record: record["confidence"])
+    is_of_count = "counted_in" in worst and worst.get("count_confidence", 0) <= worst["confidence"]
+    return replace(
+        outcome,
+        doubt=worst["confidence"] if worst.get("doubtful") else None,
+        doubt_about="the count" if is_of_count else "the labelling",
+        confidence=worst["confidence"],
     )
 
 
@@ -84,7 +92,8 @@ def _method(record: Mapping[str, Any]) -> str:
         for number in record.get("counted_in", ())
     ]
     where = f" in channel{'s' * (len(channels) > 1)} {' and '.join(channels)}" * bool(channels)
-    return f"the {_recipe_of(record)} recipe{where}"
+    how = "model" if "model" in record["settings"] else f"{_recipe_of(record)} recipe"
+    return f"the {how}{where}"
 
 
 def same_cut(job: Job, source: Path) -> Iterator[tuple[str, list[SavedResult]]]:
@@ -113,6 +122,29 @@ def same_pixels(job: Job, source: Path) -> Iterator[list[SavedResult]]:
             for each in found
         ):
             yield found
+
+
+def with_work(job: Job, source: Path) -> list[SavedResult]:
+    """The results of an image's pixels that hold a person's work, however they were cut.
+
+    The latest is first.
+    """
+    target, matcher = job.targets[source], PixelMatcher(job, source)
+    found = [each for _, family in target.names.in_use() for each in family]
+    found += [SavedResult(ResultPaths(target.names.folder / base)) for base in target.siblings]
+    own = [
+        each
+        for each in found
+        if each.record
+        and each.has_work
+        and each.is_of(str(source), job.digests[source])
+        and all(
+            each.record["read"].get("options", {}).get(name) == getattr(job.settings, name)
+            for name in ("series", "time")
+        )
+        and matcher.matches(each.record)
+    ]
+    return sorted(own, key=lambda each: each.rank, reverse=True)
 
 
 def _has_same_companions(record: Mapping[str, Any], source: Path) -> bool:

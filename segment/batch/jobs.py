@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from segment.batch.settings import Settings
 from segment.io.files import file_digest
+from segment.store.model_record import RECORD
 from segment.store.naming import Names
 
 Status = Literal["done", "skipped", "failed", "tiled"]  # the last is handed back, to be shared out
@@ -23,7 +24,8 @@ class Target:
     """Where an image's results may go, and the bases there that hold results at other counts.
 
     `title` is its path within the folder searched, and `layers` are its own mask and so on.
-    `channel_files` are the files of its other channels.
+    `channel_files` are the files of its other channels. `batch` is an input and an output folder
+    with which the command would find the image again, and put its results here.
     """
 
     names: Names
@@ -31,6 +33,7 @@ class Target:
     title: str = ""
     layers: Mapping[str, Path] = field(default_factory=dict)
     channel_files: tuple[Path, ...] = ()
+    batch: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ class Job:
         settings = self.settings.of_the_cut()
         if os.path.isdir(settings.get("model", "")):
             weights = sorted(Path(settings["model"]).glob("*.npz"))
+            weights += Path(settings["model"]).glob(RECORD)
             settings["model"] = [os.path.basename(settings["model"]), *map(file_digest, weights)]
         text = json.dumps([settings, *self.digests.values()], default=bool)
         return hashlib.sha256(text.encode()).hexdigest()
@@ -137,7 +141,8 @@ class Outcome:
     """`detail` is the cause of a failure, or what was found.
 
     `written` is the file, or the files' pattern. `notes` are what the user should know besides.
-    `method` names the recipe and any channel, and `doubt` is the confidence of a doubtful count.
+    `method` names the recipe and any channel. `doubt` is the confidence of a result that should be
+    checked, and `doubt_about` what is doubtful. `confidence` is that of any that has no edits.
     """
 
     source: Path
@@ -147,3 +152,5 @@ class Outcome:
     notes: tuple[str, ...] = ()
     method: str = ""
     doubt: float | None = None
+    doubt_about: str = "the count"
+    confidence: float | None = None

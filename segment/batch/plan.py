@@ -36,7 +36,9 @@ def plan(
     """The jobs, and the inputs that fail before any work. Files that are no images go to `left`."""
     failures: list[Outcome] = []
     left = [] if left is None else left
-    titles = _find(_expanded(inputs), settings, failures, left)
+    inputs = _expanded(inputs)
+    searched = {Path(os.path.abspath(path)) for path in inputs if path.is_dir()}
+    titles = _find(inputs, settings, failures, left)
     titles, sets = _by_channel_set(titles, settings, failures, left)
     names = {source: each.name for source, each in sets.items()}
     others = {source: each.files[1:] for source, each in sets.items()}
@@ -49,6 +51,7 @@ def plan(
             title=titles[source],
             layers=layers[source],
             channel_files=others.get(source, ()),
+            batch=_batch_of(source, titles[source], searched, output),
         )
         for source, target in _targets(
             folders, names, settings, set(map(os.path.realpath, read))
@@ -56,6 +59,17 @@ def plan(
     }
     groups = [targets] if settings.joint and targets else [dict([each]) for each in targets.items()]
     return [Job(group, settings, force) for group in groups], failures
+
+
+def _batch_of(source: Path, title: str, searched: set[Path], output: Path) -> tuple[Path, Path]:
+    """The one input that finds an image, and the output with which its results lie as they do.
+
+    Of several folders, each has a subfolder of the output.
+    """
+    given = next((folder for folder in source.parents if folder in searched), source)
+    is_one_of_several = given != source and (given.parent / title).parent == source.parent
+    inner = given.name if is_one_of_several and not is_zarr(given) else ""
+    return given, Path(os.path.abspath(output / inner))
 
 
 def _expanded(inputs: Sequence[Path]) -> list[Path]:

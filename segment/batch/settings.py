@@ -15,10 +15,12 @@ from segment.choices import (
     METRICS,
     RECIPE_NAMES,
     STYLES,
+    recipe_of_weights,
     recipes_with,
 )
 from segment.export import EXPORTS
 from segment.io.channel_sets import check_words
+from segment.store.model_record import is_learned, model_record
 
 Parse = Callable[[str], Any]
 
@@ -83,6 +85,9 @@ READING = (
 )
 # The settings that say what to read and which labels are wanted, but not how to cut.
 OF_INPUTS = {"counts", "level", "mask", "scribbles", "seed", "channel_axis", *READING}
+OF_ASSAYS = {"cell_channel", "expand", "min_size", "max_size", "drop_edge"}
+# Those that a record notes, as they still hold when a model labels its batch again.
+NOTED = {"mask", "channel_axis", "overlay", "export", *READING, *OF_ASSAYS}
 
 
 def option(
@@ -119,6 +124,12 @@ class Settings:
         "default: objects for a field of many like objects; else photo for 2-D grey and colour, "
         "and intensity for the rest",
         choices=RECIPE_NAMES,
+    )
+    model: str | None = option(
+        MAIN,
+        "a folder from segment learn, or of trained weights; for --recipe deep, or a DINOv2 model",
+        type=_model,
+        metavar="FOLDER",
     )
     level: float | None = option(
         MAIN,
@@ -235,13 +246,6 @@ class Settings:
         metavar="NAME",
     )
 
-    model: str | None = option(
-        STAGES,
-        "a folder of weights from python -m training; for --recipe deep, or a DINOv2 model",
-        needs=("recipe", None, *recipes_with("model")),
-        type=_model,
-        metavar="NAME",
-    )
     features: Path | None = option(
         STAGES, "your own feature map, as .npy", needs=ON_SUPERPIXELS, type=_file, metavar="PATH"
     )
@@ -321,20 +325,26 @@ class Settings:
     @property
     def assay(self) -> dict[str, Any]:
         """The steps of an assay that were asked for, as keywords of `Assay`."""
-        given = self.of_the_cut()
-        steps = (each.name for each in fields(self) if each.metadata["group"] == ASSAY)
-        return {name: given[name] for name in steps if name in given}
+        return {name: value for name, value in self.of_the_cut().items() if name in OF_ASSAYS}
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        """The record of the model, if it is one that `segment learn` made."""
+        return model_record(self.model) if self.model and is_learned(self.model) else {}
 
     @property
     def trained(self) -> set[str]:
         """The recipes for which the model's folder has weights."""
+        if learned := self.learned:
+            return {"objects"} & {Path(name).stem for name in learned["digests"]}
         return {path.stem for path in Path(self.model).glob("*.npz")} if self.model else set()
 
     @property
     def recipe_name(self) -> str | None:
         """The recipe that is named, or that other options need."""
-        is_count = self.diameter or self.assay or "objects" in self.trained
-        return self.recipe or ("objects" if is_count else None)
+        if self.recipe is None and (self.diameter or self.assay or self.learned.get("counter")):
+            return "objects"
+        return self.recipe or recipe_of_weights(self.trained)
 
     @property
     def leaves_recipe(self) -> bool:
@@ -344,6 +354,8 @@ class Settings:
     @property
     def leaves_choice(self) -> bool:
         """Whether the images decide if they are counted, or in which channel."""
+        if self.learned:
+            return False
         if self.recipe_name == "objects":
             return len(self.channels or ()) != 1
         return self.leaves_recipe and not self.of_the_cut().keys() & {
@@ -356,6 +368,12 @@ class Settings:
     def suffixes(self) -> tuple[str, ...]:
         """What follows an image's name in each of its results: for several k, .k4 and so on."""
         return tuple(f".k{count}" for count in self.counts) if len(self.counts) > 1 else ("",)
+
+    def noted(self) -> dict[str, Any]:
+        """Those of `NOTED` that were given, as plain values."""
+        given = (each for each in fields(self) if getattr(self, each.name) != each.default)
+        values = {each.name: getattr(self, each.name) for each in given if each.name in NOTED}
+        return values | ({"mask": str(self.mask)} if self.mask else {})
 
     def of_the_cut(self) -> dict[str, Any]:
         """The settings that decide the labels, less defaults so that new options change nothing."""

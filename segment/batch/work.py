@@ -1,8 +1,10 @@
 """Carries out one job: settings become a Recipe, and files become results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, fields, is_dataclass, replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -13,15 +15,16 @@ from segment import cutting
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.executor import Executor
 from segment.assay.steps import Assay
-from segment.batch.earlier import clear_stale, outcome_of, same_cut, same_pixels
+from segment.batch.earlier import clear_stale, outcome_of, same_cut, same_pixels, with_work
 from segment.batch.jobs import Choice, Job, Outcome
 from segment.batch.settings import READING, Settings
-from segment.errors import InputError
+from segment.errors import InputError, gathered_notes
 from segment.export import check_exports
 from segment.image.source import ChannelAxis, Image, Source
 from segment.io.formats.ome_zarr import library
 from segment.io.read import read_image
 from segment.io.write import label_formats
+from segment.learning.model import ModelState
 from segment.partition.recursive import Recursive
 from segment.recipes import SIMILARITIES, Recipe, as_recipe
 from segment.state import ResultState
@@ -35,7 +38,11 @@ def recipe_for(settings: Settings, images: list[Image]) -> Recipe | None:
     if settings.leaves_recipe:
         return None
     name, model, trained = settings.recipe_name, settings.model, settings.trained
-    if model and name not in ("deep", "objects") and "photo" not in trained:
+    if settings.learned:
+        model = model if trained else None
+    elif model and not os.path.exists(model) and name != "deep":
+        raise InputError(f"there is no folder {model}; a DINOv2 model needs --recipe deep")
+    elif model and name not in ("deep", "objects") and "photo" not in trained:
         raise InputError(f"{model} holds no trained weights; a DINOv2 model needs --recipe deep")
     is_dinov2 = name == "deep" and "deep" not in trained
     recipe = _with_fields(
@@ -83,6 +90,13 @@ def _with_fields(stage: Any, **values: Any) -> Any:
     return replace(stage, **changes)
 
 
+def model_of(settings: Settings) -> ModelState:
+    """The learned model that the settings name."""
+    from segment.store.model_folder import load_model
+
+    return load_model(settings.model or "")
+
+
 def read(source: Path, job: Job) -> Source:
     settings = job.settings
     axis: ChannelAxis = ...
@@ -91,6 +105,10 @@ def read(source: Path, job: Job) -> Source:
     options = {name: getattr(settings, name) for name in READING}
     options["tile"] = options["tile"] or (0 if job.is_tiled else None)
     mask = job.targets[source].layers.get("mask")
+    if settings.learned:
+        from segment.teaching.reading import read_for
+
+        return read_for(model_of(settings), source, mask=mask, channel_axis=axis, **options)
     image = read_image(source, mask=mask, channel_axis=axis, **options)
     return image.read() if settings.joint else image
 
@@ -117,7 +135,14 @@ def cuts(
         library()  # now, as the labels could not be saved without it
     results: list[ResultState] = []
     for count, cache in zip_longest(counts, caches):
-        if results and source.kind == "whole":
+        if settings.learned:
+            from segment.teaching.predicting import predicted
+
+            request = cutting.as_request(source, count, settings.level, layers.get("scribbles"))
+            how: Any = {"request": request, "recipe": recipe, "assay": Assay(**settings.assay)}
+            model, seed = model_of(settings), settings.seed
+            results.append(predicted(source, model, seed, cache=cache, executor=executor, **how))
+        elif results and source.kind == "whole":
             results.append(cutting.recut(results[-1], count))
         else:
             request = cutting.as_request(source, count, settings.level, layers.get("scribbles"))
@@ -135,6 +160,10 @@ def cut_and_save(
     """An outcome for each image as its files are written. Edits to the same cut are kept."""
     settings, count = job.settings, len(job.settings.suffixes)
     kept = {source: _worked_on(job, source, image) for source, image in images.items()}
+    if settings.learned and count == 1 and not job.force:
+        fresh_cut = partial(cuts, list(images.values()), job, caches, executor)
+        for source, image in images.items():
+            kept[source] = kept[source] or _relabelled(job, source, image, fresh_cut)
     needs_cut = any(len(each) < count for each in kept.values())
     fresh = cuts(list(images.values()), job, caches, executor) if needs_cut else []
     for position, source in enumerate(images):
@@ -150,14 +179,40 @@ def cut_and_save(
 
 
 def noted(result: ResultState, job: Job, source: Path) -> ResultState:
-    """A result with its job's fingerprint, and its image's title and survey, for its record."""
-    title = job.targets[source].title
-    provenance = replace(result.provenance, fingerprint=job.fingerprint, title=title)
+    """A result with its job's fingerprint, title, batch and survey, for its record."""
+    target = job.targets[source]
+    places = dict(zip(("input", "output"), map(str, target.batch), strict=False))
+    provenance = replace(
+        result.provenance,
+        fingerprint=job.fingerprint,
+        title=target.title,
+        batch=places and places | job.settings.noted(),
+    )
     if survey := job.survey:
         channels = result.tally.channels if result.tally else ()
         choice = Choice.of(result.recipe.name, channels, job.settings, survey)
         provenance = replace(provenance, survey=asdict(replace(survey, choice=choice)))
     return replace(result, provenance=provenance)
+
+
+def _relabelled(
+    job: Job, source: Path, image: Source, fresh: Callable[[], list[list[ResultState]]]
+) -> dict[int, ResultState]:
+    """As `_worked_on`: an earlier result that holds a person's work, with the job's predictions."""
+    from segment.teaching.relabelling import can_relabel, relabelled
+
+    model = model_of(job.settings)
+    for saved in with_work(job, source):
+        try:
+            with gathered_notes():  # of an image that is now read in another way
+                state = load(saved.paths.path("json"))
+        except InputError:  # unreadable labels stay, and new ones go elsewhere
+            continue
+        if state.source.shape == image.shape and can_relabel(state, model):
+            is_same = state.source.has_pixels and state.source.digest == image.digest
+            state = state if is_same else replace(state, source=image)
+            return {0: relabelled(state, model, fresh=lambda: fresh()[0][0])}
+    return {}
 
 
 def _worked_on(job: Job, source: Path, image: Source) -> dict[int, ResultState]:

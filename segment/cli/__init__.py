@@ -6,10 +6,11 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from keyword import iskeyword
 
 INTERRUPTED = 130
 NOTICE = "segment: interrupted; run the same command again to finish"
-COMMANDS = ("cutout", "explore", "export", "score")
+COMMANDS = ("cutout", "explore", "export", "import", "learn", "score")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,6 +29,7 @@ def _run(name: str, arguments: list[str]) -> int:
     from segment.errors import InputError, gathered_notes
 
     prepare_streams()
+    name += "_" * iskeyword(name)
     with gathered_notes(complain):
         try:
             return int(import_module(f"segment.cli.{name}").main(arguments))

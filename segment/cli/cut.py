@@ -19,6 +19,8 @@ from segment.batch.run import run
 from segment.cli.options import parser, settings_of
 from segment.cli.terminal import complain, plain, progress, say, short
 
+LEAST_SURE = 3  # results of a model that are named even if they are not doubtful
+
 
 def outcomes_of(
     jobs: list[Job], workers: int, scheduler: str | None, task: Task
@@ -39,7 +41,7 @@ def _outcomes(jobs: list[Job], executor: Executor, task: Task) -> Iterator[Outco
         yield from jobs[index].outcomes("failed", str(outcomes)) if is_lost else outcomes
 
 
-def _with_tiles(jobs: list[Job], workers: int, scheduler: str | None) -> Iterator[Outcome]:
+def with_tiles(jobs: list[Job], workers: int, scheduler: str | None) -> Iterator[Outcome]:
     """Share out the images first, and then the tiles of each large one."""
     for_tiles = make_executor(workers, scheduler, partial(progress, unit="part"), apart=False)
     with closing(for_tiles):
@@ -69,13 +71,16 @@ def report(
     started, total = time.monotonic(), sum(len(job.targets) for job in jobs) + len(failures)
     tally: Counter[str] = Counter()
     methods: Counter[str] = Counter()
-    doubtful: list[tuple[float, Path]] = []
+    doubtful: list[tuple[float, Path, str]] = []
+    surer: list[tuple[float, Path]] = []
     with progress(total, title) as advance:
         for outcome in chain(failures, outcomes):
             tally[outcome.status] += 1
             methods.update(filter(None, [outcome.method]))
             if outcome.doubt is not None:
-                doubtful.append((outcome.doubt, outcome.source))
+                doubtful.append((outcome.doubt, outcome.source, outcome.doubt_about))
+            elif outcome.confidence is not None:
+                surer.append((outcome.confidence, outcome.source))
             if outcome.status == "failed":
                 complain(f"{short(outcome.source)}: {outcome.detail}")
             for note in outcome.notes:
@@ -85,8 +90,13 @@ def report(
         complain(advice)
     if (others := count_of(left)) and total <= 1:
         complain(others)
-    for confidence, source in sorted(doubtful):
-        complain(f"{short(source)}: the count is doubtful, with a confidence of {confidence:.2f}")
+    for confidence, source, about in sorted(doubtful):
+        complain(f"{short(source)}: {about} is doubtful, with a confidence of {confidence:.2f}")
+    if total > 1 and jobs and jobs[0].settings.learned:
+        for confidence, source in sorted(surer)[: max(LEAST_SURE - len(doubtful), 0)]:
+            complain(
+                f"{short(source)}: among the least sure, with a confidence of {confidence:.2f}"
+            )
     if total > 1:
         shares = [f"{count} by {method}" for method, count in methods.most_common()]
         shares += [f"{len(doubtful)} doubtful"] * bool(doubtful)
@@ -107,6 +117,12 @@ def main(arguments: Sequence[str]) -> int:
     options = command.parse_intermixed_args(arguments)
     left: list[Path] = []
     settings = settings_of(options, command)
-    jobs, failures = plan(options.inputs, options.output, settings, options.force, left)
-    outcomes = _with_tiles(jobs, options.jobs, options.scheduler)
+    jobs: list[Job] = []
+    if (words := settings.learned.get("channels", {}).get("files")) and not settings.channel_files:
+        joining = replace(settings, channel_files=tuple(words))
+        jobs, failures = plan(options.inputs, options.output, joining, options.force, left)
+    if not jobs:
+        left.clear()
+        jobs, failures = plan(options.inputs, options.output, settings, options.force, left)
+    outcomes = with_tiles(jobs, options.jobs, options.scheduler)
     return report(jobs, failures, outcomes, options.output, "segmenting", left)

@@ -11,8 +11,10 @@ from segment.batch.settings import INDEX, checked
 from segment.cli.tables import export_table
 from segment.cli.terminal import Parser, complain, plain, progress, say, short
 from segment.errors import InputError
-from segment.export import DATASETS, TABLES
+from segment.export import CLASS_MAPS, DATASETS, TABLES
 from segment.export.split import Split
+from segment.learning.numbers import BACKGROUND, is_bare, joined
+from segment.store.class_list import ClassList
 from segment.store.naming import unique_title
 from segment.store.ownership import SavedResult
 from segment.store.record import ARRAY
@@ -29,9 +31,10 @@ def _parser() -> Parser:
     command.add_argument(
         "--as",
         dest="kind",
-        choices=[*DATASETS, *TABLES],
+        choices=[*DATASETS, "masks", *TABLES],
         required=True,
-        help="csv has a row for each object, and counts one for each image and class",
+        help="masks has a picture of class numbers for each image; csv has a row for each object, "
+        "and counts one for each image and class",
     )
     command.add_argument(
         "-o",
@@ -58,6 +61,29 @@ def _title(saved: SavedResult, root: Path, taken: set[str]) -> str:
     return unique_title(f"{base.parent.relative_to(root).as_posix()}/{name}", taken, base.name)
 
 
+def _listed(root: Path, results: Sequence[SavedResult], is_masks: bool) -> ClassList:
+    """The folder's list, with its results' classes added so that later ones cannot move them."""
+    classes = ClassList(root)
+    wishes = joined(saved.record.get("classes", {}) for saved in results if saved.record)
+    if is_masks:
+        classes.number(dict(sorted(wishes.items())))
+    else:
+        used = {name for saved in results for name in _names_in(saved)}
+        classes.add(sorted(used))
+    return classes
+
+
+def _names_in(saved: SavedResult) -> set[str]:
+    """A result's classes that a data set of regions has as categories."""
+    record = saved.record or {}
+    is_predicted = "model" in record["settings"]
+    return {
+        name
+        for name, number in record.get("classes", {}).items()
+        if (name, number) != (BACKGROUND, 0) and (is_predicted or not is_bare(name, number))
+    }
+
+
 def main(arguments: Sequence[str]) -> int:
     command = _parser()
     options = command.parse_args(arguments)
@@ -78,22 +104,24 @@ def main(arguments: Sequence[str]) -> int:
     from segment.export.coco import write_coco_file
     from segment.export.datasets import pictures_of
     from segment.export.labelled import Labelled
-    from segment.store.class_list import read_classes
     from segment.store.dataset import DatasetFolder
     from segment.store.load import load
 
     is_one_file = options.kind.startswith("coco") and output.suffix.lower() == ".json"
-    counts = []
+    is_masks, counts = options.kind == "masks", []
+    classes = _listed(root, chosen, is_masks)
 
     def opened(folder: DatasetFolder) -> Iterator[Labelled]:
-        taken, order = set[str](), tuple(read_classes(root))
+        taken, order = set[str](), tuple(classes.colours)
         with progress(len(chosen), "exporting") as advance:
             for saved in chosen:
                 record = saved.paths.path("json")
                 try:
-                    for each in pictures_of(load(record), _title(saved, root, taken), order):
+                    state, title = load(record), _title(saved, root, taken)
+                    whole = [Labelled(state, title)]
+                    for each in whole if is_masks else pictures_of(state, title, order):
                         if (
-                            not is_one_file
+                            not (is_one_file or is_masks)
                             and not each.source.has_pixels
                             and not folder.earlier_copy(each)
                         ):
@@ -116,6 +144,8 @@ def main(arguments: Sequence[str]) -> int:
             if is_one_file:
                 as_polygons = options.kind == "coco-polygons"
                 write_coco_file(stage(output.name), opened(folder), as_polygons=as_polygons)
+            elif is_masks:
+                CLASS_MAPS.write(stage, opened(folder), classes.number)
             else:
                 DATASETS[options.kind].write(
                     stage, opened(folder), partial(folder.add_picture, stage), **split

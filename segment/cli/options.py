@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from segment.about import VERSION
-from segment.batch.settings import COUNT, MAIN, ON_SUPERPIXELS, Settings
+from segment.batch.settings import COUNT, MAIN, OF_ASSAYS, ON_SUPERPIXELS, Settings
+from segment.choices import recipes_with
 from segment.cli.terminal import Parser
+from segment.store.model_record import checked_record
 
 FIELDS = {each.name: each for each in fields(Settings)}
 
@@ -38,7 +40,10 @@ def parser() -> Parser:
         usage="segment IMAGE_OR_FOLDER... [-k N] [-o DIR] [options]\n"
         "       segment cutout IMAGE_OR_FOLDER... [--inside X,Y] [options]\n"
         "       segment explore [IMAGE_OR_FOLDER] [options]\n"
-        "       segment export RESULTS --as coco|coco-polygons|yolo|labelme|csv|counts -o PATH\n"
+        "       segment learn [FOLDER] [--task classes|objects] [-o MODEL]\n"
+        "       segment import ANNOTATIONS -o RESULTS\n"
+        "       segment export RESULTS --as coco|coco-polygons|yolo|labelme|masks|csv|counts "
+        "-o PATH\n"
         "       segment score LABELS TRUTH [--json]",
         description="Segment images and volumes by normalized cuts. For cat.jpg it writes "
         "cat.labels.png, cat.overlay.png, cat.state.npz and cat.json.",
@@ -70,6 +75,8 @@ def settings_of(options: Namespace, command: Parser) -> Settings:
             command.error(f"{_flag(option)} needs {_flag(FIELDS[other])} {wanted}")
         for other in filter(given.__contains__, option.metadata["clashes"]):
             command.error(f"{_flag(option)} cannot be used with {_flag(FIELDS[other])}")
+    if settings.model:
+        _check_model(settings, given, command)
     if "boundaries" in settings.export and (
         settings.recipe_name not in ON_SUPERPIXELS
         or {"graph", "joint", "ncut_threshold"} & set(given)
@@ -80,3 +87,19 @@ def settings_of(options: Namespace, command: Parser) -> Settings:
     if settings.max_size is not None and (settings.min_size or 0) > settings.max_size:
         command.error("--min-size is above --max-size")
     return settings
+
+
+def _check_model(settings: Settings, given: list[str], command: Parser) -> None:
+    """Refuse a damaged model, and the options that a model leaves no room for."""
+    if not settings.learned:
+        if settings.recipe not in (None, *recipes_with("model")):
+            command.error(f"--model needs --recipe {' or '.join(recipes_with('model'))}")
+        return
+    counts = checked_record(settings.model or "").get("counter")
+    clashes = {"level", "scribbles", "joint", "graph", "features"}
+    clashes |= {"superpixels"} if counts else {"counts", "diameter", *OF_ASSAYS}
+    if settings.recipe and (settings.recipe == "objects") != bool(counts):
+        clashes.add("recipe")
+    for name in filter(clashes.__contains__, given):
+        does = "counts objects" if counts else "classes pixels"
+        command.error(f"{_flag(FIELDS[name])} cannot be used with this model, which {does}")

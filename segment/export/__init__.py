@@ -68,6 +68,8 @@ DATASETS = {
     "yolo": Export("YOLO data set", "datasets:write_yolo"),
     "labelme": Export("LabelMe data set", "datasets:write_labelme"),
 }
+# Its writer takes whole results, and the function that numbers their classes.
+CLASS_MAPS = Export("Class numbers", "class_maps:write_class_maps")
 # One file for many results. Its writer takes a path and entries, and returns the objects' number.
 TABLES = {
     "csv": Export("Table of all objects", "gathered:write_objects", ("objects.csv",), "", True),

@@ -1,7 +1,7 @@
 """The interface of every label map, and the kind that is held in memory as runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -118,15 +118,34 @@ def renumbered(values: Array, labels: tuple[int, ...], into: int) -> Array:
     return np.where(np.isin(values, labels), np.int32(into), values)
 
 
+def looked_up(labels: Array, table: Mapping[int, int], otherwise: int = 0) -> Array:
+    """Each label's value in a table, as int32."""
+    if not labels.size:
+        return labels.astype(np.int32)
+    runs = Runs.of(labels)
+    ids, index = np.unique(runs.values, return_inverse=True)
+    values = np.array([table.get(label, otherwise) for label in ids.tolist()])
+    return replace(runs, values=values[index]).array()
+
+
 def patch_between(before: LabelMap, after: Iterable[tuple[Window, Array]]) -> Runs:
     """The patch that repaints a label map with new labels, which are given for some windows."""
+    changes = (
+        (window, np.where(labels == before.read(window), np.int32(-1), labels))
+        for window, labels in after
+    )
+    return patch_of(before.shape, changes)
+
+
+def patch_of(shape: tuple[int, ...], parts: Iterable[tuple[Window, Array]]) -> Runs:
+    """The patch that has these labels in some windows, and −1 elsewhere."""
     spans = [np.empty((3, 0), np.int64)]
-    for window, labels in after:
-        runs = Runs.of_rows(np.where(labels == before.read(window), np.int32(-1), labels))
+    for window, labels in parts:
+        runs = Runs.of_rows(labels)
         changed = runs.values >= 0
         places = np.unravel_index(runs.starts[changed], runs.shape) + corners(window)[0][:, None]
-        starts = np.ravel_multi_index(tuple(places), before.shape)
+        starts = np.ravel_multi_index(tuple(places), shape)
         spans.append(np.stack([starts, starts + runs.lengths[changed], runs.values[changed]]))
     found = np.hstack(spans)
     starts, stops, values = found[:, np.argsort(found[0])]
-    return Runs.of_spans(before.shape, starts, stops, values, blank=-1)
+    return Runs.of_spans(shape, starts, stops, values, blank=-1)

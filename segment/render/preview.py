@@ -15,7 +15,8 @@ from segment.image.display import SLICES, channel_ranges, montage, to_rgb
 from segment.image.runs import Runs
 from segment.image.source import Source
 from segment.image.windows import shape_of, shrunk
-from segment.labels.base import Segments
+from segment.labels.base import Segments, looked_up
+from segment.learning.numbers import BACKGROUND
 from segment.render import colours
 from segment.render.overlay import overlay
 from segment.scale.overview import Overview
@@ -23,6 +24,7 @@ from segment.selection import Count, Level, Merge, Recut, Scribbles
 from segment.state import ResultState
 
 FRAME_SIDE = 720
+NO_CLASS = 128  # the grey of a region without a class, among others that have one
 
 
 def overlay_of(state: ResultState, style: str, executor: Executor | None = None) -> Array:
@@ -36,6 +38,10 @@ def overlay_of(state: ResultState, style: str, executor: Executor | None = None)
     else:
         overview = overview_of(state, executor)
         image, labels = overview.image(), _sampled(state, overview)
+        if _is_by_class(state):  # its regions may be far smaller than the overview's pixels
+            places = looked_up(labels, _class_places(state))
+            table = _class_colours(np.arange(1, places.max() + 1))
+            return overlay(image, places, table, style, outlined=overview.factors.max() <= 2)
         if state.recipe.kind == "objects" and overview.factors.max() > 2:  # no room for outlines
             places = np.where(labels > 0, 1 + (labels - 1) % len(colours.PALETTE), 0)
             return overlay(image, places, colours.PALETTE, "fill", outlined=False)
@@ -79,6 +85,8 @@ def overview_of(state: ResultState, executor: Executor | None = None) -> Overvie
 def region_colours(state: ResultState, segments: Segments) -> Array:
     """A colour for each of a result's segments, which changes as little as it can with edits."""
     ids, selection = segments.ids, state.selection
+    if _is_by_class(state):
+        return _class_colours(looked_up(ids, _class_places(state)))
     if selection.is_shared or state.source.is_timed:  # to match across images
         return colours.by_number(ids)
     inherited = _inherited_colours(state)
@@ -94,6 +102,24 @@ def region_colours(state: ResultState, segments: Segments) -> Array:
         return wishes
     grown = [edit.into for edit in selection.edits if isinstance(edit, Merge)]
     return colours.apart(segments, wishes, np.isin(ids, grown))
+
+
+def _is_by_class(state: ResultState) -> bool:
+    prediction = state.selection.prediction
+    return prediction is not None and bool(prediction.model)
+
+
+def _class_places(state: ResultState) -> dict[int, int]:
+    """For each region: 1 if it has no class, and else its class's place from 2, as in its model."""
+    names = [
+        name for name, number in state.class_wishes.items() if (name, number) != (BACKGROUND, 0)
+    ]
+    places, classes = {name: place for place, name in enumerate(names, 2)}, state.classes
+    return {label: places.get(classes.get(label, ""), 1) for label in state.labels.ids.tolist()}
+
+
+def _class_colours(places: Array) -> Array:
+    return np.where(places[:, None] > 1, colours.by_number(places - 1), np.uint8(NO_CLASS))
 
 
 def _inherited_colours(state: ResultState) -> Array:

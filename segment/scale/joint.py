@@ -1,8 +1,9 @@
 """Several images cut at once: each into small regions, and then all of those by appearance."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import scipy
@@ -90,6 +91,14 @@ class JointCut:
     spectrum: Spectrum
     labels: Array
     tables: Sequence[Array]
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells this cut from those of other images, and from those with other labels."""
+        digest = hashlib.sha256(self.labels.astype("<i4").tobytes())
+        for image in self.image_set.images:
+            digest.update(image.digest.encode())
+        return digest.hexdigest()[:16]
 
     def nodes_of(self, index: int) -> Array:
         """The node of the joint graph that each pixel of one image belongs to."""

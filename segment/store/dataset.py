@@ -9,12 +9,12 @@ import os
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from segment.errors import InputError, warn
+from segment.errors import InputError, warn, worded
 from segment.export.datasets import add_picture
 from segment.export.labelled import Labelled
 from segment.io.files import StagedPath, file_digest
@@ -79,19 +79,21 @@ class DatasetFolder:
         with self._files.transaction([*self._earlier, self._listing.name]) as (stage, staged):
             yield stage
             digests = {name: file_digest(path) for name, path in staged.items()}
-            for name, digest in digests.items():
-                path = self._files.path(name)
-                if (
-                    os.path.lexists(path)
-                    and name not in self._earlier
-                    and not has_digest(path, digest)
-                ):
-                    raise InputError(f"{path} is not ours, or has been changed; choose another -o")
+            self.check_free(
+                name for name in digests if not has_digest(self._files.path(name), digests[name])
+            )
             self._set_aside(stage, {*digests.values(), *self._origins.values()})
             entries = [
                 [name, digest, self._origins.get(name, "")] for name, digest in digests.items()
             ]
             stage(self._listing.name).write_text(json.dumps(entries))
+
+    def check_free(self, names: Iterable[str]) -> None:
+        """Refuse to go on if a file that is not ours has one of these names."""
+        for name in names:
+            if os.path.lexists(path := self._files.path(name)) and name not in self._earlier:
+                other = worded("-o", "folder")
+                raise InputError(f"{path} is not ours, or has been changed; choose another {other}")
 
     def _set_aside(self, stage: StagedPath, kept: set[str]) -> None:
         """Keep the earlier pictures that the new set lacks, and whose originals are gone."""

@@ -13,7 +13,7 @@ from segment.about import VERSION
 from segment.assay.tally import Tally
 from segment.image.runs import Runs
 from segment.image.source import Source
-from segment.objects.confidence import DOUBTFUL
+from segment.learning.model import unsaved_model_in
 from segment.recipes import Recipe
 from segment.selection import Count, Edit, Given, Level, Request, Scribbles
 from segment.state import ResultState
@@ -64,10 +64,17 @@ def _with_paths(plain: Any, change: Callable[[str], str]) -> Any:
     return {key: _with_paths(value, change) for key, value in plain.items()} | paths
 
 
+def copy_name(digest: str) -> str:
+    """The hidden folder in which results keep a counter that was not saved as a model."""
+    return f".model-{digest}"
+
+
 def of_recipe(recipe: Recipe, folder: Path) -> Record:
     """A recipe as plain values. Folders start with "./" or "~/", unlike the names of models."""
 
     def from_here(name: str) -> str:
+        if model := unsaved_model_in(name):
+            return f"./{copy_name(model.digest)}"
         if not os.path.isabs(name):
             return name
         path = portable(name, folder)
@@ -107,6 +114,8 @@ def record_of(state: ResultState, folder: Path) -> Record:
     settings = _of_settings(state.selection.request, state.recipe, state.seed, folder)
     if state.selection.assay:
         settings["assay"] = to_plain(state.selection.assay)
+    if (prediction := state.selection.prediction) and prediction.model:
+        settings["model"] = prediction.model
     return {
         **_of_source(state.source, folder),
         **({} if state.source.kind == "whole" else {"pieces": state.source.kind}),
@@ -114,23 +123,28 @@ def record_of(state: ResultState, folder: Path) -> Record:
         "edits": of_edits(state.selection.edits),
         "versions": versions(),
         "n_segments": state.n_segments,
-        **(_of_tally(state.tally) if state.tally else {}),
+        **({"classes": state.class_wishes} if state.class_wishes else {}),
+        **_of_confidence(state),
         **state.report(),
     }
 
 
-def _of_tally(tally: Tally) -> Record:
-    return {
-        "confidence": tally.confidence,
-        "doubtful": tally.confidence < DOUBTFUL,
-        "counted_in": list(tally.channels),
-    }
+def _of_confidence(state: ResultState) -> Record:
+    if state.confidence is None:
+        return {}
+    found: Record = {"confidence": state.confidence, "doubtful": state.is_doubtful}
+    if tally := state.tally:
+        found["counted_in"] = list(tally.channels)
+        found |= {"count_confidence": tally.confidence} if state.selection.prediction else {}
+    return found
 
 
 def tally_in(record: Record) -> Tally | None:
     """The tally that a record notes, if it is of a count."""
-    confidence = record.get("confidence")
-    return None if confidence is None else Tally(confidence, tuple(record.get("counted_in", ())))
+    if "counted_in" not in record:
+        return None
+    confidence = record["count_confidence" if "count_confidence" in record else "confidence"]
+    return Tally(confidence, tuple(record["counted_in"]))
 
 
 def _brief(value: Any) -> Any:

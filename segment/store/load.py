@@ -25,7 +25,9 @@ from segment.labels.base import ArrayLabels, LabelMap, patch_between
 from segment.labels.chunks import ChunkedLabels, put_chunk
 from segment.selection import Count, Given, Repaint, Selection
 from segment.state import Provenance, ResultState, Solves
+from segment.store.batch_note import batch_in
 from segment.store.describe import recipe_in, tally_in
+from segment.store.joint_names import with_joint_names
 from segment.store.migrate import upgrade_calibration, upgrade_image, upgrade_state
 from segment.store.ownership import SavedResult
 from segment.store.pending import pending_edits
@@ -128,8 +130,11 @@ def _with_later_changes(
     holds_all = saved.is_current or (not saved.pending and len(saved.corrected) == 1)
     matching = dict.fromkeys(saved.corrected if holds_all else (), state.labels)
     about = record["fingerprint"], record.get("title", ""), saved.corrected, matching
-    provenance = Provenance(saved.paths.base, saved.edits, *about, survey=record.get("survey"))
-    return replace(state, provenance=provenance)
+    batch = batch_in(record, saved.paths.base.parent)
+    provenance = Provenance(
+        saved.paths.base, saved.edits, *about, survey=record.get("survey"), batch=batch
+    )
+    return with_joint_names(replace(state, provenance=provenance))
 
 
 def _stored_state(saved: SavedResult, record: Record, source: Source) -> dict[str, Any]:

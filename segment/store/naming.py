@@ -65,6 +65,13 @@ def unique_title(title: str, taken: set[str], other_stem: str = "") -> str:
     return stem + (path.suffix or ".png")
 
 
+def top_folder(base: Path, title: str) -> Path:
+    """The output folder of the batch that wrote a result, whose image has this path within it."""
+    inner = PurePosixPath(title).parent.parts
+    is_inside = inner and base.parent.parts[-len(inner) :] == inner
+    return base.parents[len(inner)] if is_inside else base.parent
+
+
 def plain_names(source: str) -> list[str]:
     path = Path("image" if source.startswith(ARRAY) else source)
     names = dict.fromkeys((stem_of(path), path.name, f"{path.parent.name}-{path.name}"))

@@ -148,6 +148,11 @@ class SavedResult:
         return bool(self.edits or self.corrected)
 
     @property
+    def has_work(self) -> bool:
+        """Whether it holds anything of a person's: corrections, or the strokes that it follows."""
+        return self.is_worked_on or bool(self.record and self.record["settings"].get("scribbles"))
+
+    @property
     def rank(self) -> tuple[bool, float]:
         """Of several results of one image, the highest counts: worked on, or else latest."""
         paths = map(self.paths.path, self.parts or ["json"])

@@ -17,9 +17,12 @@ from segment.export.labelled import Labelled
 from segment.image.source import Source
 from segment.io.channel_sets import channel_set
 from segment.io.files import FilePath, file_digest
+from segment.learning.model import ModelState, unsaved_model_in
 from segment.state import ResultState
 from segment.store import record as records
-from segment.store.describe import of_edits, record_of, source_of
+from segment.store.batch_note import batch_from
+from segment.store.describe import copy_name, of_edits, record_of, source_of
+from segment.store.joint_names import note_joint_names
 from segment.store.naming import OverwritePolicy, names_for
 from segment.store.ownership import SavedResult
 from segment.store.state_file import state_arrays
@@ -84,12 +87,16 @@ def write(
         "title": state.title,
         "fingerprint": provenance.fingerprint,
         **({"survey": provenance.survey} if provenance.survey else {}),
+        **({"batch": batch_from(provenance.batch, folder)} if provenance.batch else {}),
     }
     if saved.record and (_is_same_cut(record, saved.record) or _was_loaded_from(state, saved)):
         style = style or saved.record["outputs"].get("style")
         export = [*export, *(name for name in saved.exports if EXPORTS[name].suits(state.kinds))]
     labelled = Labelled(state, state.title, style or "fill", executor or Executor())
     record["outputs"] = {"style": labelled.style, "export": sorted(set(export))}
+
+    if model := unsaved_model_in(getattr(state.recipe.graph, "folder", None)):
+        _keep_copy(model, folder)
 
     # A label file that someone corrected stays as it is, for as long as it holds the labels.
     kept = {p: d for p, d in saved.corrected.items() if provenance.matching.get(p) is state.labels}
@@ -115,10 +122,19 @@ def write(
             )
         if saved.condition == "garbled":
             saved.back_up("json", "damaged", "was damaged")
+    note_joint_names(state, saved.paths.base)
     pending = saved.paths.hidden("pending")
     if saved.noted is not None and saved.noted == records.json_in(pending, "summary"):
         pending.unlink(missing_ok=True)
     return [saved.paths.path(part) for part in staged]
+
+
+def _keep_copy(model: ModelState, folder: Path) -> None:
+    """Save a temporary counter beside its results, whose edits will need it after this process."""
+    from segment.store.model_folder import save_model
+
+    if not (copy := folder / copy_name(model.digest)).exists():
+        save_model(model, copy)
 
 
 def _is_same_cut(record: records.Record, other: records.Record) -> bool:

@@ -174,6 +174,14 @@ def stager(folder: Path, staged: dict[str, Path]) -> Callable[[str], Path]:
     return stage
 
 
+def replace_file(path: Path, text: str) -> None:
+    """Write a small file of our own in one step."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    draft.write_text(text)
+    sync([draft])
+    os.replace(draft, path)
+
+
 def sync(paths: Iterable[Path]) -> None:
     """Wait until files, and folders' lists of them, would outlive a power cut."""
     for path in paths:

@@ -1,0 +1,22 @@
+"""What a record notes of the batch that made it: its input, its output and how it read."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from segment.store.record import Record, located, portable
+
+PATHS = ("input", "output", "mask")
+
+
+def batch_from(note: Mapping[str, Any], folder: Path) -> Record:
+    """Return a note with its paths as seen from `folder`."""
+    return {**note, **{key: portable(note[key], folder) for key in PATHS if key in note}}
+
+
+def batch_in(record: Record, folder: Path) -> Record | None:
+    """Return the note in a record that lies in `folder`, with absolute paths, if it has one."""
+    note = record.get("batch")
+    if not isinstance(note, dict) or not {"input", "output"} <= set(note):
+        return None
+    return {**note, **{key: located(str(note[key]), folder) for key in PATHS if key in note}}
