@@ -1,0 +1,180 @@
+"""A bank of Gaussian derivative filters, for images and volumes.
+
+Fine scales are measured at every pixel, and coarse ones on a pyramid. Each response is taken to
+its signed square root, so that faint and strong edges both count.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+from segment._runtime.arrays import Array
+from segment.image.windows import between
+from segment.image.zoom import zoomed
+
+FINE_SCALES = (0.7, 1.3, 2.2)  # σ, in pixels of the finest axis
+FIRST_COARSE_SCALE = 4
+TRUNCATE = 3
+TEXTURED = 4  # the leading channels, whose derivatives are taken; the others are only smoothed
+POOLED_OCTAVES = 3.7  # how far above its own scale a fine texture's energy is still averaged
+
+# A response is a channel's brightness, or does not change as the image turns, or does.
+BRIGHTNESS, INVARIANT, ORIENTED = range(3)
+
+Responses = list[tuple[int, Array]]  # each a kind, and its (count, *shape) planes
+
+
+@dataclass(frozen=True)
+class FilterBank:
+    """The filters up to a `largest` σ, for pixels whose relative spacing is `steps`."""
+
+    largest: int
+    steps: tuple[float, ...]
+
+    @property
+    def coarse_scales(self) -> list[int]:
+        return [2**power for power in range(2, self.largest.bit_length())]
+
+    def strides(self, sigma: float = FIRST_COARSE_SCALE) -> Array:
+        """The size along each axis of the cells on which a scale is measured."""
+        return 2 ** np.log2(np.maximum(sigma / 2 / np.array(self.steps), 1)).astype(int)
+
+    @property
+    def halo(self) -> Array:
+        """How far along each axis a pixel sways the responses, in whole cells of the coarsest."""
+        scales = [0, *FINE_SCALES, *self.coarse_scales]
+        reach = np.zeros(len(self.steps))
+        for last, sigma in pairwise(scales):
+            stride = self.strides(sigma)
+            reach += stride * np.floor(TRUNCATE * self._blur(last, sigma) + 0.5)
+        return (np.ceil(reach / stride).astype(int) + 3) * stride
+
+    def responses(self, planes: Array) -> tuple[Array, Array, Array]:
+        """Filter (channels, *shape) planes.
+
+        Returns the fine responses as planes, the coarse ones with channels last on cells of
+        `strides()`, and the kind of each, fine then coarse.
+        """
+        fine: Responses = [(BRIGHTNESS, planes)]
+        coarse: Responses = []
+        energies: dict[float, Array] = {}
+        last, stride = 0.0, self.strides(0)
+        cells = (-(-np.array(planes.shape[1:]) // self.strides())).tolist()
+        for sigma in (*FINE_SCALES, *self.coarse_scales):
+            factors, stride = self.strides(sigma) // stride, self.strides(sigma)
+            blur = self._blur(last, sigma)
+            sharper = _shrunk(planes, factors)
+            planes = _blurred(sharper, blur)
+            found, energy = _derivatives(planes[:TEXTURED], sigma / (stride * self.steps))
+            found += [(BRIGHTNESS, planes), (INVARIANT, _root((sharper - planes)[:TEXTURED]))]
+            if sigma in FINE_SCALES:
+                fine += found
+                energies[sigma] = _shrunk(energy, self.strides())
+            else:
+                energies = {
+                    own: _blurred(_shrunk(each, factors) if coarse else each, blur)
+                    for own, each in energies.items()
+                    if sigma < own * 2**POOLED_OCTAVES
+                }
+                found += [(INVARIANT, _texture(each)) for each in energies.values()]
+                zooms = [1, *(stride // self.strides()).tolist()]
+                coarse += [(kind, zoomed(each, zooms, [len(each), *cells])) for kind, each in found]
+            last = sigma
+        kinds = np.concatenate([np.full(len(each), kind) for kind, each in fine + coarse])
+        stacked = np.concatenate([each for _, each in coarse])
+        return (
+            np.concatenate([each for _, each in fine]),
+            np.ascontiguousarray(np.moveaxis(stacked, 0, -1)),
+            kinds,
+        )
+
+    def _blur(self, last: float, sigma: float) -> Array:
+        """The blur along each axis, in cells, that takes one scale to the next."""
+        return math.sqrt(sigma**2 - last**2) / (self.strides(sigma) * self.steps)
+
+
+def _blurred(planes: Array, sigmas: Array) -> Array:
+    return ndimage.gaussian_filter(planes, (0, *sigmas), truncate=TRUNCATE)
+
+
+def _shrunk(planes: Array, factors: Array) -> Array:
+    """Average pairs of cells along each axis whose factor is 2."""
+    for axis in np.flatnonzero(factors > 1) + 1:
+        evens = np.arange(0, planes.shape[axis], 2)
+        planes = (planes.take(evens, axis) + planes.take(evens + 1, axis, mode="clip")) / 2
+    return planes
+
+
+def _root(values: Array) -> Array:
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def _norm(parts: list[Array]) -> Array:
+    return np.sqrt(sum(np.square(part) for part in parts))
+
+
+def _derivatives(planes: Array, sigmas: Array) -> tuple[Responses, Array]:
+    """Return the responses of smoothed planes, and the energies that `_texture` takes."""
+    axes = range(planes.ndim - 1)
+    padded = np.pad(planes, [(0, 0)] + [(1, 1)] * len(axes), "edge")
+    units, sigma = np.eye(len(axes), dtype=int), sigmas.tolist()
+
+    def pair(offset: Array) -> tuple[Array, Array]:
+        ahead, behind = (between(1 + way, 1 + way + planes.shape[1:]) for way in (offset, -offset))
+        return padded[:, *ahead], padded[:, *behind]
+
+    slopes = [np.subtract(*pair(units[axis])) * (sigma[axis] / 2) for axis in axes]
+    hessian = {}
+    for one in axes:
+        hessian[one, one] = (np.add(*pair(units[one])) - 2 * planes) * sigma[one] ** 2
+        for other in axes[:one]:
+            twist = np.add(*pair(units[one] + units[other]))
+            twist -= np.add(*pair(units[one] - units[other]))
+            hessian[one, other] = hessian[other, one] = twist * (sigma[one] * sigma[other] / 4)
+    slope = _norm(slopes)
+    curvatures = _eigenvalues(hessian, len(axes))
+
+    # The rest is of the first channel alone, and directions are those within a slice.
+    unit = [each[:1] / (slope[:1] + 1e-6) for each in slopes]
+    across = sum(hessian[one, other][:1] * unit[one] * unit[other] for one, other in hessian)
+    across -= sum(each[:1] for each in curvatures) / len(axes)
+    y, x = axes[-2:]
+    stretch = hessian[x, x][:1] - hessian[y, y][:1]
+    responses = [
+        (INVARIANT, np.sqrt(slope)),
+        (INVARIANT, _root(np.concatenate([*curvatures, across]))),
+        (ORIENTED, _root(np.concatenate([slopes[y][:1], slopes[x][:1], stretch]))),
+    ]
+    energies = [
+        stretch / 2,
+        hessian[x, y][:1],
+        slope[:1] * (unit[x] ** 2 - unit[y] ** 2),
+        slope[:1] * 2 * unit[x] * unit[y],
+        np.maximum(curvatures[0][:1], 0),
+        np.maximum(-curvatures[-1][:1], 0),
+        slope,
+    ]
+    return responses, np.concatenate(energies)
+
+
+def _texture(energies: Array) -> Array:
+    """From averaged energies, return how aligned lines and edges are, and how strong."""
+    aligned = _norm([energies[0:4:2], energies[1:4:2]])
+    return np.sqrt(np.concatenate([aligned, energies[4:]]))
+
+
+def _eigenvalues(matrix: dict[tuple[int, int], Array], size: int) -> list[Array]:
+    """Return the eigenvalues of symmetric 2×2 or 3×3 matrices in closed form, largest first."""
+    mean = sum(matrix[axis, axis] for axis in range(size)) / size
+    if size == 2:
+        radius = _norm([matrix[0, 0] - mean, matrix[0, 1]])
+        return [mean + radius, mean - radius]
+    a, b, c = (matrix[axis, axis] - mean for axis in range(3))
+    d, e, f = matrix[0, 1], matrix[1, 2], matrix[0, 2]
+    radius = np.sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6)
+    determinant = a * (b * c - e * e) - d * (d * c - e * f) + f * (d * e - b * f)
+    angle = np.arccos(np.clip(determinant / (2 * radius * radius * radius + 1e-30), -1, 1)) / 3
+    return [mean + 2 * radius * np.cos(angle - 2 * math.pi * turn / 3) for turn in range(3)]

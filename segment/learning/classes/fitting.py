@@ -1,0 +1,116 @@
+"""Checks examples of classes, and fits the classifier that suits them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from segment._runtime.arrays import Array, size_text
+from segment._runtime.blas import serial_blas
+from segment.errors import InputError, warn
+from segment.image.windows import BLOCKS, tiling
+from segment.learning.classes.features import LEAST_LARGEST_SCALE, Extractor, FeatureCache
+from segment.learning.classes.objects import fit_objects
+from segment.learning.classes.patches import patch_size_for
+from segment.learning.classes.pixels import fit_pixels
+from segment.learning.classes.samples import draw_samples, marks_in
+from segment.learning.classes.scaling import Scaling
+from segment.learning.examples import Example, Fit, Progress
+from segment.models.dino import load_transformer
+from segment.models.hub import DEFAULT_MODEL
+
+MOST_CLASSES = 255
+
+
+def fit_classes(
+    examples: Sequence[Example],
+    seed: int = 0,
+    progress: Progress | None = None,
+    scored: bool = True,
+    cache: FeatureCache | None = None,
+) -> Fit:
+    """Fit a classifier to what is marked in some examples.
+
+    Parameters
+    ----------
+    examples : sequence of Example
+        With the same axes and channels. If they have `objects`, those are classed, and not pixels.
+    seed : int
+    progress : function, optional
+    scored : bool
+        Whether to give the held-out score. There is none if too little is marked to hold any out.
+        Its `before` is that of giving each pixel or object the class of the nearest mean colour.
+    cache : FeatureCache, optional
+        Keeps the images' features for the next fit or prediction.
+
+    Returns
+    -------
+    Fit
+        Its settings list the `classes`, and tell whether they are `of_objects`.
+    """
+    progress = progress or (lambda stage, done, total: None)
+    _check(examples)
+    classes, counts = _count_marks(examples)
+    with serial_blas():
+        scaling = Scaling.of(examples)
+        if examples[0].objects is not None:
+            fit = fit_objects(examples, scaling, seed, progress)
+            return Fit(fit.weights, fit.settings, fit.score if scored else None)
+        extractor = _extractor_for(examples, scaling)
+        cache = cache or FeatureCache(0)
+        samples = draw_samples(examples, classes, counts, extractor, cache, seed, progress)
+        fitted = fit_pixels(samples, len(scaling.basis[0]), seed, progress)
+    settings = {"classes": classes.tolist(), "of_objects": False, "patch_share": fitted.mix}
+    score = fitted.score if scored else None
+    return Fit(fitted.network.as_weights(), settings | extractor.as_settings(), score)
+
+
+def _check(examples: Sequence[Example]) -> None:
+    if not examples:
+        raise InputError("there are no examples to learn from")
+    if len({example.objects is None for example in examples}) > 1:
+        raise InputError("some examples name counted objects and others name regions; use one kind")
+    for example in examples:
+        name, shape = example.name or "an example", example.image.shape
+        if len(shape) not in BLOCKS:
+            raise InputError(f"{name} is {len(shape)}-D, but classes are learned in 2-D or 3-D")
+        for labels in (example.labels, example.objects):
+            if labels is not None and labels.shape != shape:
+                raise InputError(
+                    f"{name} is {size_text(shape)}, but its labels are {size_text(labels.shape)}"
+                )
+
+
+def _count_marks(examples: Sequence[Example]) -> tuple[Array, Array]:
+    """Return the class numbers in order, and how many pixels each marks."""
+    counts: Counter[int] = Counter()
+    for example in examples:
+        for window in tiling(example.image.shape, BLOCKS[len(example.image.shape)]):
+            marks = marks_in(example, window)
+            numbers, found = np.unique(marks[marks > 0], return_counts=True)
+            counts.update(dict(zip(numbers.astype(int).tolist(), found.tolist(), strict=True)))
+    if len(counts) < 2:
+        marked = "only one class is marked" if counts else "nothing is marked"
+        raise InputError(f"{marked}, and learning needs two classes; mark the background too")
+    if len(counts) > MOST_CLASSES:
+        raise InputError(
+            f"the labels have {len(counts):,} classes, above the limit of {MOST_CLASSES}; "
+            'if each number is one object, use the task "objects"'
+        )
+    classes = sorted(counts)
+    return np.array(classes), np.array([counts[number] for number in classes])
+
+
+def _extractor_for(examples: Sequence[Example], scaling: Scaling) -> Extractor:
+    """Choose the features' sizes from the images'. Volumes have filters alone."""
+    if scaling.axes != 2:
+        return Extractor(scaling, LEAST_LARGEST_SCALE, 0)
+    patch_size = patch_size_for([example.image.shape for example in examples])
+    largest = max(LEAST_LARGEST_SCALE, 2 ** int(math.log2(patch_size * 0.7)))
+    try:
+        load_transformer(DEFAULT_MODEL)
+    except InputError as error:
+        warn(f"learning from colour and texture alone, without DINOv2, as it {error}")
+        return Extractor(scaling, 2 * largest, 0)
+    return Extractor(scaling, largest, patch_size)

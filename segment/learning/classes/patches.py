@@ -1,0 +1,80 @@
+"""DINOv2's features of an image of any size, from overlapping views that depend on it alone."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import PIL.Image
+
+from segment._runtime.arrays import Array
+from segment.image.view import resize
+from segment.image.windows import Window, between, corners, shape_of, within
+from segment.image.zoom import rounded_zoom
+from segment.learning.classes.grids import Grid, cells_under
+from segment.models.dino import DEVIATION, MEAN, PATCHES, load_transformer
+from segment.models.hub import DEFAULT_MODEL
+
+CHANNELS, NATIVE_PATCH = 384, 14  # of `DEFAULT_MODEL`
+LEAST_PATCH, MOST_PATCH = 10, 48  # in the image's pixels
+VIEW, OVERLAP = 50, 6  # in patches
+
+
+def patch_size_for(shapes: Sequence[Sequence[int]]) -> float:
+    """Return the pixels across a patch: a small picture is one view, and a large one is more."""
+    size = math.sqrt(np.median([math.prod(shape) for shape in shapes]) / PATCHES)
+    size = min(size, math.sqrt(NATIVE_PATCH * size))
+    return rounded_zoom(min(max(size, LEAST_PATCH), MOST_PATCH))
+
+
+def describe(values: Array, patches: tuple[int, ...]) -> Array:
+    """Return the last layer's features of channels from 0 to 1, on a grid of `patches`.
+
+    Earlier layers say more of where a patch lies, and label other images worse.
+    """
+    transformer = load_transformer(DEFAULT_MODEL)
+    channels = values.shape[-1]
+    groups = np.array_split(np.arange(max(channels, 3)) % channels, 3)
+    picture = np.dstack([values[..., group].mean(axis=-1) for group in groups]).clip(0, 1)
+    shape = tuple(count * transformer.patch_size for count in patches)
+    picture = resize(picture, shape, PIL.Image.Resampling.BICUBIC)
+    return transformer.forward((picture - MEAN) / DEVIATION)[:, :, -1].copy()
+
+
+def patches_under(
+    window: Window,
+    shape: Sequence[int],
+    patch_size: float,
+    described: Callable[[Window, tuple[int, ...]], Array],
+) -> Grid:
+    """Return the features under a window of an image, blended where views overlap.
+
+    `described` gives those of a window of pixels, on a grid of so many patches.
+    """
+    counts = np.maximum(np.rint(np.divide(shape, patch_size)), 2).astype(int)
+    cell = np.divide(shape, counts)
+    first, stops = corners(cells_under(window, cell))
+    wanted = between(first, np.minimum(stops, counts))
+    total = np.zeros((*shape_of(wanted), CHANNELS), np.float32)
+    weights = np.zeros((*shape_of(wanted), 1), np.float32)
+    for view in itertools.product(*map(_views, counts.tolist(), wanted)):
+        pixels = between(*(np.rint(corner * cell) for corner in corners(view)))
+        features = described(pixels, shape_of(view))
+        weight = np.outer(*map(_taper, shape_of(view)))[within(wanted, view)][..., None]
+        total[within(view, wanted)] += weight * features[within(wanted, view)]
+        weights[within(view, wanted)] += weight
+    return Grid(total / weights, first, cell)
+
+
+def _views(count: int, wanted: slice) -> list[slice]:
+    """Cover an axis of `count` patches with equal views, and return those that meet `wanted`."""
+    views = max(math.ceil((count - OVERLAP) / (VIEW - OVERLAP)), 1)
+    length = math.ceil((count + (views - 1) * OVERLAP) / views)
+    starts = np.rint(np.linspace(0, count - length, views)).astype(int)
+    starts = starts[(starts < wanted.stop) & (starts + length > wanted.start)]
+    return [slice(start, start + length) for start in starts.tolist()]
+
+
+def _taper(length: int) -> Array:
+    inwards = np.minimum(np.arange(length), np.arange(length)[::-1]) + 1
+    return np.minimum(inwards, OVERLAP + 1).astype(np.float32)

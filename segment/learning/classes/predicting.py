@@ -1,0 +1,144 @@
+"""Labels the pixels of an image, or of a window in it, with a fitted classifier."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import softmax
+
+from segment._runtime.arrays import Array
+from segment._runtime.blas import serial_blas
+from segment._runtime.threads import map_threads
+from segment.errors import InputError
+from segment.graph.image_graph import ImageGraph
+from segment.image.source import Source
+from segment.image.windows import Window, shape_of, whole, within
+from segment.learning.classes.features import Block, Extractor, FeatureCache, divided
+from segment.learning.classes.filters import FilterBank
+from segment.learning.classes.network import Network
+from segment.learning.classes.smoothing import Smoother
+from segment.learning.examples import Fit
+from segment.models.dino import load_transformer
+from segment.models.hub import DEFAULT_MODEL
+
+DOUBTFUL = 0.6  # the confidence under which an image should be checked
+PIECE_PIXELS = 2**13  # so that their hidden units stay in the cache
+PIECES_AT_ONCE = 16
+
+
+def predict_classes(
+    image: Source,
+    fit: Fit,
+    graph: ImageGraph | None = None,
+    cache: FeatureCache | None = None,
+    window: Window = (),
+    frame: int | None = None,
+) -> tuple[Array, float]:
+    """Give each pixel one of a fit's classes.
+
+    Parameters
+    ----------
+    image : Source
+        It is read in blocks, with the surroundings that each needs. So a window gets the same
+        chances as it does within the whole image.
+    fit : Fit
+        From `fit_classes`.
+    graph : ImageGraph, optional
+        The graph of the window, on which the chances are smoothed.
+    cache : FeatureCache, optional
+    window : tuple of slice
+        By default, the whole image.
+    frame : int, optional
+        The time point, in a time-lapse.
+
+    Returns
+    -------
+    classes : int32 array of the window's shape
+        Each pixel's class number, and 0 where it is masked out.
+    confidence : float
+        From 0 to 1, the mean lead of each pixel's likeliest class over the next.
+    """
+    if fit.settings["of_objects"]:
+        raise InputError("this model gives classes to counted objects, and not to pixels")
+    window = window or whole(image.space)
+    numbers = np.array(fit.settings["classes"], np.int32)
+    found = np.zeros(shape_of(window), np.uint8)
+    is_inside = np.ones(shape_of(window), bool)
+    smoother = Smoother(graph.graph, len(numbers)) if graph else None
+    lead = 0.0
+    with serial_blas():
+        for piece, chances, mask in _chances(image, fit, window, frame, cache or FeatureCache(0)):
+            place = within(piece, window)
+            best, margin = _best_two(chances)
+            found[place] = best
+            if mask is not None:
+                is_inside[place] = mask
+            lead += float(margin.sum(where=is_inside[place]))
+            if smoother:
+                smoother.add(place, chances)
+        if smoother:
+            found = smoother.classes(divided(whole(found.shape)))
+    classes = numbers[found]
+    classes *= is_inside
+    return classes, lead / max(np.count_nonzero(is_inside), 1)
+
+
+def tile_halo(fit: Fit) -> int:
+    """Return how many pixels around a tile sway its filter responses.
+
+    DINOv2 sees further, so a tile that is cut out with this margin gets nearly the classes that it
+    has in the whole image. The `window` of `predict_classes` gets just those.
+
+    Parameters
+    ----------
+    fit : Fit
+
+    Returns
+    -------
+    int
+    """
+    if fit.settings["of_objects"]:
+        return math.ceil(2 * fit.settings["ring"])
+    return int(FilterBank(fit.settings["largest_scale"], (1.0,)).halo[0])
+
+
+def _best_two(chances: Array) -> tuple[Array, Array]:
+    best = chances.argmax(axis=0)
+    is_best = np.equal.outer(np.arange(len(chances)), best)
+    return best, chances.max(axis=0) - np.where(is_best, 0, chances).max(axis=0)
+
+
+def _chances(
+    image: Source, fit: Fit, window: Window, frame: int | None, cache: FeatureCache
+) -> Iterator[tuple[Window, Array, Array | None]]:
+    """Give small pieces of a window, each with its (classes, *shape) chances and its mask."""
+    extractor, network = Extractor.stored_in(fit.settings), Network.stored_in(fit.weights)
+    gain = extractor.scaling.gain_for(image, frame)
+    if extractor.patch_size:
+        try:
+            load_transformer(DEFAULT_MODEL)
+        except InputError as error:
+            raise InputError(f"this model learned from DINOv2's features, but {error}") from error
+    for part in divided(window):
+        yield from _in_block(extractor.block(image, part, frame, gain, cache), network)
+
+
+def _in_block(block: Block, network: Network) -> Iterator[tuple[Window, Array, Array | None]]:
+    # The first layer is linear, so it is applied to the grids' cells before they are interpolated.
+    widths = [len(block.fine), *(grid.values.shape[-1] for grid in block.grids)]
+    fine_weights, *others = np.split(network.hidden, np.cumsum(widths)[:-1])
+
+    def classify(piece: Window) -> tuple[Window, Array, Array | None]:
+        place = within(piece, block.window)
+        hidden = block.fine[:, *place].reshape(len(block.fine), -1).T @ fine_weights
+        for grid, weights in zip(block.grids, others, strict=True):
+            hidden += grid.under(piece).projected(weights).over(piece).reshape(hidden.shape)
+        hidden += network.hidden_bias
+        logits = network.output.T @ np.maximum(hidden, 0, out=hidden).T
+        logits += network.output_bias[:, None]
+        chances = softmax(logits, axis=0).reshape(-1, *shape_of(piece))
+        return piece, chances, None if block.mask is None else block.mask[place]
+
+    pieces = divided(block.window, PIECE_PIXELS)
+    for first in range(0, len(pieces), PIECES_AT_ONCE):
+        yield from map_threads(classify, pieces[first : first + PIECES_AT_ONCE])
