@@ -29,6 +29,12 @@ def stem_of(path: Path) -> str:
     return Path(path.stem).stem if is_packed else path.stem
 
 
+def is_geojson_file(source: object) -> bool:
+    """Whether a mask or strokes are given as the path of a GeoJSON file."""
+    is_path = isinstance(source, str | os.PathLike)
+    return is_path and str(source).lower().endswith((".geojson", ".json"))
+
+
 def frame_files(folder: Path) -> list[Path]:
     """A folder's images in the order of their numbers, less those named as our results are."""
 

@@ -15,9 +15,10 @@ from segment._runtime.arrays import read_only, size_text
 from segment.errors import InputError
 from segment.image.masks import as_labels
 from segment.image.source import ChannelAxis, Image, LazyImage, Origin, Source
+from segment.image.windows import whole
 from segment.io.channel_sets import required_set
 from segment.io.every_channel import with_every_channel
-from segment.io.files import FilePath, file_digest, has_signature
+from segment.io.files import FilePath, file_digest, has_signature, is_geojson_file
 from segment.io.formats import is_zarr
 from segment.io.grids import check_grids
 from segment.io.opening import decoded, open_source, reading
@@ -66,7 +67,8 @@ def read_image(
     ----------
     source : path, Pillow image, array or tensor
     mask : path, Pillow image or array, optional
-        Zero, black or transparent where pixels are to be left out.
+        Zero, black or transparent where pixels are to be left out. Or a GeoJSON file, whose
+        polygons are kept.
     channel_axis : int or None, optional
         The axis of the channels. None means that there are none.
     channels : int or sequence of int, optional
@@ -124,8 +126,16 @@ def read_image(
     if mask is not None and isinstance(image, LazyImage):
         image = masked(image, mask)
     elif mask is not None and isinstance(image, Image):
-        image = image.masked(read_layer(mask, image, "the mask").as_mask())
+        image = image.masked(_mask_for(mask, image))
     return image
+
+
+def _mask_for(mask: Any, image: Image) -> np.ndarray:
+    if not is_geojson_file(mask):
+        return read_layer(mask, image, "the mask").as_mask()
+    from segment.io.drawn import DrawnMask
+
+    return DrawnMask.of(Path(mask), image).read_layer(whole(image.shape), 0).as_mask()
 
 
 def _first_of_its_set(source: Any, options: ReadOptions) -> Any:
@@ -186,6 +196,8 @@ def read_layer(source: Any, image: Image, name: str) -> Raster:
 
 def has_time_axis(layer: Any, source: Source) -> bool:
     """Whether strokes for a time-lapse have a frame for each of its own, and not just one."""
+    if is_geojson_file(layer):
+        return True  # each feature names its frame, or else lies in the first
     if not is_file_or_picture(layer):
         return bool(np.shape(layer)[: len(source.shape)] == source.shape)
     with _naming(layer):

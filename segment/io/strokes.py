@@ -1,5 +1,6 @@
-"""Reads scribbles as an integer map, from label images or from a paint program's strokes."""
+"""Reads scribbles as an integer map, from label images, a paint program's strokes or GeoJSON."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from segment.image.display import as_rgb, to_bytes
 from segment.image.masks import is_soft_mask, visible
 from segment.image.runs import Runs
 from segment.image.source import Image
+from segment.io.files import is_geojson_file
 from segment.io.paint import MOST_PAINTS, read_paint
 from segment.io.raster import Raster
 from segment.io.read import read_layer
@@ -28,7 +30,12 @@ def read_strokes(source: Any, image: Image, count: int | None = None, least: int
     `count` is how many labels to expect. Painted colours are numbered from 1 in order of hue (red,
     yellow, green, blue), then greys.
     """
-    strokes = _labels(read_layer(source, image, "the scribbles"), image)
+    if is_geojson_file(source):
+        from segment.io.drawn import drawn_strokes
+
+        strokes = drawn_strokes(Path(source), image).array()
+    else:
+        strokes = _labels(read_layer(source, image, "the scribbles"), image)
     names = Runs.of(strokes).ids()
     if image.mask is not None:
         strokes = strokes * image.mask
@@ -43,6 +50,16 @@ def read_strokes(source: Any, image: Image, count: int | None = None, least: int
     if count not in (None, len(names)):
         raise InputError(f"k is {count}, but the scribbles have {len(names)} labels; leave k out")
     return strokes
+
+
+def stroke_names(source: Any) -> dict[int, str]:
+    """The class of each label of scribbles that `read_strokes` took. Only GeoJSON names any."""
+    if not is_geojson_file(source):
+        return {}
+    from segment.io.drawn import stroke_labels
+    from segment.io.geojson import read_geojson
+
+    return stroke_labels(read_geojson(Path(source)))[1]
 
 
 def _labels(layer: Raster, image: Image) -> Array:

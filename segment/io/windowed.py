@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segment._runtime.arrays import size_text
 from segment._runtime.memory import ALWAYS_FITS, available_bytes
@@ -22,10 +22,14 @@ from segment.image.source import (
     check_tiled_size,
 )
 from segment.image.windows import Window, between, whole
+from segment.io.files import is_geojson_file
 from segment.io.grids import check_grids
 from segment.io.opening import open_source, reading
 from segment.io.raster import Raster, ReadOptions
 from segment.io.stack import Stack, as_stack
+
+if TYPE_CHECKING:
+    from segment.io.drawn import DrawnMask
 
 WORK_BYTES, ROOM_SHARE = 50, 0.7  # for each pixel of a whole cut; of the free memory
 
@@ -97,7 +101,7 @@ class Parts:
     """Reads a window of a frame, with its share of the `mask`."""
 
     image: Opener
-    mask: Opener | None = None
+    mask: "Opener | DrawnMask | None" = None
 
     def __call__(self, window: Window, frame: int) -> Image:
         image = self.image.read(window, frame).image(Origin(), may_be_hidden=True)
@@ -140,6 +144,11 @@ def windowed(
 
 def masked(source: LazyImage, mask: Any) -> LazyImage:
     """A lazy image with a mask, which has its shape or that of one frame."""
+    assert isinstance(source.parts, Parts)
+    if is_geojson_file(mask):
+        from segment.io.drawn import DrawnMask
+
+        return replace(source, parts=replace(source.parts, mask=DrawnMask.of(Path(mask), source)))
     space = source.space
     like = (
         source.shape if getattr(mask, "shape", ())[: len(source.shape)] == source.shape else space
@@ -153,5 +162,4 @@ def masked(source: LazyImage, mask: Any) -> LazyImage:
         )
     corner = opener.read_layer(whole([1] * len(space)), 0)
     check_grids(corner.geometry, source.geometry, space, "the mask and the image")
-    assert isinstance(source.parts, Parts)
     return replace(source, parts=replace(source.parts, mask=opener))

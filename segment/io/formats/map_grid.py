@@ -64,11 +64,33 @@ class MapGrid:
         """The coordinates of (n, 2) x and y in pixels."""
         return points @ self.matrix[:, :2].T + self.matrix[:, 2]
 
+    def pixels(self, places: Array, system: tuple[str, str] | None) -> Array:
+        """The x and y in pixels of (n, 2) coordinates; NaN where the grid has none.
+
+        `system` is their authority and code, or None for the grid's own.
+        """
+        if system:
+            rasterio = library()
+            try:
+                with rasterio.Env():  # which keeps GDAL's own message off the terminal
+                    crs = rasterio.CRS.from_authority(*system)
+            except ValueError as error:
+                raise InputError(f"the system {':'.join(system)} is not known") from error
+            places = places if crs == self.crs else _transformed(crs, self.crs, places)
+        return (places - self.matrix[:, 2]) @ np.linalg.inv(self.matrix[:, :2]).T
+
     def degrees(self, points: Array) -> Array:
         """The WGS 84 longitude and latitude of (n, 2) x and y in pixels; NaN off the earth."""
         if not self.is_on_earth:
             raise InputError("the map names no coordinate system, so it has no place in WGS 84")
         return _transformed(self.crs, self._wgs84, self.places(points))
+
+    @property
+    def turn(self) -> Array | None:
+        """The move in pixels that leads once around the earth, if the grid is in degrees."""
+        if not (self.crs and self.crs.is_geographic):
+            return None
+        return np.linalg.solve(self.matrix[:, :2], [2 * math.pi / self.crs.units_factor[1], 0])
 
     @cached_property
     def _wgs84(self) -> Any:
