@@ -22,7 +22,7 @@ from segment.image.source import Image, Source, check_size
 from segment.image.windows import whole
 from segment.io.features import read_features
 from segment.io.read import has_time_axis, is_file_or_picture
-from segment.io.strokes import read_strokes
+from segment.io.strokes import read_strokes, stroke_names
 from segment.labels.nodes import NodeLabels
 from segment.objects.builder import Objects
 from segment.recipes import Recipe, as_recipe, default_recipe
@@ -55,7 +55,8 @@ def as_request(source: Source, count: int | None, level: float | None, scribbles
     if scribbles is not None:
         require("scribbles", source.kind)
         is_for_one = source.is_timed and not has_time_axis(scribbles, source)
-        return Scribbles(strokes_on(source.frame(0) if is_for_one else source, scribbles, count))
+        strokes = strokes_on(source.frame(0) if is_for_one else source, scribbles, count)
+        return Scribbles(strokes, tuple(stroke_names(scribbles).items()))
     if count is None:
         return Count()
     pixels = math.prod(source.space) if source.mask is None else np.count_nonzero(source.mask)

@@ -45,12 +45,13 @@ class Given:
     """Labels that cannot be derived from the image alone: a frame's, a file's or a joint cut's.
 
     `count` is the highest number in use, here or elsewhere. Those of a joint cut are `shared`,
-    among the results that have the same `cut`.
+    among the results that have the same `cut`. `numbers` pairs the classes of a file with theirs.
     """
 
     count: int
     shared: bool = False
     cut: str = ""
+    numbers: tuple[tuple[str, int], ...] = ()
 
 
 Request = Count | Level | Scribbles | Given

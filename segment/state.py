@@ -183,9 +183,9 @@ class ResultState:
 
     @cached_property
     def class_wishes(self) -> dict[str, int | None]:
-        """Each class, with the number that a model, strokes or a joint cut gave it, if any did."""
-        prediction = self.selection.prediction
-        wishes: dict[str, int | None] = {}
+        """Each class, with the number that a file, a model, strokes or a joint cut gave it, if any."""
+        prediction, request = self.selection.prediction, self.selection.request
+        wishes: dict[str, int | None] = dict(request.numbers if isinstance(request, Given) else ())
         if prediction and prediction.model:
             wishes |= zip(prediction.names, prediction.numbers, strict=True)
         for label, number in self.selection.label_numbers(self.labels.ids).items():

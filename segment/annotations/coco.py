@@ -39,7 +39,9 @@ def _images_of(file: Path, search: Search) -> Iterator[Annotated]:
     names = {key: "" if name == UNNAMED else name for key, name in names.items()}
     images = {as_name(each["id"]): each for each in content["images"]}
     if len(images) < len(content["images"]) or len(names) < len(listed):
-        raise InputError(f"two {'categories' if len(names) < len(listed) else 'images'} share an id")
+        raise InputError(
+            f"two {'categories' if len(names) < len(listed) else 'images'} share an id"
+        )
     by_image = defaultdict(list)
     for annotation in content["annotations"]:
         if "segments_info" in annotation:

@@ -40,7 +40,11 @@ def numbers_in(layer: Stack) -> Runs:
             if part.alpha is None and (part.pixels.shape[-1] > 1 or part.pixels.dtype.kind == "f"):
                 raise InputError("a label image of this size must hold plain whole numbers")
             values = (part.pixels[..., 0] if part.alpha is None else part.alpha).astype(np.int32)
-            yield ((slice(frame, frame + 1), *window), values[None]) if layer.frames else (window, values)
+            yield (
+                ((slice(frame, frame + 1), *window), values[None])
+                if layer.frames
+                else (window, values)
+            )
 
     found = patch_of(layer.full_shape, blocks())
     return replace(found, values=found.values.clip(0))

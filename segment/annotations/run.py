@@ -46,7 +46,9 @@ def annotation_files(search: Search, output: Path, kind: str | None) -> tuple[st
         if not (each.is_picture and found) and (own := list(filter(each.function("holds"), paths))):
             found[name] = own
     if len(found) > 1:
-        titles = " and ".join(f"{FORMATS[name].title} ({own[0].name})" for name, own in found.items())
+        titles = " and ".join(
+            f"{FORMATS[name].title} ({own[0].name})" for name, own in found.items()
+        )
         raise InputError(f"{root} holds {titles}; choose with --format, or name one file")
     known = {path for own in found.values() for path in own}
     for path in (each for each in paths if each.suffix.lower() == ".json" and each not in known):
@@ -103,7 +105,9 @@ class Importer:
         if elsewhere and len(elsewhere) == len(listed):
             yield Imported(Outcome(listed[0].file, "failed", elsewhere[0]))
         if classes.failure:
-            self.search.failures.append((self.output, f"its classes are not saved: {classes.failure}"))
+            self.search.failures.append(
+                (self.output, f"its classes are not saved: {classes.failure}")
+            )
 
     def _one(self, annotated: Annotated, finder: ImageFinder, is_alone: bool) -> Imported:
         images = self.search.images

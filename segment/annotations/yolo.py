@@ -142,7 +142,9 @@ def _draw(file: Path, names: Names, source: Source) -> Drawing:
         if kind < 0 or not kind.is_integer():
             raise InputError(f"line {number} starts with {words[0]}, and not with a class's number")
         if names.file and int(kind) not in names.classes:
-            raise InputError(f"line {number} is of class {int(kind)}, which {names.file.name} lacks")
+            raise InputError(
+                f"line {number} is of class {int(kind)}, which {names.file.name} lacks"
+            )
         # A prediction ends with its confidence.
         shares = np.array(values[: 4 if names.has_poses else len(values) // 2 * 2]).reshape(-1, 2)
         if len(shares) < 2:

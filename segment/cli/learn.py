@@ -149,7 +149,8 @@ def _tell_of(model: "ModelState", folder: Path) -> None:
     count = len(model.examples)
     say(plain(f"Learned {model.summary()} from {count} image{'s' * (count > 1)}, in {folder}"))
     if score := model.score:
-        change = f"{score.before:.2f} before, {score.after:.2f} after"
+        without = " (by colour alone)" * (model.task == "classes")
+        change = f"{score.before:.2f} before{without}, {score.after:.2f} after"
         say(f"Held out {score.held_out}: {score.measure} {change}")
     else:
         say("Too little is marked to hold any out, so there is no score")

@@ -1,6 +1,5 @@
 """Reads the list of classes that comes with a folder of label images."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from segment.errors import InputError
+from segment.io.text import read_json, read_text
 
 Colour = tuple[int, ...]
 
@@ -60,12 +60,11 @@ def class_list_near(labels: Path) -> list[ListedClass]:
 def read_class_list(path: Path) -> list[ListedClass]:
     """Return the classes in a JSON file, or in a text file that has a line for each."""
     try:
-        text = path.read_text("utf-8-sig")
         is_json = path.suffix.lower() == ".json"
-        listed = list(_in_json(json.loads(text))) if is_json else _in_lines(text)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not in UTF-8; save it so") from error
-    except (ValueError, TypeError, RecursionError) as error:
+        listed = list(_in_json(read_json(path))) if is_json else _in_lines(read_text(path))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not a list of classes: {error}") from error
     for each in listed:
         if not each.name.isprintable() or not 0 < len(each.name) <= LONGEST_NAME:

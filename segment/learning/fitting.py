@@ -61,7 +61,8 @@ def fit_model(
     numbers: Mapping[str, int] = {},
 ) -> ModelState:
     """Fit a model to at least one lesson. `numbers` are those that classes have already."""
-    lessons = _with_one_set_of_channels(lessons)
+    are_of_objects = all(each.counter for each in lessons)
+    lessons = lessons if are_of_objects else _with_one_set_of_channels(lessons)
     first = lessons[0].example.image
     scale = Scale(first.spacing, first.unit)
     titles = tuple(dict.fromkeys(each.example.name for each in lessons))
@@ -72,7 +73,7 @@ def fit_model(
     numbers = numbered(joined(each.classes for each in lessons), numbers)
     classes = _marked_classes(lessons, numbers)
     examples = [_with_places(each, numbers, list(classes)) for each in lessons]
-    if all(each.counter for each in lessons):
+    if are_of_objects:
         model = replace(model, counter=lessons[0].counter, assay=lessons[0].assay)
     else:
         examples = [_at_scale(replace(each, objects=None), scale) for each in examples]

@@ -13,6 +13,7 @@ from segment.errors import InputError, option, warn
 from segment.image.masks import as_labels, is_soft_mask, visible
 from segment.image.runs import Runs
 from segment.image.source import Image
+from segment.io.files import is_geojson_file
 from segment.io.raster import Raster, ReadOptions
 from segment.io.read import read_layer, read_raster
 from segment.io.strokes import HIGHEST_CLASS, VOID, read_strokes
@@ -61,6 +62,10 @@ class LabelImage:
     @classmethod
     def read(cls, source: Any, image: Image | None = None) -> "LabelImage":
         """Read a file or an array, which must fit the `image` if that is given."""
+        if is_geojson_file(source):
+            raise InputError(
+                "its labels are GeoJSON; run segment import, and learn from its results"
+            )
         if image is None:
             layer = read_raster(source, ReadOptions(layer=True), "the labels")
         else:

@@ -147,7 +147,7 @@ def _example(
     state: ResultState, block: Window, marks: Array, is_marked: Array, objects: Array | None = None
 ) -> Example:
     """The example in a block: a whole image or frame, or of a tile the part around its marks."""
-    source = state.source
+    source = state.source if objects is None else state.source.with_every_channel()
     if source.kind != "tiles":
         image = source.read((), source.in_space(block)[1])
         objects = None if objects is None else objects.reshape(image.shape)

@@ -17,7 +17,7 @@ from segment.image.source import Source
 from segment.image.windows import whole, widened, within
 from segment.labels.base import Segments
 from segment.labels.nodes import commonest
-from segment.learning.classes import FeatureCache, predict_object_classes, tile_halo
+from segment.learning.classes import DOUBTFUL, FeatureCache, predict_object_classes, tile_halo
 from segment.learning.model import ModelState
 from segment.learning.numbers import BACKGROUND
 from segment.objects.builder import Objects
@@ -25,8 +25,6 @@ from segment.recipes import Recipe, as_recipe
 from segment.selection import Count, Given, Prediction, Request, Selection
 from segment.state import ResultState, Solves
 from segment.teaching.regions import PixelLabeller
-
-DOUBTFUL = 0.6
 
 
 def predicted(
@@ -87,7 +85,8 @@ def with_object_classes(
     An object that lies in several tiles or frames takes the class of most of its pixels.
     """
     assert model.classifier
-    source, votes, scores = state.source, [np.empty((3, 0), np.int64)], []
+    source = state.source.with_every_channel()  # a marker may tell the class of a nucleus
+    votes, scores = [np.empty((3, 0), np.int64)], []
     margin = tile_halo(model.classifier) if source.kind == "tiles" else 0
     for block in (each for each in state.labels.blocks() if len(state.labels.ids_near(each))):
         window, frame = source.in_space(block)
