@@ -112,8 +112,9 @@ def classify(state: ResultState, labels: Any, name: str) -> ResultState:
 
 def confirm(state: ResultState, box: Any = None) -> ResultState:
     """Note that a person found a result right: all of it, or within two corners."""
+    model = state.selection.prediction.model if state.selection.prediction else ""
     if box is None:
-        return edited(state, Confirm())
+        return edited(state, Confirm(None, model))
     shape, ends = state.source.shape, as_numbers(box, "box").ravel()
     if len(ends) != 2 * len(shape) or not np.isfinite(ends).all():
         raise InputError(
@@ -122,7 +123,7 @@ def confirm(state: ResultState, box: Any = None) -> ResultState:
     first, last = np.rint(ends).reshape(2, -1).clip(0, shape).astype(int)
     if np.any(first >= last):
         raise InputError("the box is empty, or lies outside the image")
-    return edited(state, Confirm((*first.tolist(), *last.tolist())))
+    return edited(state, Confirm((*first.tolist(), *last.tolist()), model))
 
 
 def class_name(name: Any) -> str:

@@ -161,9 +161,13 @@ class Keep(Repaint):
 
 @dataclass(frozen=True)
 class Confirm(Edit):
-    """A person found all to be right, or all in a `box`: its first corner, and then its last."""
+    """A person found all to be right, or all in a `box`: its first corner, and then its last.
+
+    `model` is the digest of the one whose predictions were there to see, if any were.
+    """
 
     box: tuple[int, ...] | None = None
+    model: str = ""
 
     def window(self, shape: tuple[int, ...]) -> Window:
         return between(self.box[: len(shape)], self.box[len(shape) :]) if self.box else whole(shape)

@@ -183,7 +183,7 @@ class ResultState:
 
     @cached_property
     def class_wishes(self) -> dict[str, int | None]:
-        """Each class, with the number that a file, a model, strokes or a joint cut gave it, if any."""
+        """Each class, with the number from a file, a model, strokes or a joint cut, if any."""
         prediction, request = self.selection.prediction, self.selection.request
         wishes: dict[str, int | None] = dict(request.numbers if isinstance(request, Given) else ())
         if prediction and prediction.model:

@@ -64,7 +64,7 @@ TAGS: dict[str, tuple[type, str]] = {
     "Repaint": (selection.Repaint, "labels parent"),
     "AddCell": (selection.AddCell, "labels parent nucleus"),
     "Keep": (selection.Keep, "labels parent"),
-    "Confirm": (selection.Confirm, "box"),
+    "Confirm": (selection.Confirm, "box model"),
     "Classify": (selection.Classify, "labels name"),
     "Hints": (selection.Hints, "inside outside box strokes"),
     "Split": (selection.Split, "label fresh"),

@@ -29,8 +29,8 @@ def plan_again(
     plain = Settings(model=os.path.abspath(model))
     inputs: dict[tuple[str, str], set[str]] = defaultdict(set)
     for saved in results:
-        note = batch_in(saved.record or {}, saved.paths.base.parent)
-        if note and _is_within(saved.paths.base, note["output"], root):
+        note = batch_in((saved.record or {}).get("batch"), saved.paths.base.parent)
+        if note and "output" in note and _is_within(saved.paths.base, note["output"], root):
             names = NOTED if plain.recipe_name == "objects" else NOTED - OF_ASSAYS
             options = json.dumps({name: note[name] for name in sorted(names) if name in note})
             if all(os.path.exists(note[name]) for name in ("input", "mask") if name in note):
@@ -38,7 +38,7 @@ def plan_again(
     jobs: dict[str, Job] = {}
     failures: list[Outcome] = []
     for (output, options), paths in inputs.items():
-        settings = replace(plain, **_as_settings(json.loads(options)))
+        settings = replace(Settings.from_noted(json.loads(options)), model=plain.model)
         folders = [[Path(path)] for path in sorted(paths) if os.path.isdir(path)]
         files = [Path(path) for path in sorted(paths) if not os.path.isdir(path)]
         for group in filter(None, [files, *folders]):
@@ -66,8 +66,12 @@ def relabel(job: Job) -> list[Outcome]:
     (record,) = job.targets
     try:
         with gathered_notes() as notes:
-            state = relabelled(load(record), load_model(job.settings.model or ""))
-            provenance = replace(state.provenance, fingerprint=None, survey=None)
+            earlier = load(record)
+            state = relabelled(earlier, load_model(job.settings.model or ""))
+            if state is earlier:  # all of it is a person's
+                return [outcome_of(record, "skipped", [record_of(state, Path())], record)]
+            note = {"input": state.source.origin.path or str(record), "model": job.settings.model}
+            provenance = replace(state.provenance, fingerprint=None, survey=None, batch=note)
             written = save(replace(state, provenance=provenance), None, None, None, ())[-1]
     except Exception as error:
         return [failure(record, error)]
@@ -80,13 +84,6 @@ def _is_within(base: Path, output: str, root: Path) -> bool:
     """Whether a result still lies in its batch's output folder, and that within `root`."""
     inner, middle, outer = (Path(os.path.realpath(each)) for each in (base.parent, output, root))
     return inner.is_relative_to(middle) and middle.is_relative_to(outer)
-
-
-def _as_settings(options: dict[str, Any]) -> dict[str, Any]:
-    values = {
-        name: tuple(each) if isinstance(each, list) else each for name, each in options.items()
-    }
-    return values | ({"mask": Path(options["mask"])} if "mask" in options else {})
 
 
 def _options(saved: SavedResult) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 import os
 from argparse import ArgumentTypeError, BooleanOptionalAction
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -374,6 +374,15 @@ class Settings:
         given = (each for each in fields(self) if getattr(self, each.name) != each.default)
         values = {each.name: getattr(self, each.name) for each in given if each.name in NOTED}
         return values | ({"mask": str(self.mask)} if self.mask else {})
+
+    @classmethod
+    def from_noted(cls, note: Mapping[str, Any]) -> "Settings":
+        """The settings that `noted` gave these values."""
+        given = {name: note[name] for name in NOTED if name in note}
+        values: Any = {
+            at: tuple(each) if isinstance(each, list) else each for at, each in given.items()
+        }
+        return cls(**values | ({"mask": Path(note["mask"])} if "mask" in note else {}))
 
     def of_the_cut(self) -> dict[str, Any]:
         """The settings that decide the labels, less defaults so that new options change nothing."""

@@ -182,6 +182,7 @@ def noted(result: ResultState, job: Job, source: Path) -> ResultState:
     """A result with its job's fingerprint, title, batch and survey, for its record."""
     target = job.targets[source]
     places = dict(zip(("input", "output"), map(str, target.batch), strict=False))
+    places |= {"model": job.settings.model or ""} if places and job.settings.learned else {}
     provenance = replace(
         result.provenance,
         fingerprint=job.fingerprint,

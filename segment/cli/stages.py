@@ -26,7 +26,7 @@ class Stages:
             self._advance()
         self._done = done
         if not sys.stderr.isatty() and time.monotonic() - self._told >= SECONDS_BETWEEN_LINES:
-            complain(f"{stage}: {done} of {total}")
+            complain(f"{stage}: {done} of {total}" if done else f"{stage}…")
             self._told = time.monotonic()
 
 

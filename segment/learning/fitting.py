@@ -75,6 +75,8 @@ def fit_model(
     examples = [_with_places(each, numbers, list(classes)) for each in lessons]
     if are_of_objects:
         model = replace(model, counter=lessons[0].counter, assay=lessons[0].assay)
+        if model.counter and model.counter.folder and not model.counter_files:
+            raise InputError(f"the objects were counted by {model.counter.folder}, which is gone")
     else:
         examples = [_at_scale(replace(each, objects=None), scale) for each in examples]
     fit = fit_classes(examples, seed, progress, scored, cache)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segment._runtime.arrays import Array
-from segment.errors import InputError, option
+from segment.errors import InputError, option, warn
 from segment.image.source import Image, Source, check_size
 from segment.image.units import metres_in
 from segment.image.zoom import zoomed, zoomed_labels
@@ -100,6 +100,8 @@ def check_channels(source: Source, wanted: Channels, whose: str) -> None:
         if wanted.files and own.count < wanted.count:
             advice = f"; join its files with {option('channel_files')} {','.join(wanted.files)}"
         raise InputError(f"the image has {own}, but {whose} has {wanted}{advice}")
+    if own.count > 1 and any(own.names) and any(wanted.names) and own.names != wanted.names:
+        warn(f"the image's {own} are taken for those of {whose}: {', '.join(wanted.names)}")
 
 
 def resampled(image: Image, zooms: tuple[float, ...]) -> Image:

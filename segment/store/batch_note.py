@@ -6,7 +6,7 @@ from typing import Any
 
 from segment.store.record import Record, located, portable
 
-PATHS = ("input", "output", "mask")
+PATHS = ("input", "output", "mask", "model")
 
 
 def batch_from(note: Mapping[str, Any], folder: Path) -> Record:
@@ -14,9 +14,8 @@ def batch_from(note: Mapping[str, Any], folder: Path) -> Record:
     return {**note, **{key: portable(note[key], folder) for key in PATHS if key in note}}
 
 
-def batch_in(record: Record, folder: Path) -> Record | None:
-    """Return the note in a record that lies in `folder`, with absolute paths, if it has one."""
-    note = record.get("batch")
-    if not isinstance(note, dict) or not {"input", "output"} <= set(note):
+def batch_in(note: Any, folder: Path) -> Record | None:
+    """Return a note of a record that lies in `folder` with absolute paths, if it is one."""
+    if not isinstance(note, dict) or "input" not in note:
         return None
     return {**note, **{key: located(str(note[key]), folder) for key in PATHS if key in note}}

@@ -130,7 +130,7 @@ def _with_later_changes(
     holds_all = saved.is_current or (not saved.pending and len(saved.corrected) == 1)
     matching = dict.fromkeys(saved.corrected if holds_all else (), state.labels)
     about = record["fingerprint"], record.get("title", ""), saved.corrected, matching
-    batch = batch_in(record, saved.paths.base.parent)
+    batch = batch_in(record.get("batch"), saved.paths.base.parent)
     provenance = Provenance(
         saved.paths.base, saved.edits, *about, survey=record.get("survey"), batch=batch
     )

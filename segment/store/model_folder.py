@@ -3,6 +3,7 @@
 import os
 import shutil
 import zipfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,11 @@ def check_free(folder: FilePath, task: str) -> None:
             DatasetFolder(files).check_free([RECORD, COUNTER if task == "objects" else CLASSIFIER])
 
 
-def save_model(model: ModelState, folder: FilePath) -> None:
-    """Write a model in the place of any earlier one, all or nothing. Other files stay."""
+def save_model(model: ModelState, folder: FilePath, sources: Sequence[Record] = ()) -> None:
+    """Write a model in the place of any earlier one, all or nothing. Other files stay.
+
+    `sources` are notes of the folders that it learned from.
+    """
     if os.path.lexists(folder) and not os.path.isdir(folder):
         check_free(folder, model.task)
     files = files_of(Path(folder))
@@ -45,7 +49,8 @@ def save_model(model: ModelState, folder: FilePath) -> None:
             write_arrays(paths[-1], model.classifier.weights.items())
         record = {"software": DISTRIBUTION, "format": FORMAT, "version": VERSION}
         digests = {path.name: file_digest(path) for path in paths}
-        stage(RECORD).write_bytes(to_json(record | model.described() | {"digests": digests}))
+        files_and_folders = {"folders": list(sources), "digests": digests}
+        stage(RECORD).write_bytes(to_json(record | model.described() | files_and_folders))
 
 
 def load_model(folder: FilePath) -> ModelState:

@@ -16,7 +16,7 @@ from segment.learning.examples import UNMARKED, Example, Progress
 from segment.learning.fitting import Lesson, fit_model, within_mask
 from segment.learning.inputs import Channels
 from segment.learning.model import ModelState
-from segment.learning.numbers import BACKGROUND
+from segment.learning.numbers import BACKGROUND, Wishes
 from segment.objects.builder import Objects
 from segment.state import ResultState
 from segment.teaching.work import Work, covered
@@ -30,7 +30,8 @@ def teaches(state: ResultState, task: str = "classes") -> bool:
     work = Work(state)
     if task == "objects":
         return bool(work.checked)
-    return work.exists and bool(work.classes) and any(_marked_blocks(work, False))
+    classes = _classes_of(work) if work.exists else {}
+    return bool(classes) and any(marks.any() for _, marks in _marks(work, classes, work.blocks))
 
 
 def task_of(states: Sequence[ResultState]) -> str:
@@ -92,28 +93,47 @@ def _of_objects(work: Work) -> Iterator[Lesson]:
 
 
 def _of_classes(work: Work, background: bool) -> Iterator[Lesson]:
-    state, selection = work.state, work.state.selection
-    counter = _counter_of(work)
-    background = not counter and (background or state.class_wishes.get(BACKGROUND) == 0)
-    wishes = state.class_wishes | ({BACKGROUND: 0} if background else {})
-    if selection.is_shared:
-        wishes = {name: wishes[name] for name in wishes if name in work.classes.values()}
-    places = {name: place for place, name in enumerate(wishes, 1)}
-    table = {label: places[name] for label, name in work.classes.items()}
-    for block in _some(list(_marked_blocks(work, background))):
-        labels = state.labels.read(block)
-        marks, is_marked = looked_up(labels, table), work.marked(block, labels)
-        if counter:  # a stroke along an object's rim says nothing of its class
-            is_marked = np.isin(labels, list(work.named)) | covered(work.confirmed, block)
-        if background and selection.prediction:
+    state, counter = work.state, _counter_of(work)
+    wishes = _classes_of(work, background)
+    found = [(at, set(np.unique(marks)) - {0}) for at, marks in _marks(work, wishes, work.blocks)]
+    blocks = _some([block for block, places in found if places])
+    for place in range(1, len(wishes) + 1):  # so that a rare class is not passed over
+        own = [block for block, places in found if place in places]
+        blocks += [] if any(block in blocks for block in own) else own[:1]
+    for block, marks in _marks(work, wishes, blocks):
+        objects = state.labels.read(block) if counter else None
+        example = _example(state, block, marks, marks > 0, objects)
+        example = replace(example, labels=within_mask(example.labels, example.image, "classes"))
+        yield Lesson(example, Channels.of(state.source), wishes, counter, state.selection.assay)
+
+
+def _classes_of(work: Work, background: bool = False) -> Wishes:
+    """The classes that a result may teach. Counted objects have no background among theirs."""
+    wishes = work.state.class_wishes | ({BACKGROUND: 0} if background else {})
+    if work.state.selection.is_shared or _counter_of(work):
+        kept = {*work.classes.values(), *[BACKGROUND] * (background and not work.is_count)}
+        return {name: number for name, number in wishes.items() if name in kept}
+    return wishes
+
+
+def _marks(work: Work, classes: Wishes, blocks: list[Window]) -> Iterator[tuple[Window, Array]]:
+    """For each block, the place from 1 in `classes` of the class that a person gave each pixel."""
+    places = {name: place for place, name in enumerate(classes, 1)}
+    is_of_objects = (
+        _counter_of(work) is not None
+    )  # a stroke on one's rim tells nothing of its class
+    taught = work.named | work.accepted if is_of_objects else work.classes
+    table = {label: places[name] for label, name in taught.items()}
+    for block in blocks:
+        labels = work.state.labels.read(block)
+        marks = looked_up(labels, table)
+        is_marked = marks > 0 if is_of_objects else work.marked(block, labels)
+        if classes.get(BACKGROUND) == 0 and work.state.selection.prediction:
             marks[labels == 0] = places[BACKGROUND]
-        elif background:
+        elif classes.get(BACKGROUND) == 0:
             is_marked |= marks == 0
             marks[marks == 0] = places[BACKGROUND]
-        marks *= is_marked
-        example = _example(state, block, marks, marks > 0, labels if counter else None)
-        example = replace(example, labels=within_mask(example.labels, example.image, "classes"))
-        yield Lesson(example, Channels.of(state.source), wishes, counter, selection.assay)
+        yield block, marks * is_marked
 
 
 def _counter_of(work: Work) -> Objects | None:
@@ -127,15 +147,6 @@ def _counter_of(work: Work) -> Objects | None:
     if counter.channel is None and len(counted) == 1 and read.pixels.shape[-1] > 1:
         return replace(counter, channel=channel_numbers(read).index(counted[0]))
     return counter
-
-
-def _marked_blocks(work: Work, background: bool) -> Iterator[Window]:
-    """The blocks in which a person gave pixels a class, or with `background` erased some."""
-    teaching = [*work.classes, *[0] * background]
-    for block in work.blocks:
-        labels = work.state.labels.read(block)
-        if np.isin(labels[work.marked(block, labels)], teaching).any():
-            yield block
 
 
 def _some(blocks: list[Window]) -> list[Window]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def can_relabel(state: ResultState, model: ModelState) -> bool:
     """Tell whether a model's result can hold a person's work: a count is no map of classes."""
     work = Work(state)
     if model.counter:
-        return not work.exists or work.has_objects or bool(work.confirmed)
+        return not work.exists or work.has_objects
     return not (work.is_count and work.checked and not work.named)
 
 
@@ -46,9 +46,9 @@ def relabelled(
     work, everything = Work(state), whole(state.source.shape)
     if model.counter and model.classifier and work.exists:
         model.check(state.source)
-        if everything in work.confirmed and state.classes:
-            return state
-        return with_object_classes(state, model, features, {*work.named, *work.unnamed})
+        state = reduce(editing.edited, _naming(work.accepted), state)
+        decided = {*work.named, *work.accepted, *work.unnamed}
+        return with_object_classes(state, model, features, decided)
     if everything in (work.checked if model.counter else work.confirmed):
         return state
     new = (fresh or partial(_cut_again, state, model, features))()
@@ -71,10 +71,7 @@ def _carried_over(work: Work, new: ResultState) -> ResultState:
     """
     old, shape = work.state, new.source.shape
     overlaps = _overlaps(work, new)
-    own = set(work.own)
-    if work.is_count:
-        own |= {label for part in work.confirmed for label in np.unique(old.labels.read(part))}
-        own -= {0}
+    own = work.own | work.labels_in(work.confirmed if work.is_count else [])
     heirs = _heirs(work, new, overlaps)
     extended = {label for _, labels in _marked_labels(work, own) for label in np.unique(labels)}
     orphans = sorted(extended - set(heirs) - {0, -1})
@@ -97,14 +94,19 @@ def _carried_over(work: Work, new: ResultState) -> ResultState:
 
     given = {label: work.classes[label] for label in orphans if label in work.classes}
     given |= work.named | dict.fromkeys(work.unnamed & own, "")
-    members = defaultdict(list)
-    for label, name in given.items():
-        members[name].append(numbers[label])
-    edits += [Classify(tuple(labels), name) for name, labels in members.items()]
+    edits += _naming({numbers[label]: name for label, name in given.items()})
     edits += [edit for edit in old.selection.edits if isinstance(edit, Confirm)]
     edits += [old.selection.hints] * (old.selection.hints != Hints())
     new = _with_likeliest(work, new, overlaps, {at: kept[at] for at in own - set(given)})
     return editing.with_edits(new, edits)
+
+
+def _naming(classes: dict[int, str]) -> list[Edit]:
+    """The edits that put regions in these classes."""
+    members = defaultdict(list)
+    for label, name in classes.items():
+        members[name].append(label)
+    return [Classify(tuple(labels), name) for name, labels in members.items()]
 
 
 def _marked_labels(work: Work, own: set[int]) -> Iterator[tuple[Window, Array]]:

@@ -58,7 +58,9 @@ class Work:
         """Where each object is right: the confirmed parts, or else all of a corrected count."""
         shaping = (Merge, Repaint, Split, Correct)
         edits = (edit for edit in self.state.selection.edits if not isinstance(edit, Keep))
-        is_corrected = self.has_objects and any(isinstance(edit, shaping) for edit in edits)
+        is_corrected = any(isinstance(edit, shaping) for edit in edits)
+        if not self.has_objects:
+            return []
         return self.confirmed or [Confirm().window(self.state.source.shape)] * is_corrected
 
     @cached_property
@@ -68,6 +70,26 @@ class Work:
         spread = request.strokes.ids().tolist() if isinstance(request, Scribbles) else ()
         present = self.state.classes
         return {at: name for at, name in named.items() if at in present and at not in spread}
+
+    @cached_property
+    def accepted(self) -> dict[int, str]:
+        """The predicted classes of the objects in the parts that were confirmed with those."""
+        state, prediction = self.state, self.state.selection.prediction
+        parts = [
+            edit.window(state.source.shape)
+            for edit in state.selection.edits
+            if isinstance(edit, Confirm) and prediction and edit.model == prediction.model
+        ]
+        labels = self.labels_in(parts) - set(self.named)
+        return {label: name for label, name in state.classes.items() if label in labels}
+
+    def labels_in(self, parts: list[Window]) -> set[int]:
+        """The regions that reach into some parts."""
+        found: set[int] = set()
+        for block in self.blocks:
+            if (inside := covered(parts, block)).any():
+                found.update(np.unique(self.state.labels.read(block)[inside]).tolist())
+        return found - {0}
 
     @cached_property
     def unnamed(self) -> set[int]:
