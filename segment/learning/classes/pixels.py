@@ -30,16 +30,20 @@ FEW_CELLS, MANY_CELLS = 1000, 12_000  # that a few dabs mark, and that a few lab
 OVERALL_SHARE, LEAST_SPREAD = 0.05, 0.003
 MOST_EXPOSURE = 0.3
 MIXES = np.linspace(0, 1, 11)
+# With many marks the pixel network sees DINOv2's features too. It then keeps a share, as it does
+# better on images that are like an example than holding out that example can show.
+MOST_MIX = (1.0, 0.6)
+MOST_INDEPENDENT = 100  # the held-out parts that count as separate evidence
 MOST_TESTED = 6000
 HELD_OUT_STEPS = 200
 
 # Each setting with few marks, and with many.
-PIXEL_STEPS, PIXEL_DECAY, PIXEL_NOISE = (100, 800), (0.02, 0.0015), (1.3, 0.5)
-PATCH_STEPS, PATCH_DECAY, PATCH_NOISE = (100, 300), (0.04, 0.008), (2.0, 1.0)
+PIXEL_STEPS, PIXEL_DECAY, PIXEL_NOISE = (100, 800), (0.2, 0.0015), (1.3, 0.5)
+PATCH_STEPS, PATCH_DECAY, PATCH_NOISE = (100, 300), (0.15, 0.008), (1.3, 1.0)
 BATCH = (128, 256)
-PIXEL_UNITS, PATCH_UNITS, PATCH_NOISE_IN_PIXELS = 64, 32, 0.6
+PIXEL_UNITS, PATCH_UNITS, PATCH_NOISE_IN_PIXELS = 64, 48, 0.6
 PRIOR_POWER = 0.7  # on the classes' areas. At 1, mean IoU would suffer as rare classes are lost
-GUESSED_PRIOR_POWER = 0.2
+GUESSED_PRIOR_POWER = 0.3  # on areas that are only predicted
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +91,7 @@ def fit_pixels(samples: Samples, channels: int, seed: int, progress: Progress) -
     for index, (network, (learner, _, tested)) in enumerate(zip(networks, jobs, strict=True)):
         if tested is not None:
             logits[index % len(learners), tested] = network.logits(learner.rows[tested])
-    mix, sharpness = _choose_mix(logits, samples, odds, folds)
+    mix, sharpness = _choose_mix(logits, samples, odds, folds, _between(MOST_MIX, plenty))
     shares = [1 - mix, mix][: len(learners)]
     raw = [
         net.after(learner.matrix, centre) for net, learner in zip(networks, learners, strict=False)
@@ -104,12 +108,13 @@ def fit_pixels(samples: Samples, channels: int, seed: int, progress: Progress) -
     return PixelFit(network, mix, score(folds, targets, samples.weights, mixed, colours))
 
 
+def _between(ends: tuple[float, float], plenty: float) -> float:
+    """Interpolate a setting geometrically, from few marks at 0 to many at 1."""
+    return float(ends[0] * (ends[1] / ends[0]) ** plenty)
+
+
 def _learners(samples: Samples, centre: Array, plenty: float) -> list[_Learner]:
     """Prepare the pixel network and, if the samples have DINOv2's features, the patch network."""
-
-    def between(ends: tuple[float, float]) -> float:
-        return float(ends[0] * (ends[1] / ends[0]) ** plenty)
-
     filters = len(samples.kinds)
     responses = samples.rows[:, :filters]
     overall = samples.anywhere[:, :filters].var(axis=0)
@@ -121,9 +126,9 @@ def _learners(samples: Samples, centre: Array, plenty: float) -> list[_Learner]:
     beside = directions.shape[1] if plenty else 0
 
     noise = np.full(filters + beside, plenty * PATCH_NOISE_IN_PIXELS)
-    noise[:filters] = between(PIXEL_NOISE)
+    noise[:filters] = _between(PIXEL_NOISE, plenty)
     exposure = _exposure(samples) * np.where(samples.kinds == BRIGHTNESS, 1, 0.5)
-    batch = round(between(BATCH))
+    batch = round(_between(BATCH, plenty))
     pixel = _Learner(
         np.hstack(
             [(responses - centre[:filters]) * scale, plenty * patches[:, :beside]], dtype=np.float32
@@ -131,9 +136,9 @@ def _learners(samples: Samples, centre: Array, plenty: float) -> list[_Learner]:
         block_diag(np.diag(scale), plenty * directions[:, :beside]),
         Training(
             PIXEL_UNITS,
-            round(between(PIXEL_STEPS)),
+            round(_between(PIXEL_STEPS, plenty)),
             batch,
-            between(PIXEL_DECAY),
+            _between(PIXEL_DECAY, plenty),
             noise,
             np.pad(exposure, (0, beside)),
             np.pad(-centre[:filters] * scale, (0, beside)),
@@ -141,9 +146,13 @@ def _learners(samples: Samples, centre: Array, plenty: float) -> list[_Learner]:
     )
     if not directions.size:
         return [pixel]
-    noise = np.full(directions.shape[1], between(PATCH_NOISE))
+    noise = np.full(directions.shape[1], _between(PATCH_NOISE, plenty))
     training = Training(
-        PATCH_UNITS, round(between(PATCH_STEPS)), batch, between(PATCH_DECAY), noise
+        PATCH_UNITS,
+        round(_between(PATCH_STEPS, plenty)),
+        batch,
+        _between(PATCH_DECAY, plenty),
+        noise,
     )
     return [pixel, _Learner(patches, np.pad(directions, ((filters, 0), (0, 0))), training)]
 
@@ -177,13 +186,13 @@ def _exposure(samples: Samples) -> float:
 
 
 def _choose_mix(
-    logits: Array, samples: Samples, odds: Array, folds: Folds | None
+    logits: Array, samples: Samples, odds: Array, folds: Folds | None, most: float
 ) -> tuple[float, float]:
     """Return the patch network's share of the logits, and the factor that calibrates them.
 
     The share is the posterior mean under the held-out likelihood, so few marks move it little.
     """
-    mixes = MIXES if len(logits) > 1 else MIXES[:1]
+    mixes = most * MIXES if len(logits) > 1 else MIXES[:1]
     if folds is None:
         return float(mixes.mean() / 2), 1.0
     rows = np.flatnonzero(folds.is_testable)
@@ -195,7 +204,7 @@ def _choose_mix(
             for mix in mixes.tolist()
         ]
     )
-    independent = min(len(np.unique(samples.parts)), 100)
+    independent = min(len(np.unique(samples.parts)), MOST_INDEPENDENT)
     posterior = np.exp(-independent * (losses - losses.min()))
     posterior /= posterior.sum()
     mix = float(posterior.sum(axis=1) @ mixes)

@@ -64,7 +64,7 @@ def predict_classes(
     numbers = np.array(fit.settings["classes"], np.int32)
     found = np.zeros(shape_of(window), np.uint8)
     is_inside = np.ones(shape_of(window), bool)
-    smoother = Smoother(graph.graph, len(numbers)) if graph else None
+    smoother = Smoother(graph.graph, len(numbers), fit.settings["patch_share"]) if graph else None
     lead = 0.0
     with serial_blas():
         for piece, chances, mask in _chances(image, fit, window, frame, cache or FeatureCache(0)):

@@ -7,20 +7,23 @@ from segment._runtime.arrays import Array
 from segment.graph.graph import Graph
 from segment.image.windows import Window
 
-REACH = 4.0  # how much more a node's edges pull than its own pixels
-ROUNDS = 10
-SHARE = 0.5
+REACH = 16.0  # how much more a node's edges pull than its own pixels
+ROUNDS = 12
+# A node's share in a pixel's vote, where filters decide and where DINOv2's blurred patches do.
+SHARES = (0.25, 0.7)
 
 
 class Smoother:
     """Gathers chances window by window, and then blends each pixel's with its node's.
 
-    A pixel keeps half of its own say, so a road or a membrane that the classifier is sure of
-    outvotes the superpixel around it. Only its two likeliest classes are kept, to bound memory.
+    Thin things, such as membranes, are what leave DINOv2 a small `patch_share` of the classifier.
+    Pixels then keep most of their own say, and outvote the superpixel around them. Only a pixel's
+    two likeliest classes are kept, to bound memory.
     """
 
-    def __init__(self, graph: Graph, classes: int) -> None:
+    def __init__(self, graph: Graph, classes: int, patch_share: float) -> None:
         self._graph = graph
+        self._share = float(np.interp(patch_share, (0, 1), SHARES))
         self._sums = np.zeros((graph.n_nodes, classes), np.float32)
         self._classes = np.zeros((2, *graph.nodes.shape), np.uint8)
         self._chances = np.zeros((2, *graph.nodes.shape), np.float16)
@@ -49,8 +52,8 @@ class Smoother:
         for window in windows:
             nodes = self._graph.nodes[window]
             rivals = np.concatenate([self._classes[:, *window], favourite[nodes][None]])
-            votes = SHARE * smooth[nodes, rivals]
-            votes[:2] += (1 - SHARE) * self._chances[:, *window].astype(np.float32)
+            votes = self._share * smooth[nodes, rivals]
+            votes[:2] += (1 - self._share) * self._chances[:, *window].astype(np.float32)
             found[window] = np.take_along_axis(rivals, votes.argmax(axis=0)[None], 0)[0]
         return found
 
