@@ -9,7 +9,8 @@ import numpy as np
 from segment import editing
 from segment.cutout.hints import as_hints
 from segment.errors import InputError, check_count
-from segment.explorer.brush import Action, brushed
+from segment.explorer.brush import Action, brushed, marked_pixels
+from segment.explorer.marks import marked, unmarked
 from segment.selection import Hints, Recut
 from segment.state import ResultState
 
@@ -22,6 +23,9 @@ NOUNS = {
     "add": "a new object",
     "brush": "a brush stroke",
     "erase": "an erasure",
+    "mark": "a mark",
+    "unmark": "the rubbing out of a mark",
+    "confirm": "a confirmation",
     "recut": "a move of the slider",
     "hints": "a cut-out's click",
     "recipe": "a change of recipe",
@@ -52,6 +56,12 @@ def acted(result: ResultState, action: Action, labels: Sequence[int]) -> ResultS
             return brushed(result, action, labels[0] if labels else editing.fresh_label(result))
         case "erase":
             return brushed(result, action, 0)
+        case "mark":
+            return marked(result, marked_pixels(result, action), action["name"])
+        case "unmark":
+            return unmarked(result, marked_pixels(result, action))
+        case "confirm":
+            return editing.confirm(result)
         case "recut":
             return recut(result, action["count"])
         case "hints":

@@ -1,5 +1,6 @@
 """Answers the page's requests, whichever way they come."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,11 +16,14 @@ from segment.errors import InputError, check_choice, gathered_notes, warn
 from segment.explorer import downloads
 from segment.explorer.entry import Entry
 from segment.explorer.items import Item
-from segment.explorer.views import THUMBNAIL_SIDE, Message, encoded
-from segment.image.display import thumbnail
+from segment.explorer.learner import Learner
+from segment.explorer.thumbnails import class_thumbnail, plain_thumbnail
+from segment.explorer.views import Message
 from segment.render.colours import by_number
 from segment.state import ResultState
 from segment.store.class_list import ClassList
+from segment.store.model_folder import save_model
+from segment.store.naming import numbered
 
 MOST_OPEN = 4
 
@@ -39,6 +43,9 @@ class Explorer:
         self.listeners: list[Callable[[Message], None]] = []
         self.entries = [Entry(number, item, self._tell) for number, item in enumerate(items)]
         self._classes = ClassList(folder)
+        self._folder = folder
+        self._model_folder: Path | None = None
+        self.learner = Learner(self._surveyed, self._classes, self._tell)
         self._recent: list[Entry] = []  # the open ones, with the latest last
         self._listing = threading.Lock()
         self._surveying = threading.Thread(target=self._survey, daemon=True)
@@ -66,10 +73,16 @@ class Explorer:
     def close(self) -> list[str]:
         """Write all that waits. Returns a line on each thing that could not be saved."""
         self._surveying.join()
+        self.learner.stop()
+        self.learner.wait()
         self._classes.retry()
         lost = [(each.item.title, each.failure) for each in self.listed() if not each.flush()]
         lost += [("the list of classes", self._classes.failure)] * bool(self._classes.failure)
         return [f"{title} could not be saved: {cause}" for title, cause in lost]
+
+    def _surveyed(self) -> list[Entry]:
+        self._surveying.join()
+        return self.listed()
 
     def _tell(self, message: Message) -> None:
         for listener in list(self.listeners):
@@ -102,6 +115,7 @@ class Explorer:
         return self.entries[number]
 
     def _shown(self, entry: Entry, request: Message) -> Message:
+        self.learner.shown = entry
         reply = entry.message(request)
         self._learn_classes(entry)
         with self._listing:
@@ -113,7 +127,7 @@ class Explorer:
 
     def _solve_ahead(self, entry: Entry) -> None:
         with entry.lock, gathered_notes() as notes, suppress(Exception):  # opening it tells
-            if not (entry.document or entry.ahead or entry.is_removed):
+            if not (entry.document or entry.ahead or entry.is_removed or entry.model):
                 opened = entry.item.open()
                 for other in self.entries:
                     other.ahead = None
@@ -129,6 +143,9 @@ class Explorer:
         "spectrum",
         "thumbnail",
         "download",
+        "learn",
+        "stop_learning",
+        "save_model",
     )
 
     def _list(self, request: Message) -> Message:
@@ -136,6 +153,7 @@ class Explorer:
             "entries": [entry.summary() for entry in self.entries],
             "recipes": list(RECIPE_NAMES),
             "classes": self._class_list(),
+            "learning": self.learner.status,
         }
 
     def _show(self, request: Message) -> Message:
@@ -186,10 +204,40 @@ class Explorer:
         return self._entry(request).open().view.spectrum(request["plane"])
 
     def _thumbnail(self, request: Message) -> Message:
-        if not (entry := self._entry(request)).thumbnail:
-            small = thumbnail(entry.item.source(), 2 * THUMBNAIL_SIDE)
-            entry.thumbnail = encoded(small, THUMBNAIL_SIDE)
-        return {"picture": entry.thumbnail}
+        entry = self._entry(request)
+        if picture := entry.thumbnail:
+            return {"picture": picture}
+        if model := entry.model:
+            self._learn_classes(entry)
+            picture = class_thumbnail(entry.result(), self._classes.colours)
+        else:
+            picture = plain_thumbnail(entry.item.source())
+        if entry.model == model:  # or it was labelled meanwhile
+            entry.thumbnail = picture
+        return {"picture": picture}
+
+    def _learn(self, request: Message) -> Message:
+        check_choice(request["task"], ("classes", "objects"), "task")
+        self.learner.shown = self._entry(request)
+        self.learner.start(request["task"])
+        return {}
+
+    def _stop_learning(self, request: Message) -> Message:
+        self.learner.stop()
+        return {}
+
+    def _save_model(self, request: Message) -> Message:
+        """Beside the results, and never over an earlier run's model; or else as a download."""
+        if not (model := self.learner.model):
+            raise InputError("there is no model yet; press Learn first")
+        if self._folder is None:
+            return {"name": "model.zip", "content": downloads.of_model(model)}
+        folders = (self._folder / name for name in numbered("model"))
+        folder = self._model_folder or next(each for each in folders if not os.path.lexists(each))
+        save_model(model, folder)
+        self._model_folder = folder
+        is_near = folder.is_relative_to(Path.cwd())
+        return {"folder": str(folder.relative_to(Path.cwd()) if is_near else folder)}
 
     def _download(self, request: Message) -> Message:
         entry, kind = self._entry(request), request["kind"]
@@ -205,13 +253,11 @@ class Explorer:
 
     def _results(self, only_edited: bool) -> Iterator[tuple[str, ResultState | str]]:
         """Each image's title, with its result or else why it is left out of a data set."""
-        self._surveying.join()
-        for entry in self.listed():
+        for entry in self._surveyed():
             outcome: ResultState | str = "neither labelled nor edited"
             if entry.is_edited or not only_edited:
                 try:
-                    document = entry.document
-                    outcome = document.result if document else entry.item.open().result
+                    outcome = entry.result()
                 except InputError as error:
                     outcome = str(error)
             yield entry.item.title, outcome

@@ -91,6 +91,14 @@ class Document:
         self._past, self._future = [*self._past[-MOST_UNDOS:], now], []
         return ""
 
+    def relabel(self, result: ResultState) -> None:
+        """Go on to a model's labels, as a step that can be undone."""
+        now = self._now
+        has_same_graph = result.solves is now.result.solves and result.recipe == now.result.recipe
+        step = replace(now, result=result) if has_same_graph else Step.of_cut(result)
+        self._go(replace(step, noun="the model's labels", tab=None))
+        self._past, self._future = [*self._past[-MOST_UNDOS:], now], []
+
     def _after(self, action: Action) -> Step:
         if action["action"] == "recipe":
             return Step.of_cut(self._switcher.switched(self.result, action["name"]))
@@ -105,8 +113,9 @@ class Document:
         return replace(self._now, result=result)
 
     def _go(self, step: Step) -> None:
+        is_relabelled = step.result.selection.prediction is not self.result.selection.prediction
         if self.autosaver:
-            self.autosaver.keep(step.result, at_once=step.cut != self._now.cut)
+            self.autosaver.keep(step.result, at_once=is_relabelled or step.cut != self._now.cut)
         self._now = step
 
     def located(self, picks: Sequence[Pick]) -> list[tuple[int, int]]:

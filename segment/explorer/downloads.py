@@ -14,7 +14,9 @@ from segment.export.datasets import add_picture, pictures_of
 from segment.export.labelled import Labelled
 from segment.io.files import StagedPath
 from segment.io.formats.png import write_png
+from segment.learning.model import ModelState
 from segment.state import ResultState
+from segment.store.model_folder import save_model
 from segment.store.naming import unique_title
 from segment.store.transaction import stager
 from segment.support import supports
@@ -88,13 +90,24 @@ def of_all(
     return _gathered("dataset", kind, fill)
 
 
+def of_model(model: ModelState) -> bytes:
+    """A model's folder as a zip archive."""
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(model, Path(folder, "model"))
+        return _zipped(Path(folder))
+
+
+def _zipped(folder: Path) -> bytes:
+    with zipfile.ZipFile(buffer := BytesIO(), "w") as archive:
+        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+            archive.write(path, path.relative_to(folder))
+    return buffer.getvalue()
+
+
 def _gathered(stem: str, kind: str, fill: Callable[[StagedPath], None]) -> tuple[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         fill(stager(Path(folder), {}))
         files = sorted(path for path in Path(folder).rglob("*") if path.is_file())
         if len(files) == 1 and files[0].parent == Path(folder):
             return f"{stem}.{files[0].name}", files[0].read_bytes()
-        with zipfile.ZipFile(buffer := BytesIO(), "w") as archive:
-            for path in files:
-                archive.write(path, path.relative_to(folder))
-    return f"{stem}.{kind}.zip", buffer.getvalue()
+        return f"{stem}.{kind}.zip", _zipped(Path(folder))

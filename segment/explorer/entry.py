@@ -10,10 +10,17 @@ from segment.errors import InputError, gathered_notes, warn
 from segment.explorer.autosaver import Autosaver
 from segment.explorer.document import Document
 from segment.explorer.items import Item, Opened
+from segment.explorer.labelling import Labeller
+from segment.explorer.switching import as_switched
 from segment.explorer.views import Message
-from segment.selection import Count, Selection
+from segment.selection import Confirm, Count, Selection
+from segment.state import ResultState
+from segment.store.describe import of_edits
 from segment.store.ownership import SavedResult
 from segment.tags import from_plain
+
+# The authors of a model's changes: of other regions, or of other classes for the same regions.
+NEW_REGIONS, NEW_CLASSES = "model's regions", "model's classes"
 
 
 class Entry:
@@ -29,6 +36,12 @@ class Entry:
         The tab that made each change since the explorer started. Its length is the version.
     classes : set of str
         Those that its regions have.
+    model : str
+        The digest of the model that labelled it, or "".
+    confidence : float or None
+        That model's.
+    rank : float or None
+        Its place in the strip, lowest first, as of when it was labelled.
     """
 
     def __init__(self, number: int, item: Item, tell: Callable[[Message], None]) -> None:
@@ -39,7 +52,10 @@ class Entry:
         self.thumbnail = b""
         self.authors: list[str] = []
         self.classes: set[str] = set()
-        self.is_edited = self.is_removed = False
+        self.is_edited = self.is_labelled = self.is_removed = False
+        self.model = ""
+        self.confidence: float | None = None
+        self.rank: float | None = None
         self._autosaver: Autosaver | None = None
         self._revisions = itertools.count()
 
@@ -54,7 +70,10 @@ class Entry:
             "revision": next(self._revisions),
             "item": self.number,
             "title": self.item.title,
-            "work": "labelled" if self.classes else "edited" if self.is_edited else "",
+            "work": "labelled" if self.is_labelled else "edited" if self.is_edited else "",
+            "model": self.model,
+            "confidence": self.confidence,
+            "rank": self.rank,
             "isStored": self._autosaver is not None,
             "failure": self.failure,
             "isDropped": self.item.is_dropped,
@@ -72,29 +91,73 @@ class Entry:
                 self.ahead = None
                 for note in notes:
                     warn(note)
-                saver = (
-                    Autosaver(opened.names, opened.found, self.announce) if opened.names else None
-                )
+                saver = self._autosaver_of(opened)
                 self.document = Document(opened.result, saver, opened.settings)
                 self._autosaver = saver
-                self._note_work(self.document)
+                self._note_work(opened.result)
                 if saver and opened.needs_saving:
                     saver.keep(opened.result, at_once=True)
             return self.document
+
+    def _autosaver_of(self, opened: Opened) -> Autosaver | None:
+        return Autosaver(opened.names, opened.found, self.announce) if opened.names else None
+
+    def result(self) -> ResultState:
+        """Its result with all edits so far. It is not opened for that."""
+        with self.lock:
+            return self.document.result if self.document else self.item.open().result
 
     def edit(self, request: Message) -> None:
         """Make an edit, unless another tab has changed the image since the sender last saw it."""
         with self.lock:
             document, tab = self.open(), request["tab"]
-            if set(self.authors[request["version"] :]) - {tab}:
+            others = set(self.authors[request["version"] :]) - {tab, NEW_CLASSES}
+            if others == {NEW_REGIONS} and request.get("picks"):
+                raise InputError("The model has just changed these regions. Try again")
+            if others - {NEW_REGIONS}:
                 raise InputError(
                     "Another tab changed this image first, so your edit was not made. Try again"
                 )
             word = document.act(request)
             self.authors.append(tab)
-            self._note_work(document)
-            news = {"news": "edited", "entry": self.summary(), "version": len(self.authors)}
-            self._tell(news | {"tab": tab, "word": word and f"{self.item.title}: {word}"})
+            self._note_work(document.result)
+            self._tell_of_change(word and f"{self.item.title}: {word}")
+
+    def relabel(self, labeller: Labeller) -> None:
+        """Put a model's labels in the place of all that no person has decided, and save them."""
+        with self.lock:
+            if self.is_removed:
+                return
+            if not self.item.path:  # it may live in memory alone
+                self.open()
+            self.ahead, before = None, self.document.result if self.document else None
+            if self.document:
+                result = labeller.again(self.document.result)
+                if result is not before:
+                    self.document.relabel(result)
+            else:
+                result = self._relabel_files(labeller)
+            self.authors.append(
+                NEW_CLASSES if before and result.labels is before.labels else NEW_REGIONS
+            )
+            self._note_work(result)
+            if result is not before:
+                self._note_model(labeller.model.digest, result.confidence)
+            self.rank = self._rank()
+            self._tell_of_change("")
+
+    def _relabel_files(self, labeller: Labeller) -> ResultState:
+        opened = self.item.open(labeller.fresh)
+        result = labeller.again(opened.result) if opened.found else as_switched(opened.result)
+        if result is not opened.result or opened.needs_saving:
+            self._autosaver = self._autosaver_of(opened)
+            if self._autosaver:
+                self._autosaver.keep(result, at_once=True)
+        return result
+
+    def _tell_of_change(self, word: str) -> None:
+        news = {"news": "edited", "entry": self.summary(), "version": len(self.authors)}
+        self._tell(news | {"tab": self.authors[-1], "word": word})
 
     def message(self, request: Message) -> Message:
         with self.lock:
@@ -118,16 +181,41 @@ class Entry:
     def survey(self) -> None:
         """Learn from its record what was done to it, and write out edits that were left pending."""
         with self.lock, gathered_notes(), suppress(InputError, OSError):  # opening it tells
-            if self.document is None and (found := self.item.worked_on()):
+            if self.document or self.authors:
+                return
+            if found := self.item.worked_on():
                 self.is_edited, self.classes = True, _classes_in(found)
-                if found.pending:
-                    self.open()
-                    self.put_away()
+                self.is_labelled = bool(self.classes)
+            latest = found or max(self.item.results(), key=lambda each: each.rank, default=None)
+            record = (latest and latest.record) or {"settings": {}}
+            if model := record["settings"].get("model"):
+                self.classes |= set(record.get("classes", ()))
+                self.is_labelled |= bool(found and of_edits([Confirm()])[0] in found.edits)
+                self._note_model(model, record.get("confidence"))
+            if found and found.pending:
+                self.open()
+                self.put_away()
+            if found or model:
                 self.announce([])
 
-    def _note_work(self, document: Document) -> None:
-        self.is_edited = bool(document.result.selection.edits)
-        self.classes = set(document.result.classes.values())
+    def _note_work(self, result: ResultState) -> None:
+        selection, classes = result.selection, result.classes
+        self.is_edited, self.classes = bool(selection.edits), set(classes.values())
+        is_confirmed = bool(classes) and Confirm() in selection.edits
+        self.is_labelled = is_confirmed or not classes.keys().isdisjoint(selection.named)
+        if selection.prediction and selection.prediction.model:
+            self._note_model(selection.prediction.model, result.confidence)
+        elif result.recipe.kind != "objects":  # a tuned counter's results have no prediction
+            self._note_model("", None)
+
+    def _note_model(self, model: str, confidence: float | None) -> None:
+        if model != self.model:
+            self.model, self.confidence, self.thumbnail = model, confidence, b""
+            self.rank = self._rank()
+
+    def _rank(self) -> float | None:
+        """Those that a person has worked on come after those that no one has checked."""
+        return None if self.confidence is None else self.confidence + self.is_edited
 
 
 def _classes_in(saved: SavedResult) -> set[str]:

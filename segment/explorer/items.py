@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +23,8 @@ from segment.store.ownership import SavedResult
 from segment.store.record import ARRAY
 from segment.store.transaction import ResultPaths
 from segment.support import require
+
+Cut = Callable[[Source, Settings], ResultState]
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ class Item(ABC):
     is_dropped: bool = False
 
     @abstractmethod
-    def open(self) -> Opened:
-        """Load its result, or else cut it."""
+    def open(self, cut: Cut | None = None) -> Opened:
+        """Load its result, or else cut it: as the command would, or by `cut`."""
 
     @abstractmethod
     def source(self) -> Source:
@@ -90,7 +92,7 @@ class Earlier(Item):
     def results(self) -> list[SavedResult]:
         return [SavedResult(self.place)]
 
-    def open(self) -> Opened:
+    def open(self, cut: Cut | None = None) -> Opened:
         return _reopened(self.place)
 
     def source(self) -> Source:
@@ -175,7 +177,7 @@ class Picture(Item):
     def worked_on(self) -> SavedResult | None:
         return self._best(replace(self.job), [each for each in self.results() if each.is_worked_on])
 
-    def open(self) -> Opened:
+    def open(self, cut: Cut | None = None) -> Opened:
         job, found = replace(self.job), self.results()  # the job has fresh digests
         opened = None
         with suppress(InputError):  # its files stay, and a fresh cut goes beside them
@@ -183,7 +185,8 @@ class Picture(Item):
                 opened = self._as_left(job, best)
         if opened is None:
             require("explore", (source := work.read(self.path, job)).kind)
-            result = work.noted(work.cuts([source], job)[0][0], job, self.path)
+            result = cut(source, job.settings) if cut else work.cuts([source], job)[0][0]
+            result = work.noted(result, job, self.path)
             opened = Opened(result, job.targets[self.path].names, None, job.settings)
         shown = opened.found and opened.found.paths
         for each in found:
@@ -230,7 +233,7 @@ class InMemory(Item):
     def title(self) -> str:
         return self.result.title
 
-    def open(self) -> Opened:
+    def open(self, cut: Cut | None = None) -> Opened:
         source = source_of(self.result.source)
         return Opened(self.result, names_for(source, self.folder, "") if self.folder else None)
 
@@ -244,7 +247,7 @@ class Broken(Item):
     cause: str
     path = None
 
-    def open(self) -> Opened:
+    def open(self, cut: Cut | None = None) -> Opened:
         raise InputError(self.cause)
 
     def source(self) -> Source:

@@ -42,11 +42,8 @@ class Switcher:
         recipe, request, count = self._left.get(name) or (self._recipe(old, name), Count(), 0)
         assay = self._assay if recipe and recipe.kind == "objects" else None
         fresh = cutting.cut(old.source, request, recipe, old.seed, assay=assay)
-        fingerprint = old.provenance.fingerprint
-        fingerprint = fingerprint and SWITCHED + fingerprint.removeprefix(SWITCHED)
-        provenance = replace(old.provenance, fingerprint=fingerprint, matching={}, undone=())
         new = _carried_over(old, recut(fresh, count) if count else fresh)
-        return replace(new, provenance=provenance)
+        return as_switched(replace(new, provenance=old.provenance))
 
     def _recipe(self, old: ResultState, name: str) -> Recipe | None:
         model = self._settings.model
@@ -55,9 +52,18 @@ class Switcher:
         return recipe_for(replace(self._settings, recipe=name, model=model), [old.source.corner()])
 
 
+def as_switched(result: ResultState) -> ResultState:
+    """A result that is no longer what its command gives, but that the same command reopens."""
+    fingerprint = result.provenance.fingerprint
+    fingerprint = fingerprint and SWITCHED + fingerprint.removeprefix(SWITCHED)
+    provenance = replace(result.provenance, fingerprint=fingerprint, matching={}, undone=())
+    return replace(result, provenance=provenance)
+
+
 def _carried_over(old: ResultState, new: ResultState) -> ResultState:
     """A fresh cut with what was done to an earlier one: its edited regions, classes and clicks."""
-    worked, classes = sorted(old.selection.worked_on), old.classes
+    worked = sorted(old.selection.worked_on)
+    classes = {label: name for label, name in old.classes.items() if label in worked}
     if old.selection.edits:
         labels, first = old.labels.read(), editing.fresh_label(new)
         was_labelled = editing.with_edits(old, ()).labels.read() > 0

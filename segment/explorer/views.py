@@ -10,7 +10,7 @@ import PIL.Image
 from scipy import ndimage
 
 from segment._runtime.arrays import Array, label_sums
-from segment.cutout_result import subject_labels
+from segment.cutout_result import cutout_of
 from segment.editing import frame_window
 from segment.graph.image_graph import SuperpixelGraph
 from segment.image.channels import channel_names
@@ -21,7 +21,7 @@ from segment.objects.clicks import REACH, usual_diameter
 from segment.partition.nested import NestedPartition
 from segment.render import colours
 from segment.render.preview import display_ranges
-from segment.selection import Count, Level, Recut
+from segment.selection import Confirm, Count, Hints, Level, Recut
 from segment.state import ResultState
 
 Message = dict[str, Any]
@@ -90,6 +90,8 @@ class LabelView:
         diameter = usual_diameter(areas, steps / steps[-1]) if len(areas) else 0
         return {
             "classes": list(result.classes.items()),
+            "named": sorted(result.selection.named),
+            "isConfirmed": Confirm() in result.selection.edits,
             "kept": sorted(result.selection.worked_on),
             "total": result.n_segments,
             "count": 0,
@@ -155,6 +157,7 @@ class NodeView(LabelView):
         self._solved, self._image = result.solved, result.source.read_or_blank()
         self._nodes = self._solved.graph.nodes.reshape(-1, *self.shape[-2:])
         self._has_regions = isinstance(self._solved.partition.image_graph, SuperpixelGraph)
+        self._matte: tuple[Hints, Message] | None = None
         self._node_sums = label_sums(
             self._nodes.ravel(), self._image.pixels, self._solved.graph.n_nodes
         )
@@ -208,14 +211,14 @@ class NodeView(LabelView):
         sums += label_sums(np.searchsorted(names, labelling.of_pixels), own, len(names))
         sums -= label_sums(np.append(of_nodes, 0)[hosts], own, len(names))
         table = _table(names, sums, channel_names(self._image))
-        return self.layer(labelling, plane, self._has_regions) | {
+        return self._layer(labelling, plane) | {
             "table": table,
             "count": self._count(result),
         }
 
-    def layer(self, labelling: NodeLabels, plane: int, by_node: bool) -> Message:
+    def _layer(self, labelling: NodeLabels, plane: int) -> Message:
         """Labels by node with the pixels that differ, or else all by pixel."""
-        if not by_node:
+        if not self._has_regions:
             labels = labelling.paint().reshape(self._nodes.shape)[plane]
             return {"ofNodes": np.empty(0, np.int32), "paint": _runs(Runs.of(labels))}
         size = self._nodes[0].size
@@ -225,11 +228,12 @@ class NodeView(LabelView):
         return {"ofNodes": labelling.of_nodes.astype(np.int32), "paint": _runs(paint)}
 
     def subject(self, result: ResultState) -> Message:
-        result.source.read()  # which says so if the image is missing
+        """A cut-out's hints, and the alpha of the file that they give."""
         hints = result.selection.hints
-        subject = subject_labels(result, hints)
+        if not self._matte or self._matte[0] != hints:
+            self._matte = hints, _runs(Runs.of(cutout_of(result).rgba[..., 3]))
         marks = {"inside": hints.inside, "outside": hints.outside, "box": hints.box}
-        return self.layer(subject, 0, subject.graph is self._solved.graph) | marks
+        return marks | {"alpha": self._matte[1]}
 
     def spectrum(self, plane: int) -> Message:
         """Eigenvectors that are not constant, each from −1 to 1 over its piece of the picture."""

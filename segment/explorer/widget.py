@@ -13,6 +13,7 @@ from segment.explorer.items import InMemory
 from segment.explorer.views import Message
 from segment.explorer.wire import split
 from segment.io.files import FilePath
+from segment.learned import Model
 from segment.state import ResultState
 
 PAGE = Path(__file__).with_name("page")
@@ -38,6 +39,12 @@ class Widget(anywidget.AnyWidget):
     @property
     def result(self) -> Any:
         return self._publish(self._explorer.entries[0].open().result)
+
+    @property
+    def model(self) -> Any:
+        """The model that was last learned here, or None."""
+        model = self._explorer.learner.model
+        return model and Model(model)
 
     def _tell(self, message: Message) -> None:
         self.send(*split(message))

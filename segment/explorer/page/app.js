@@ -5,6 +5,7 @@ import { footer, tools } from "./controls.js";
 import { block, element } from "./dom.js";
 import { header } from "./header.js";
 import { followKeys, SHORTCUTS } from "./keys.js";
+import { learning } from "./learning.js";
 import { messages, warning } from "./messages.js";
 import { followPointer } from "./pointer.js";
 import { selection } from "./selection.js";
@@ -39,6 +40,7 @@ export function mount(host, channel, width, addFiles) {
     {},
     selection(session),
     classList.root,
+    ...learning(session),
     spectrum(session),
     element("details", {}, element("summary", {}, "Shortcuts"), keys),
   );

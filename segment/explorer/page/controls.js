@@ -1,23 +1,28 @@
 // The tools beside the picture, and the sliders under it.
 
 import { block, button, choice, element, figure, slider } from "./dom.js";
+import { review } from "./learning.js";
 import { countOf, hintsOf, modeOf, planeOf } from "./state.js";
 import * as to from "./transitions.js";
 import { regionCount } from "./tree.js";
 
+/** @import { Icon } from "./dom.js" */
 /** @import { Session } from "./session.js" */
 /** @import { Stage } from "./stage.js" */
 /** @import { Tool } from "./state.js" */
 
-/** @type {[Tool, string, string][]} */
+/** @type {[Tool, string, string, Icon][]} */
 const TOOLS = [
-  ["select", "Select", "V"],
-  ["add", "Add an object", "A"],
-  ["brush", "Brush", "B"],
-  ["erase", "Erase", "E"],
-  ["inside", "Click inside", "C"],
-  ["outside", "Click outside", "X"],
-  ["box", "Draw a box", ""],
+  ["select", "Select", "V", "select"],
+  ["add", "Add an object", "A", "object"],
+  ["brush", "Brush", "B", "brush"],
+  ["erase", "Erase", "E", "erase"],
+  ["mark", "Paint the class", "B", "brush"],
+  ["name", "Click to give the class", "G", "tag"],
+  ["unmark", "Rub out marks", "E", "erase"],
+  ["inside", "Click inside", "C", "inside"],
+  ["outside", "Click outside", "X", "outside"],
+  ["box", "Draw a box", "", "box"],
 ];
 
 /**
@@ -25,8 +30,7 @@ const TOOLS = [
  * @param {Stage} stage
  */
 export function tools(session, stage) {
-  const buttons = TOOLS.map(([tool, name, key]) => {
-    const icon = tool === "add" ? "object" : tool;
+  const buttons = TOOLS.map(([tool, name, key, icon]) => {
     const made = button(name, () => session.use(tool), { icon, key });
     session.watchers.push((state) => {
       made.hidden = modeOf(state) !== modeOf({ tool });
@@ -67,7 +71,7 @@ function counter(session) {
   const group = block("control wide", total, range, typed);
   session.watchers.push((state) => {
     const { open, preview } = state;
-    group.hidden = modeOf(state) === "cutout" || !open;
+    group.hidden = modeOf(state) !== "regions" || !open;
     if (!open) return void (total.value = "");
     const count = preview ? regionCount(preview.layer) : open.result.total;
     const noun = open.scene.findsObjects ? "object" : "region";
@@ -114,7 +118,9 @@ function scope(session) {
     (scope) => to.prefer({ scope }),
   );
   const group = block("control", "Merge and delete in", options);
-  session.watchers.push(({ open }) => (group.hidden = !open || open.scene.frames < 2));
+  session.watchers.push(
+    (state) => (group.hidden = (state.open?.scene.frames ?? 1) < 2 || modeOf(state) !== "regions"),
+  );
   return group;
 }
 
@@ -142,6 +148,7 @@ export function footer(session) {
     {},
     counter(session),
     subject,
+    review(session),
     planes(session, "Frame"),
     planes(session, "Slice"),
     scope(session),

@@ -4,6 +4,8 @@
 /** @import { State } from "./state.js" */
 /** @import { Transition } from "./transitions.js" */
 
+/** @typedef {keyof typeof ICONS} Icon */
+
 const ICONS = {
   select: "M5 3l14 8-6 2-2 6z",
   brush: "M19 4l1 1-8 9-2-2zM9 14c-3 0-2 4-5 5 4 2 8 0 7-3z",
@@ -20,6 +22,7 @@ const ICONS = {
   eye: "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12M12 9a3 3 0 100 6 3 3 0 000-6",
   add: "M12 5v14M5 12h14",
   object: "M13 5C7 3 3 8 4 14s8 8 12 4c1-1 2-3 2-5M19 3v6M16 6h6",
+  tag: "M3 12V4h8l10 10-8 8zM7.5 8.5h.01",
   up: "M6 15l6-6 6 6",
   down: "M6 9l6 6 6-6",
   bin: "M5 7h14M10 4h4M7 7l1 13h8l1-13",
@@ -59,7 +62,7 @@ export function drawing(tag, attributes, ...children) {
 /**
  * @param {string} label
  * @param {() => unknown} onclick
- * @param {{icon?: keyof typeof ICONS, key?: string}} [options]
+ * @param {{icon?: Icon, key?: string}} [options]
  */
 export function button(label, onclick, { icon, key } = {}) {
   const face = icon

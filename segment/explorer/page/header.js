@@ -50,6 +50,7 @@ function naming(session, addFiles) {
  */
 export function header(session, addFiles) {
   const regions = button("Regions", () => session.use("select"), { key: "V" });
+  const learn = button("Teach", () => session.teach(), { key: "L" });
   const cutout = button("Cut-out", () => session.use("inside"), { key: "C" });
   const recipe = element("select", { ariaLabel: "Recipe", title: "Recipe" });
   recipe.onchange = () => {
@@ -66,7 +67,8 @@ export function header(session, addFiles) {
     const isBusy = isEditing(state, state.item);
     regions.ariaPressed = String(modeOf(state) === "regions");
     cutout.ariaPressed = String(modeOf(state) === "cutout");
-    regions.disabled = recipe.disabled = !open;
+    learn.ariaPressed = String(modeOf(state) === "learn");
+    regions.disabled = learn.disabled = recipe.disabled = !open;
     cutout.disabled = open?.scene.planes !== 1;
     const names = [...new Set([...state.recipes, ...(open ? [open.scene.recipe] : [])])];
     if (names.join() !== [...recipe.options].map(({ value }) => value).join())
@@ -80,7 +82,7 @@ export function header(session, addFiles) {
     "header",
     {},
     naming(session, addFiles),
-    block("modes choice", regions, cutout),
+    block("modes choice", regions, learn, cutout),
     block("actions", recipe, undo, redo, menu(session), panel),
   );
 }

@@ -1,6 +1,6 @@
 // Keyboard shortcuts, and the focus that they need.
 
-import { modeOf, planeOf } from "./state.js";
+import { leastSure, modeOf, planeOf } from "./state.js";
 import * as to from "./transitions.js";
 
 /** @import { Session } from "./session.js" */
@@ -14,6 +14,9 @@ export const SHORTCUTS = [
   ["M  S  Del", "Merge, split, delete"],
   ["N  1–9  0", "Name a class, reuse one, or none"],
   ["K", "Colour by class"],
+  ["L", "Teach classes, and then learn"],
+  ["B  G  E", "Teach: paint, click, rub out"],
+  ["Y  U", "Teach: looks right, least sure"],
   ["T", "This frame, or the whole track"],
   ["[  ]", "Fewer or more regions"],
   ["C  X", "Cut-out: inside, outside"],
@@ -35,6 +38,7 @@ const TYPED_IN = "input[type=text], input[type=number], select";
  * @returns {Record<string, () => unknown>}
  */
 function actionsOf(session, stage, askName) {
+  const isTeaching = () => modeOf(session.state) === "learn";
   const remove = () =>
     modeOf(session.state) === "cutout" ? session.dropLastHint() : session.remove();
   /** @param {number} digit */
@@ -46,8 +50,12 @@ function actionsOf(session, stage, askName) {
     ...Object.fromEntries(Array.from({ length: 10 }, (_, digit) => [digit, () => classify(digit)])),
     v: () => session.use("select"),
     a: () => session.use("add"),
-    b: () => session.use("brush"),
-    e: () => session.use("erase"),
+    b: () => session.use(isTeaching() ? "mark" : "brush"),
+    e: () => session.use(isTeaching() ? "unmark" : "erase"),
+    g: () => isTeaching() && session.use("name"),
+    l: () => (isTeaching() ? session.learn("classes") : session.teach()),
+    y: () => isTeaching() && session.confirm(),
+    u: () => session.go(leastSure(session.state)?.item),
     c: () => session.use("inside"),
     x: () => session.use("outside"),
     m: () => session.merge(),

@@ -5,6 +5,10 @@
 
 const MOST_CELLS = 1_600_000;
 const SQUARE = 8;
+const SQUARE_COLOURS = [
+  [250, 250, 250],
+  [214, 216, 220],
+];
 
 /**
  * A label's fill and outline, as `packed` gives them.
@@ -71,26 +75,29 @@ export class Painter {
   }
 
   /**
-   * A chequerboard over all but the subject.
+   * A chequerboard over the picture, wherever and as far as the cut-out is transparent.
    * @param {Viewport} view
-   * @param {Runs} nodes
-   * @param {Layer} layer
+   * @param {Runs} alpha From 0 to 255.
    * @param {number} opacity
    */
-  subject(view, nodes, layer, opacity) {
-    const labels = this.#labelsOfCells(view, nodes, layer);
+  subject(view, alpha, opacity) {
+    if (view.width !== this.#seen[0] || view.height !== this.#seen[1]) this.#resize(view);
+    this.#seen = [view.width, view.height]; // the cells hold no labels now
+    view.resample(alpha, this.#cells, this.#image.width, this.#density);
     const [cells, width, out] = [
       this.#cells,
       this.#image.width,
       new Int32Array(this.#image.data.buffer),
     ];
-    const shades = [packed([250, 250, 250], opacity), packed([214, 216, 220], opacity)];
+    const shades = SQUARE_COLOURS.map((rgb) =>
+      Int32Array.from({ length: 256 }, (_, own) => packed(rgb, (opacity * (255 - own)) / 255)),
+    );
     const side = Math.round(SQUARE * this.#density);
     const across = Uint8Array.from({ length: width }, (_, x) => Math.floor(x / side) & 1);
     for (let cell = 0, y = 0; cell < cells.length; y++) {
       const down = Math.floor(y / side) & 1;
       for (let x = 0; x < width; x++, cell++)
-        out[cell] = labels[cells[cell]] ? 0 : shades[across[x] ^ down];
+        out[cell] = cells[cell] < 0 ? 0 : shades[across[x] ^ down][cells[cell]];
     }
     this.#context.putImageData(this.#image, 0, 0);
   }

@@ -1,6 +1,6 @@
 // What the mouse, a pen or fingers do on the stage.
 
-import { brushFits, hintsOf, modeOf, pickAt } from "./state.js";
+import { brushFits, hintsOf, isBrush, modeOf, pickAt } from "./state.js";
 import * as transitions from "./transitions.js";
 
 /** @import { Session } from "./session.js" */
@@ -32,7 +32,7 @@ export function followPointer(session, stage, isSpaceHeld) {
   /** @param {Place} place */
   function hover(place) {
     const { state } = session;
-    const isShown = ["select", "add"].includes(state.tool) && !state.preview;
+    const isShown = ["select", "add", "name"].includes(state.tool) && !state.preview;
     const hovered = isShown ? pickAt(state, view.pixelAt(place)).label : 0;
     if (hovered !== state.hovered) session.apply(transitions.hover(hovered));
   }
@@ -47,8 +47,7 @@ export function followPointer(session, stage, isSpaceHeld) {
       const span = (/** @type {Place} */ { x, y }) => Math.hypot(x - other.x, y - other.y) || 1;
       view.zoom(span(to) / span(from), (to.x + other.x) / 2, (to.y + other.y) / 2);
       view.pan((to.x - from.x) / 2, (to.y - from.y) / 2);
-    } else if (press?.kind === "brush" || press?.kind === "erase")
-      stage.gesture.stroke?.push(view.pixelAt(to));
+    } else if (press && isBrush(press.kind)) stage.gesture.stroke?.push(view.pixelAt(to));
     else if (press?.kind === "box") {
       const [a, b] = [view.pixelAt(press.start), view.pixelAt(to)];
       stage.gesture = {
@@ -75,6 +74,7 @@ export function followPointer(session, stage, isSpaceHeld) {
       session.apply(transitions.pick(pixel, isAdding && view.holds(pixel)));
     } else if (!view.holds(pixel)) return;
     else if (kind === "add") session.paint("add", [pixel], view.scale);
+    else if (kind === "name") session.mark("name", [pixel], view.scale);
     else {
       const side =
         (state.tool === "outside") !== (event.altKey || event.button === 2) ? "outside" : "inside";
@@ -92,6 +92,8 @@ export function followPointer(session, stage, isSpaceHeld) {
     const [gesture, ended] = [stage.gesture, press];
     press = null;
     if (ended?.item !== session.state.item) stage.gesture = {};
+    else if (gesture.stroke && (ended.kind === "mark" || ended.kind === "unmark"))
+      await session.mark(ended.kind, gesture.stroke, view.scale);
     else if (gesture.stroke && (ended.kind === "brush" || ended.kind === "erase")) {
       const [first] = gesture.stroke;
       const isClick = ended.kind === "brush" && !ended.hasMoved && view.holds(first);
@@ -113,8 +115,7 @@ export function followPointer(session, stage, isSpaceHeld) {
     const isPan = down.size > 1 || event.button === 1 || isSpaceHeld();
     const isPick = modeOf({ tool }) === "regions" && (event.altKey || event.button === 2);
     press = { start, item, kind: isPan ? "pan" : isPick ? "select" : tool, hasMoved: false };
-    stage.gesture =
-      press.kind === "brush" || press.kind === "erase" ? { stroke: [view.pixelAt(start)] } : {};
+    stage.gesture = isBrush(press.kind) ? { stroke: [view.pixelAt(start)] } : {};
     stage.update();
   };
   root.onpointermove = (event) => {

@@ -7,6 +7,7 @@ import { modeOf, selectionOf } from "./state.js";
 /** @import { Session } from "./session.js" */
 /** @import { State } from "./state.js" */
 
+/** @type {Partial<Record<State["tool"], string>>} */
 const ADVICE = {
   select: "Click a region to select it, and shift-click for more.",
   add: "Click the middle of something that was missed.",
@@ -21,7 +22,7 @@ const ADVICE = {
 function summarise(state) {
   const { open, preview, tool } = state;
   const selected = selectionOf(state);
-  if (!open || !selected.length) return ADVICE[tool];
+  if (!open || !selected.length) return ADVICE[tool] ?? "";
   if (selected.length > 1) return `${selected.length} regions are selected.`;
   const [{ label }] = selected;
   if (preview || label < 0) return "1 region is selected.";
@@ -37,6 +38,7 @@ export function selection(session) {
   const remove = button("Delete", () => session.remove(), { key: "Del" });
   const edits = block("edits row", merge, split, remove);
   const reach = element("p", { className: "faint" });
+  const root = element("section", {}, summary, edits, reach);
 
   /** @type {unknown[]} */
   let shown = [];
@@ -45,6 +47,7 @@ export function selection(session) {
     if (causes.every((each, index) => each === shown[index])) return;
     shown = causes;
     const count = selectionOf(state).length;
+    root.hidden = modeOf(state) === "learn";
     summary.replaceChildren(summarise(state));
     edits.hidden = modeOf(state) === "cutout";
     merge.disabled = count < 2;
@@ -56,5 +59,5 @@ export function selection(session) {
         ? "These change this frame only. A class is for the whole track."
         : "Merge and Delete change the whole track, and Split this frame only.";
   });
-  return element("section", {}, summary, edits, reach);
+  return root;
 }

@@ -6,7 +6,10 @@ import {
   hintsOf,
   isEditing,
   listed,
+  markingOf,
+  markingTool,
   modeOf,
+  pickAt,
   planeOf,
   selectionOf,
   START,
@@ -17,6 +20,13 @@ import * as to from "./transitions.js";
 /** @import { Channel, Hints } from "./types.js" */
 
 const NOTE_TIME = 10_000;
+
+/** Have the browser save a file. @param {{name: string, content: Uint8Array<ArrayBuffer>}} file */
+function offer({ name, content }) {
+  const href = URL.createObjectURL(new Blob([content]));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
 
 export class Session {
   state = START;
@@ -66,8 +76,9 @@ export class Session {
   async list() {
     const reply = await this.request("list");
     if (!reply) return;
-    const { entries, classes, recipes } = reply;
+    const { entries, classes, recipes, learning } = reply;
     this.apply(to.learnEntries(entries), to.learnClasses(classes), to.learnRecipes(recipes));
+    this.apply(to.followLearning(learning));
   }
 
   /** @param {number | undefined} item */
@@ -145,7 +156,10 @@ export class Session {
     if (picks.length) this.#edit({ action: "remove" }, picks, () => to.clearPicks);
   }
 
-  /** Put the selected regions in a class, which joins the list if it is new. @param {string} name */
+  /**
+   * Put the selected regions in a class, or choose it for marking. A new one joins the list.
+   * @param {string} name
+   */
   classify(name) {
     if (name && !this.state.classes.list.some((each) => each.name === name)) {
       this.apply(to.expectClass(name));
@@ -153,6 +167,43 @@ export class Session {
     }
     const picks = selectionOf(this.state);
     if (picks.length) this.#edit({ action: "classify", name }, picks);
+    if (name && modeOf(this.state) === "learn") this.apply(to.chooseClass(name));
+  }
+
+  /**
+   * Mark the chosen class, or rub marks out: along a stroke, or for the region at its start.
+   * @param {"mark" | "name" | "unmark"} action
+   * @param {number[][]} points
+   * @param {number} scale The screen's pixels for each of the picture's.
+   */
+  async mark(action, points, scale) {
+    const name = markingOf(this.state)?.name;
+    const pick = pickAt(this.state, points[0]);
+    if (!name) this.note("Name a class first, in the side panel");
+    else if (action !== "name")
+      await this.#edit({ action, name, points, radius: this.state.radius / scale });
+    else if (pick.label) await this.#edit({ action: "classify", name }, [pick]);
+  }
+
+  confirm() {
+    if (!this.state.open?.result.isConfirmed) this.#edit({ action: "confirm" });
+  }
+
+  /** Go to the mode for learning. */
+  teach() {
+    if (this.state.open && modeOf(this.state) !== "learn") this.use(markingTool(this.state));
+  }
+
+  /** Learn from all edits so far, and label the images. @param {"classes" | "objects"} task */
+  async learn(task) {
+    await this.#answered;
+    await this.request("learn", { item: this.state.item, task });
+  }
+
+  async saveModel() {
+    const reply = await this.request("save_model", {}, "Saving the model");
+    if (reply?.folder) this.apply(to.noteSavedModel(reply.folder));
+    else if (reply) offer(reply);
   }
 
   /**
@@ -218,10 +269,7 @@ export class Session {
     await this.#answered;
     const details = { item, kind, images: dataset };
     const reply = await this.request("download", details, "Preparing the download");
-    if (!reply) return;
-    const href = URL.createObjectURL(new Blob([reply.content]));
-    Object.assign(document.createElement("a"), { href, download: reply.name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    if (reply) offer(reply);
   }
 
   /**
@@ -251,7 +299,7 @@ export class Session {
     const isCurrent =
       open?.scene.plane === planeOf(this.state) &&
       open.result.version >= (this.#heard.get(item) ?? 0) &&
-      (modeOf(this.state) === "regions" || open.result.subject);
+      (modeOf(this.state) !== "cutout" || open.result.subject);
     if (isCurrent) return;
     const words = open ? "Loading" : "Finding the regions";
     this.#ask("show", this.client.nextId(), { plane: this.state.planes[item] }, words);
@@ -315,6 +363,7 @@ export class Session {
     const { news, entry } = message;
     if (news === "closed") return this.apply(to.stop(message.error));
     if (news === "classes") return this.apply(to.learnClasses(message.classes));
+    if (news === "learning") return this.apply(to.followLearning(message.learning));
     this.apply(to.learnEntries([entry]));
     this.#noteAll(message);
     if (this.state.item < 0 && this.state.recipes.length) this.go(entry.item);

@@ -1,6 +1,7 @@
 // The side panel's part for the eigenvalues and eigenvectors.
 
 import { block, drawing, element, picture } from "./dom.js";
+import { modeOf } from "./state.js";
 
 /** @import { Session } from "./session.js" */
 
@@ -26,9 +27,10 @@ export function spectrum(session) {
   const root = element("section");
   /** @type {string | undefined} */
   let shown;
-  session.watchers.push(async ({ open, item, showsPanel }) => {
+  session.watchers.push(async ({ open, item, showsPanel, tool }) => {
     const key = open?.scene.key;
-    if (key === shown || !showsPanel) return;
+    root.classList.toggle("away", modeOf({ tool }) === "learn");
+    if (key === shown || !showsPanel || modeOf({ tool }) === "learn") return;
     shown = key;
     /** @type {{values?: number[], vectors: {value: number, picture: Uint8Array<ArrayBuffer>}[]} | null} */
     const found = open && (await session.client.ask("spectrum", { item, plane: open.scene.plane }));

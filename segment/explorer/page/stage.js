@@ -4,7 +4,15 @@ import { colourOf } from "./colours.js";
 import { block, drawing, element } from "./dom.js";
 import { describe } from "./measures.js";
 import { packed, Painter } from "./painter.js";
-import { brushFits, classColours, drawingOf, hintsOf, modeOf } from "./state.js";
+import {
+  brushFits,
+  classColours,
+  drawingOf,
+  hintsOf,
+  isBrush,
+  markingOf,
+  modeOf,
+} from "./state.js";
 import { Viewport } from "./viewport.js";
 
 /** @import { Session } from "./session.js" */
@@ -81,10 +89,12 @@ export class Stage {
     const subject = mode === "cutout" ? result.subject : null;
     this.#overlay.hidden = !state.showsOverlay || (mode === "cutout" && !subject);
     const selected = picks.map(({ label }) => label).join();
-    const colouring = coloursByClass && classes;
-    if (this.#isStale("overlay", layer, mode, opacity[mode], selected, hovered, colouring)) {
-      if (subject) this.#painter.subject(view, scene.nodes, subject, opacity.cutout);
-      else this.#painter.regions(view, scene.nodes, layer, this.#style(scene.palette));
+    const colouring = (coloursByClass || mode === "learn") && classes;
+    const causes = [layer, mode, tool === "name", opacity[mode], selected, hovered, colouring];
+    if (this.#isStale("overlay", ...causes)) {
+      const style = mode === "learn" ? this.#marksStyle() : this.#style(scene.palette);
+      if (subject) this.#painter.subject(view, subject.alpha, opacity.cutout);
+      else this.#painter.regions(view, scene.nodes, layer, style);
       this.root.dataset.drawn = preview
         ? `count ${preview.count}`
         : `${result.key} ${result.version}`;
@@ -114,6 +124,26 @@ export class Stage {
       const strength =
         opacity.regions * emphasis * (selected.size ? 0.55 : 1) + (label === hovered ? 0.12 : 0);
       return [packed(colour, strength), packed(WHITE, Math.min(0.25 + 2 * strength, 0.9))];
+    };
+  }
+
+  /**
+   * A person's marks are strong and outlined, and a model's classes faint.
+   * @returns {import("./painter.js").Style}
+   */
+  #marksStyle() {
+    const { state } = this.#session;
+    const { opacity, hovered, tool, open } = state;
+    const [named, colours] = [new Set(open?.result.named), classColours(state)];
+    return (label) => {
+      const colour = colours.get(label);
+      const lift = label && label === hovered ? 0.2 : 0;
+      if (!colour) return [packed(WHITE, lift), packed(WHITE, label && tool === "name" ? 0.6 : 0)];
+      if (named.has(label)) return [packed(colour, 1.8 * opacity.learn), packed(WHITE, 1)];
+      return [
+        packed(colour, opacity.learn + lift),
+        packed(colour, Math.min(2 * opacity.learn, 0.9)),
+      ];
     };
   }
 
@@ -159,10 +189,12 @@ export class Stage {
     }
     const { stroke } = this.gesture;
     const reach = tool === "brush" && spreads ? radius + spread : 0;
+    const colour = tool === "mark" ? markingOf(state)?.colour : null;
+    const paint = { stroke: `rgb(${(colour ?? WHITE).join(" ")})` };
     if (stroke) {
       const points = [stroke[0], ...stroke].flatMap(place).join(" ");
       marks.push(drawing("polyline", { class: "reach", points, "stroke-width": 2 * reach }));
-      marks.push(drawing("polyline", { points, "stroke-width": 2 * radius }));
+      marks.push(drawing("polyline", { points, "stroke-width": 2 * radius, ...paint }));
     }
     if (this.pointer && state.open) {
       const { x: cx, y: cy } = this.pointer;
@@ -173,8 +205,8 @@ export class Stage {
           : tool === "brush" && !stroke && brushFits(state, this.view.pixelAt(this.pointer));
       const outer = Math.max(reach, fits ? result.clickReach * scale : 0);
       if (outer) marks.push(drawing("circle", { class: "ring reach", cx, cy, r: outer }));
-      if (tool === "brush" || tool === "erase")
-        marks.push(drawing("circle", { class: "ring", cx, cy, r: radius }));
+      if (isBrush(tool))
+        marks.push(drawing("circle", { class: "ring", cx, cy, r: radius, ...paint }));
     }
     this.#marks.replaceChildren(...marks);
   }

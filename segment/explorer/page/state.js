@@ -3,9 +3,23 @@
 import { runAt } from "./viewport.js";
 
 /** @import { Tree } from "./tree.js" */
-/** @import { Classes, Entry, Hints, Layer, Result, Scene } from "./types.js" */
+/** @import { Classes, Entry, Hints, Layer, Learning, Result, Scene } from "./types.js" */
 
-/** @typedef {"select" | "add" | "brush" | "erase" | "inside" | "outside" | "box"} Tool */
+/** @typedef {keyof typeof MODES} Tool */
+
+/** The mode that each tool belongs to. */
+const MODES = /** @type {const} */ ({
+  select: "regions",
+  add: "regions",
+  brush: "regions",
+  erase: "regions",
+  mark: "learn",
+  name: "learn",
+  unmark: "learn",
+  inside: "cutout",
+  outside: "cutout",
+  box: "cutout",
+});
 
 /**
  * A selected region. Numbers change, so it is held by one of its pixels: a flat index over all
@@ -41,7 +55,7 @@ import { runAt } from "./viewport.js";
  * @property {"frame" | "track"} scope Of a merge or deletion in a time-lapse.
  * @property {"edited" | "all"} dataset The images that a data set takes.
  * @property {boolean} coloursByClass
- * @property {{regions: number, cutout: number}} opacity
+ * @property {{regions: number, learn: number, cutout: number}} opacity
  * @property {boolean} showsOverlay
  * @property {boolean} showsPanel
  */
@@ -55,6 +69,16 @@ import { runAt } from "./viewport.js";
  * @property {Job[]} jobs
  * @property {number} item The image that is shown, or −1.
  * @property {Record<number, number>} planes The one that was last asked for, in each image.
+ * @property {Tool} tool
+ * @property {string} marking The class that was last chosen for marking.
+ * @property {Learning} learning
+ * @property {string | null} savedModel The folder that holds the latest model, once it is saved.
+ * @property {{text: string}[]} notes
+ */
+
+/**
+ * What holds only while one image is shown.
+ * @typedef {object} Visit
  * @property {Open | null} open
  * @property {string} error Why the image cannot be shown, or "".
  * @property {(Drawing & {count: number, job: string}) | null} preview The slider's regions.
@@ -62,11 +86,21 @@ import { runAt } from "./viewport.js";
  * @property {number[][]} clicks A cut-out's clicks on this visit, in order.
  * @property {Pick[]} picks
  * @property {number} hovered
- * @property {Tool} tool
  * @property {boolean} isMenuOpen
- * @property {{text: string}[]} notes
- * @typedef {Readonly<Preferences & Work>} State
+ * @typedef {Readonly<Preferences & Work & Visit>} State
  */
+
+/** @type {Visit} */
+export const NEW_VISIT = {
+  open: null,
+  error: "",
+  preview: null,
+  draft: null,
+  clicks: [],
+  picks: [],
+  hovered: 0,
+  isMenuOpen: false,
+};
 
 /** @type {State} */
 export const START = {
@@ -76,7 +110,7 @@ export const START = {
   scope: "frame",
   dataset: "edited",
   coloursByClass: false,
-  opacity: { regions: 0.35, cutout: 0.92 },
+  opacity: { regions: 0.35, learn: 0.4, cutout: 1 },
   showsOverlay: true,
   showsPanel: true,
   entries: [],
@@ -86,27 +120,53 @@ export const START = {
   jobs: [],
   item: -1,
   planes: {},
-  open: null,
-  error: "",
-  preview: null,
-  draft: null,
-  clicks: [],
-  picks: [],
-  hovered: 0,
   tool: "select",
-  isMenuOpen: false,
+  marking: "",
+  learning: {
+    revision: -1,
+    phase: "",
+    words: "",
+    done: 0,
+    total: 0,
+    learned: "",
+    error: "",
+    notes: [],
+    whyNoTuning: "",
+  },
+  savedModel: null,
   notes: [],
+  ...NEW_VISIT,
 };
 
-/**
- * @param {{tool: Tool}} state
- * @returns {"regions" | "cutout"}
- */
-export const modeOf = ({ tool }) =>
-  ["inside", "outside", "box"].includes(tool) ? "cutout" : "regions";
+/** @param {{tool: Tool}} state */
+export const modeOf = ({ tool }) => MODES[tool];
 
-/** @param {State} state */
-export const listed = ({ entries }) => entries.filter((entry) => !entry.isRemoved);
+/** Whether a tool draws strokes. @param {string} tool */
+export const isBrush = (tool) => ["brush", "erase", "mark", "unmark"].includes(tool);
+
+/** A rank is at most 2. Images that no model has labelled come last, in their own order. */
+const UNRANKED = 3;
+
+/** The images in the strip's order: the least sure first. @param {State} state */
+export const listed = ({ entries }) =>
+  entries
+    .filter((entry) => !entry.isRemoved)
+    .sort((one, other) => (one.rank ?? UNRANKED) - (other.rank ?? UNRANKED));
+
+/** The least sure image that no one has worked on, but for the shown one. @param {State} state */
+export const leastSure = (state) =>
+  listed(state).find(({ item, rank, work }) => rank !== null && !work && item !== state.item);
+
+/**
+ * Counted objects are marked by a click, and all else by painting.
+ * @param {State} state
+ * @returns {Tool}
+ */
+export const markingTool = ({ open }) => (open?.scene.findsObjects ? "name" : "mark");
+
+/** The class that a mark gives: the chosen one, or else the first. @param {State} state */
+export const markingOf = ({ classes, marking }) =>
+  classes.list.find(({ name }) => name === marking) ?? classes.list.at(0);
 
 /** @param {State} state */
 export const planeOf = ({ planes, item, open }) => planes[item] ?? open?.scene.plane ?? 0;

@@ -2,7 +2,7 @@
 
 import { block, button, element, slider } from "./dom.js";
 import { nameOf } from "./measures.js";
-import { planeOf } from "./state.js";
+import { isBrush, markingOf, planeOf } from "./state.js";
 import * as to from "./transitions.js";
 
 /** @import { Session } from "./session.js" */
@@ -17,6 +17,11 @@ function inWords(state) {
   const where = frames > 1 ? `, in frame ${frame} only` : "";
   const depth = planes > frames && state.spreads ? "; it spreads to nearby slices" : "";
   const fresh = findsObjects ? "a new object" : "a new region";
+  const name = markingOf(state)?.name;
+  if (tool === "unmark") return "Rubbing out your marks";
+  if (tool === "mark") return name ? `Painting “${name}”` : "";
+  if (tool === "name")
+    return name ? `A click puts ${findsObjects ? "an object" : "a region"} in “${name}”` : "";
   if (tool === "erase") return `Erasing${where}`;
   if (tool === "add")
     return `A click adds ${fresh}${findsObjects ? "" : ", up to a clear border"}${where}`;
@@ -40,7 +45,7 @@ function brush(session) {
   const sizing = block("control", "Size", size);
   const spreading = block("control", element("label", {}, spreads, "Spread to borders"), reach);
   session.watchers.push((state) => {
-    sizing.hidden = state.tool !== "brush" && state.tool !== "erase";
+    sizing.hidden = !isBrush(state.tool);
     spreading.hidden = state.tool !== "brush";
     size.valueAsNumber = state.radius - 1;
     reach.valueAsNumber = state.spread;

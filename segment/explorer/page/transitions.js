@@ -1,11 +1,11 @@
 // Every way in which the page's state changes. Each gives the fields that differ afterwards.
 
 import { chooseColours } from "./colours.js";
-import { labelIn, modeOf, pickAt, selectionOf } from "./state.js";
+import { labelIn, markingTool, modeOf, NEW_VISIT, pickAt, selectionOf } from "./state.js";
 import { Tree } from "./tree.js";
 
 /** @import { Drawing, Job, Open, Pick, Preferences, State, Tool } from "./state.js" */
-/** @import { Classes, Entry, Hints, Layer, Reply } from "./types.js" */
+/** @import { Classes, Entry, Hints, Layer, Learning, Reply } from "./types.js" */
 
 /** @typedef {(state: State) => Partial<State>} Transition */
 
@@ -87,17 +87,7 @@ export const stop = (stopped) => () => ({ stopped });
 // The image
 
 /** @type {(item: number) => Transition} */
-export const visit = (item) => () => ({
-  item,
-  open: null,
-  error: "",
-  preview: null,
-  draft: null,
-  clicks: [],
-  picks: [],
-  hovered: 0,
-  isMenuOpen: false,
-});
+export const visit = (item) => () => ({ ...NEW_VISIT, item });
 
 /** @type {(item: number, plane: number) => Transition} */
 export const turnTo =
@@ -135,6 +125,10 @@ export const receive = (reply, bitmap, sent) => (state) => {
 /** @type {(tool: Tool) => Transition} */
 export const useTool = (tool) => (state) => {
   if (modeOf({ tool }) === "regions") return { tool, hovered: 0 };
+  if (modeOf({ tool }) === "learn") {
+    const showsPanel = state.showsPanel || modeOf(state) !== "learn"; // its controls are there
+    return { tool, hovered: 0, picks: [], showsPanel };
+  }
   // Regions are out of sight in a cut-out, so none may stay selected.
   return state.open?.scene.planes === 1 ? { tool, hovered: 0, picks: [] } : {};
 };
@@ -200,6 +194,23 @@ export const sendPreview =
 
 /** @type {Transition} */
 export const dropPreview = () => ({ preview: null });
+
+// Learning
+
+/** Choosing a class puts the eraser down. @type {(marking: string) => Transition} */
+export const chooseClass = (marking) => (state) => ({
+  marking,
+  tool: state.tool === "unmark" ? markingTool(state) : state.tool,
+});
+
+/** @type {(learning: Learning) => Transition} */
+export const followLearning = (learning) => (state) =>
+  learning.revision > state.learning.revision
+    ? { learning, savedModel: learning.phase === "fitting" ? null : state.savedModel }
+    : {};
+
+/** @type {(savedModel: string) => Transition} */
+export const noteSavedModel = (savedModel) => () => ({ savedModel });
 
 // The cut-out
 

@@ -1,4 +1,4 @@
-// What the server sends. `views.py`, `document.py` and `entry.py` make it.
+// What the server sends. `views.py`, `document.py`, `entry.py` and `learner.py` make it.
 
 /**
  * A map whose pixels, in raster order, take `values[i]` from `starts[i]` on. −1 is none.
@@ -52,12 +52,14 @@
  * @property {number} clickReach How far from a click a new object may lie.
  * @property {{labels: Int32Array, areas: Float64Array, means: Float64Array, channels: string[]}} table
  * @property {[number, string][]} classes
+ * @property {number[]} named The labels whose class a person gave, and no model.
+ * @property {boolean} isConfirmed Whether a person has found all of it right.
  * @property {number[]} kept The labels that the slider leaves alone.
  * @property {number} total
  * @property {number} count
  * @property {boolean} canUndo
  * @property {boolean} canRedo
- * @property {(Layer & Hints) | null} subject
+ * @property {(Hints & {alpha: Runs}) | null} subject With the cut-out's opacity, from 0 to 255.
  * @property {boolean} lacksSubject Whether one was asked for, and cannot be had.
  * @typedef {Layer & Edits} Result
  */
@@ -69,6 +71,9 @@
  * @property {number} revision Of two messages about it, that with the higher holds.
  * @property {string} title
  * @property {"" | "edited" | "labelled"} work
+ * @property {string} model Tells apart the models that have labelled it. "" if none has.
+ * @property {number | null} confidence That model's, from 0 to 1.
+ * @property {number | null} rank Its place in the strip, lowest first, once it is labelled.
  * @property {boolean} isStored Whether it has files.
  * @property {string} failure Why those lack its latest edits, or "".
  * @property {boolean} isDropped
@@ -78,6 +83,20 @@
 /**
  * The folder's classes, in order.
  * @typedef {{revision: number, list: {name: string, colour: number[]}[], failure: string}} Classes
+ */
+
+/**
+ * How learning goes.
+ * @typedef {object} Learning
+ * @property {number} revision
+ * @property {"" | "fitting" | "labelling"} phase
+ * @property {string} words What is being done.
+ * @property {number} done
+ * @property {number} total 0 if that is not known.
+ * @property {string} learned What the latest model knows, or "" if there is none.
+ * @property {string} error
+ * @property {string[]} notes
+ * @property {string} whyNoTuning What must be installed to tune a counter, or "".
  */
 
 /**
