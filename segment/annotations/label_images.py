@@ -16,7 +16,7 @@ from segment.batch.search import LAYER_ENDING
 from segment.errors import InputError
 from segment.image.runs import Runs
 from segment.image.source import Source, check_size
-from segment.io.files import stem_of
+from segment.io.files import has_signature, stem_of
 from segment.io.formats import STILL_SUFFIXES, is_zarr
 from segment.labels.base import looked_up
 from segment.learning.class_lists import class_list_near, read_class_list
@@ -46,6 +46,8 @@ def _labels_among(files: Sequence[Path], search: Search) -> list[Path]:
 
     if search.images and search.images.is_relative_to(search.root) and search.images != search.root:
         files = [path for path in files if not path.is_relative_to(search.images)]
+    if all(map(has_signature, files)) and not any(map(_is_result, files)):  # our class maps
+        return list(files)
     named = [path for path in files if LAYER_ENDING.search(stem_of(path))]
     found = list(filter(is_in_folder, files)) or named or files
     # One result may have its labels in two formats. That which was corrected counts.

@@ -3,7 +3,6 @@
 import base64
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -18,7 +17,7 @@ from segment.annotations.annotated import NO_AREA, Annotated, Drawing, Region, S
 from segment.annotations.sizes import plane_size
 from segment.errors import InputError, warn
 from segment.export.coco import UNNAMED
-from segment.image.shapes import Size, joined, mask_spans, painted
+from segment.image.shapes import Size, joined, mask_spans
 from segment.image.source import Source, check_size
 from segment.io.formats.pictures import open_picture
 from segment.io.opening import reading

@@ -1,4 +1,4 @@
-"""Imports a file or folder of annotations: tells their format, and saves a result for each image."""
+"""Tells the format of a file or folder of annotations, and saves a result for each image."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -78,8 +78,9 @@ class Importer:
     output: Path
     settings: Settings
 
-    def run(self, listed: Sequence[Annotated], files: Sequence[Path]) -> Iterator[Imported]:
+    def run(self, listed: Sequence[Annotated]) -> Iterator[Imported]:
         """Import each image's annotations. One that fails does not stop the rest."""
+        files = {each.file for each in listed}
         finder, classes = ImageFinder(self.search, files), ClassList(self.output)
         settled: Wishes = {}
         elsewhere = []

@@ -94,7 +94,7 @@ def main(arguments: Sequence[str]) -> int:
     classes: set[str] = set()
     by_cause: dict[str, list[Path]] = defaultdict(list)
     with progress(len(listed), "importing") as advance:
-        for imported in importer.run(listed, files):
+        for imported in importer.run(listed):
             outcome = imported.outcome
             tally.update({outcome.status: 1, "regions": imported.regions})
             classes |= imported.classes

@@ -26,6 +26,7 @@ from segment.store.model_folder import save_model
 from segment.store.naming import numbered
 
 MOST_OPEN = 4
+SURVEY_SECONDS = 1.0
 
 
 class _Request(dict[str, Any]):
@@ -149,6 +150,7 @@ class Explorer:
     )
 
     def _list(self, request: Message) -> Message:
+        self._surveying.join(SURVEY_SECONDS)  # so that the page can start at the least sure
         return {
             "entries": [entry.summary() for entry in self.entries],
             "recipes": list(RECIPE_NAMES),
@@ -158,6 +160,8 @@ class Explorer:
 
     def _show(self, request: Message) -> Message:
         reply = self._shown(entry := self._entry(request), request)
+        if reply["scene"]:
+            self.learner.prepare(entry)
         if reply["scene"] and (later := self.entries[entry.number + 1 :]):
             threading.Thread(target=self._solve_ahead, args=(later[0],), daemon=True).start()
         return reply

@@ -13,6 +13,7 @@ from segment.explorer.items import Item, Opened
 from segment.explorer.labelling import Labeller
 from segment.explorer.switching import as_switched
 from segment.explorer.views import Message
+from segment.objects.builder import Objects
 from segment.selection import Confirm, Count, Selection
 from segment.state import ResultState
 from segment.store.describe import of_edits
@@ -21,6 +22,7 @@ from segment.tags import from_plain
 
 # The authors of a model's changes: of other regions, or of other classes for the same regions.
 NEW_REGIONS, NEW_CLASSES = "model's regions", "model's classes"
+TUNED = "tuned"  # stands for the model of a result that a tuned counter made
 
 
 class Entry:
@@ -41,7 +43,7 @@ class Entry:
     confidence : float or None
         That model's.
     rank : float or None
-        Its place in the strip, lowest first, as of when it was labelled.
+        Its place in the strip, lowest first. Edits do not change it, so the strip holds still.
     """
 
     def __init__(self, number: int, item: Item, tell: Callable[[Message], None]) -> None:
@@ -141,9 +143,7 @@ class Entry:
                 NEW_CLASSES if before and result.labels is before.labels else NEW_REGIONS
             )
             self._note_work(result)
-            if result is not before:
-                self._note_model(labeller.model.digest, result.confidence)
-            self.rank = self._rank()
+            self._note_rank()
             self._tell_of_change("")
 
     def _relabel_files(self, labeller: Labeller) -> ResultState:
@@ -181,41 +181,46 @@ class Entry:
     def survey(self) -> None:
         """Learn from its record what was done to it, and write out edits that were left pending."""
         with self.lock, gathered_notes(), suppress(InputError, OSError):  # opening it tells
-            if self.document or self.authors:
-                return
-            if found := self.item.worked_on():
-                self.is_edited, self.classes = True, _classes_in(found)
-                self.is_labelled = bool(self.classes)
-            latest = found or max(self.item.results(), key=lambda each: each.rank, default=None)
-            record = (latest and latest.record) or {"settings": {}}
-            if model := record["settings"].get("model"):
-                self.classes |= set(record.get("classes", ()))
-                self.is_labelled |= bool(found and of_edits([Confirm()])[0] in found.edits)
-                self._note_model(model, record.get("confidence"))
-            if found and found.pending:
-                self.open()
-                self.put_away()
-            if found or model:
+            if not self.document and not self.authors:
+                found = self.item.worked_on()
+                latest = found or max(self.item.results(), key=lambda each: each.rank, default=None)
+                if latest:
+                    self._note_record(latest)
+                if found and found.pending:
+                    self.open()
+                    self.put_away()
+            self._note_rank()
+            if self.is_edited or self.model:
                 self.announce([])
+
+    def _note_record(self, saved: SavedResult) -> None:
+        record: Any = saved.record
+        self.is_edited, self.classes = saved.is_worked_on, _classes_in(saved)
+        self.is_labelled = bool(self.classes)
+        if model := record["settings"].get("model", ""):
+            self.classes |= set(record.get("classes", ()))
+            self.is_labelled |= of_edits([Confirm()])[0] in saved.edits
+        counter = record["settings"].get("recipe", {}).get("graph") or {}
+        is_tuned = counter.get("kind") == "Objects" and bool(counter.get("folder"))
+        self._note_model(model or TUNED * is_tuned, record.get("confidence"))
 
     def _note_work(self, result: ResultState) -> None:
         selection, classes = result.selection, result.classes
         self.is_edited, self.classes = bool(selection.edits), set(classes.values())
         is_confirmed = bool(classes) and Confirm() in selection.edits
         self.is_labelled = is_confirmed or not classes.keys().isdisjoint(selection.named)
-        if selection.prediction and selection.prediction.model:
-            self._note_model(selection.prediction.model, result.confidence)
-        elif result.recipe.kind != "objects":  # a tuned counter's results have no prediction
-            self._note_model("", None)
+        model = selection.prediction.model if selection.prediction else ""
+        is_tuned = isinstance(counter := result.recipe.graph, Objects) and bool(counter.folder)
+        self._note_model(model or TUNED * is_tuned, result.confidence)
 
     def _note_model(self, model: str, confidence: float | None) -> None:
         if model != self.model:
-            self.model, self.confidence, self.thumbnail = model, confidence, b""
-            self.rank = self._rank()
+            self.thumbnail = b""
+        self.model, self.confidence = model, confidence if model else None
 
-    def _rank(self) -> float | None:
+    def _note_rank(self) -> None:
         """Those that a person has worked on come after those that no one has checked."""
-        return None if self.confidence is None else self.confidence + self.is_edited
+        self.rank = None if self.confidence is None else self.confidence + self.is_edited
 
 
 def _classes_in(saved: SavedResult) -> set[str]:

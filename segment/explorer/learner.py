@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from segment.errors import InputError, gathered_notes, missing_extra
 from segment.explorer.entry import Entry
 from segment.explorer.labelling import Labeller
 from segment.explorer.views import Message
-from segment.learning.classes import FeatureCache
+from segment.learning.classes import FeatureCache, predict_classes
 from segment.learning.model import ModelState
 from segment.state import ResultState
 from segment.store.class_list import ClassList
@@ -37,7 +38,10 @@ class Learner:
     """
 
     def __init__(
-        self, entries: Callable[[], list[Entry]], classes: ClassList, tell: Callable[[Message], None]
+        self,
+        entries: Callable[[], list[Entry]],
+        classes: ClassList,
+        tell: Callable[[Message], None],
     ) -> None:
         self._entries, self._classes, self._tell = entries, classes, tell
         self.model: ModelState | None = None
@@ -64,8 +68,27 @@ class Learner:
         with self._lock:
             self._stop.set()
             self._stop = stop = threading.Event()
-            self._report(stop, phase="fitting", words="Learning", done=0, total=0, error="", notes=[])
-            thread = threading.Thread(target=self._run, args=(task, stop), daemon=True)
+            self._report(
+                stop, phase="fitting", words="Learning", done=0, total=0, error="", notes=[]
+            )
+            self._in_background(partial(self._run, task, stop))
+
+    def prepare(self, entry: Entry) -> None:
+        """Have a shown image's features ready for the next fit, once classes have been learned."""
+        fit = self.model and not self.model.counter and self.model.classifier
+        if not fit or not entry.document or entry.document.result.source.kind != "whole":
+            return
+        source = entry.document.result.source
+
+        def compute() -> None:
+            with gathered_notes(), suppress(InputError):  # learning will name the cause
+                predict_classes(source, fit, cache=self._of_examples)
+
+        self._in_background(compute)
+
+    def _in_background(self, task: Callable[[], None]) -> None:
+        with self._lock:
+            thread = threading.Thread(target=task, daemon=True)
             self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
             thread.start()
 
@@ -117,11 +140,8 @@ class Learner:
         results = [each.result() for each in self._entries() if each.is_edited]
         results = [each for each in results if teaches(each, task)]
         _check_enough(results, task)
-        model = model_from(
-            results, task, 0, progress, task == "objects", self._of_examples, self._classes.numbers
-        )
-        self._classes.number({name: number for number, name in model.classes.items()})
-        return model
+        numbers = self._classes.number({})
+        return model_from(results, task, 0, progress, task == "objects", self._of_examples, numbers)
 
     def _label_all(self, model: ModelState, stop: threading.Event) -> list[str]:
         """Label every image, also those that are added meanwhile. Returns notes on the rest."""
@@ -153,7 +173,9 @@ def _check_enough(results: Sequence[ResultState], task: str) -> None:
     if task == "classes" and not results:
         raise InputError("nothing is marked yet. Name two classes, and mark a little of each")
     if task == "classes" and len(names) == 1:
-        raise InputError(f"only “{names.pop()}” is marked. Mark a second class, such as all the rest")
+        raise InputError(
+            f"only “{names.pop()}” is marked. Mark a second class, such as all the rest"
+        )
 
 
 def _in_words(model: ModelState) -> str:

@@ -37,8 +37,12 @@ def unmarked(result: ResultState, pixels: Array) -> ResultState:
     left = {at for edit in edits if isinstance(edit, Repaint) for at in edit.labels.ids().tolist()}
     unnamed = (touched - painted) | (painted - left)
     kept = [each for edit in edits if (each := _less_names(edit, unnamed))]
-    if len(kept) == len(later) and all(one is other for one, other in zip(kept, later, strict=True)):
-        raise InputError("there is no mark of yours there to rub out; paint the right class instead")
+    if len(kept) == len(later) and all(
+        one is other for one, other in zip(kept, later, strict=True)
+    ):
+        raise InputError(
+            "there is no mark of yours there to rub out; paint the right class instead"
+        )
     return editing.with_edits(result, (*fixed, *kept))
 
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from segment.errors import InputError, check_choice
 from segment.explorer.actions import recut
 from segment.image.runs import Runs
 from segment.recipes import RECIPES, Recipe
-from segment.selection import Classify, Count, Given, Hints, Recut, Repaint, Request
+from segment.selection import Classify, Confirm, Count, Given, Hints, Recut, Repaint, Request
 from segment.state import ResultState
 
 
@@ -62,8 +63,10 @@ def as_switched(result: ResultState) -> ResultState:
 
 def _carried_over(old: ResultState, new: ResultState) -> ResultState:
     """A fresh cut with what was done to an earlier one: its edited regions, classes and clicks."""
-    worked = sorted(old.selection.worked_on)
-    classes = {label: name for label, name in old.classes.items() if label in worked}
+    confirmed = [edit for edit in old.selection.edits if isinstance(edit, Confirm)]
+    worked = old.labels.ids.tolist() if confirmed else sorted(old.selection.worked_on)
+    kept = set(worked)
+    classes = {label: name for label, name in old.classes.items() if label in kept}
     if old.selection.edits:
         labels, first = old.labels.read(), editing.fresh_label(new)
         was_labelled = editing.with_edits(old, ()).labels.read() > 0
@@ -81,4 +84,5 @@ def _carried_over(old: ResultState, new: ResultState) -> ResultState:
                 first + index for index, label in enumerate(worked) if classes.get(label) == name
             ]
             new = editing.edited(new, Classify(tuple(own), name))
+    new = reduce(editing.edited, confirmed, new)
     return new if old.selection.hints == Hints() else editing.edited(new, old.selection.hints)
