@@ -207,7 +207,8 @@ def frame(state: ResultState, index: int) -> ResultState:
         for each in labels.ids.tolist()
         if each in state.selection.named or classes.get(each) != first.get(each)
     ]
-    request = Given(fresh_label(state) - 1)
+    numbers = state.class_numbers().items() if classes else ()
+    request = Given(fresh_label(state) - 1, numbers=tuple(numbers))
     selection = Selection(request, tuple(named), len(named), assay=assay, prediction=prediction)
     nuclei = state.nuclei and ArrayLabels(Runs.of(state.nuclei.read(frame_window(state, index))[0]))
     result = ResultState(

@@ -1,9 +1,13 @@
 """Small pictures whose classes are known, to learn from."""
 
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import PIL.Image
+
+from segment import InputError
 
 SHAPE = (56, 72)
 CLASSES = {2: "field", 5: "pond", 9: "roof"}
@@ -44,3 +48,13 @@ def write_examples(folder, count):
 
 def agreement(found, expected):
     return np.mean(found == expected)
+
+
+@contextmanager
+def without_dinov2():
+    """Learning uses filters alone, which is quick and needs no download."""
+    with (
+        mock.patch("segment.learning.classes.fitting.load_transformer", side_effect=InputError("")),
+        mock.patch("segment.learning.classes.fitting.warn"),
+    ):
+        yield

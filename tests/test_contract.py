@@ -23,10 +23,15 @@ from segment.editing import edited
 from segment.export import EXPORTS
 from segment.image import windows
 from segment.image.runs import Runs
+from segment.learning.examples import Fit
+from segment.learning.inputs import Channels, Scale
+from segment.learning.model import ModelState
 from segment.selection import Repaint
+from segment.teaching.relabelling import relabelled
 from tests.pictures import same_regions
 
 KINDS = ["whole", "reopened", "joint", "tiled", "timed"]
+KINDS += ["whole learned", "tiled learned", "timed learned"]
 GEOMETRIES = ["plain", "calibrated", "map", "scanner"]
 GRID = rasterio.Affine(30, 0, 500_000, 0, -30, 4_000_000)
 AFFINE = np.array([[0, -2, 0, 30], [2, 0, 0, -12], [0, 0, 3, 7], [0, 0, 0, 1.0]])
@@ -61,9 +66,27 @@ def write_image(geometry, is_timed):
     return ("a", {"frames": True}) if is_timed else (paths[0], {})
 
 
+def model_of(axes):
+    """A model whose classes are the picture's shades, for `by_shade` to give."""
+    classes = {20: "ground", 95: "95", 170: "170", 240: "240"}
+    return segment.Model(
+        ModelState(Channels(1, False), Scale((1,) * axes, None), classes, Fit({}, {}))
+    )
+
+
+def by_shade(source, fit, graph, cache, window):
+    """Stands in for the classifier, which is not exact to the pixel."""
+    return 1 + np.searchsorted(np.unique(PICTURE), source.read(window).pixels[..., 0]), 0.75
+
+
 @pytest.fixture(params=KINDS)
-def kind(request):
+def variant(request):
     return request.param
+
+
+@pytest.fixture
+def kind(variant):
+    return variant.split()[0]
 
 
 @pytest.fixture(params=GEOMETRIES)
@@ -72,15 +95,20 @@ def geometry(request):
 
 
 @pytest.fixture
-def result(kind, geometry, scratch, monkeypatch):
+def result(variant, kind, geometry, scratch, monkeypatch):
     monkeypatch.setitem(windows.BLOCKS, 2, (32, 32))  # so that regions cross seams
     monkeypatch.setitem(windows.BLOCKS, 3, (2, 32, 32))
     monkeypatch.setattr("segment.image.mosaic.CELL", 32)
+    monkeypatch.setattr("segment.teaching.regions.predict_classes", by_shade)
     path, options = write_image(geometry, kind == "timed")
     if kind == "joint":
         return segment.ncut_joint([path, path], 4, recipe="intensity")[0]
     recipe = "shi-malik" if kind == "reopened" and geometry != "scanner" else "intensity"
-    found = segment.ncut(path, 4, recipe=recipe, tile=32 if kind == "tiled" else None, **options)
+    if variant.endswith("learned"):
+        options["model"] = model_of(2 + (geometry == "scanner"))
+    else:
+        options["n_segments"] = 4
+    found = segment.ncut(path, recipe=recipe, tile=32 if kind == "tiled" else None, **options)
     return segment.load(found.save("first")[-1]) if kind == "reopened" else found
 
 
@@ -91,7 +119,7 @@ def label_at(result, row, column):
 def every_edit(result, kind):
     """The result after each edit in turn."""
     bright, middle, dim = (label_at(result, *at) for at in ((10, 20), (35, 20), (20, 55)))
-    steps = [result.classify([bright, dim], "thing")]
+    steps = [result.classify([bright, dim, *[middle] * (middle in result.classes)], "thing")]
     steps.append(steps[-1].merge(bright, middle))
     if kind != "tiled":
         steps.append(steps[-1].split(bright, **({"frame": 1} if kind == "timed" else {})))
@@ -112,7 +140,10 @@ def test_edits_save_load_and_undo(result, kind, monkeypatch):
         3,
         *([2] if kind == "tiled" else [4, 5, 4]),
     ]
-    assert list(steps[-1].classes.values()) == ["thing"] * (1 if kind == "tiled" else 2)
+    assert list(steps[-1].classes.values()) == [
+        *["ground"] * bool(result.classes),
+        *["thing"] * (1 if kind == "tiled" else 2),
+    ]
 
     record = steps[-1].save("out")[-1]
     monkeypatch.setattr("segment.pipeline.solve", None)
@@ -121,6 +152,7 @@ def test_edits_save_load_and_undo(result, kind, monkeypatch):
         for expected in steps[::-1]:
             assert np.array_equal(current.labels, expected.labels)
             assert current.classes == expected.classes
+            assert current.confidence == expected.confidence
             current = current if expected is result else current.undo()
         with pytest.raises(segment.InputError, match="no edit"):
             current.undo()
@@ -149,7 +181,7 @@ def test_labels_keep_their_place(result, kind, geometry):
 
 def test_a_corrected_label_file_is_an_edit_that_can_be_undone(result):
     path = [path for path in result.save("out", export="csv") if ".labels." in path.name][-1]
-    other = result.merge(1, 2)
+    other = result.classify([1, 2], "").merge(1, 2)
     corrected = other.save("other")[0].with_name(path.name)
     (shutil.rmtree if path.is_dir() else os.remove)(path)
     corrected.rename(path)
@@ -240,7 +272,9 @@ def test_each_member_works_or_is_refused_with_advice(result, kind):
         "scribbles": lambda: result.recut(scribbles=strokes).n_segments == 2,
         "split": lambda: result.split(1, **({"frame": 0} if kind == "timed" else {})).n_segments,
         "explore": lambda: result.explore().result.n_segments,
-        "facts": lambda: result.ncut_value >= 0 and result.record() and result._repr_png_(),
+        "facts": lambda: (
+            (result.classes or result.ncut_value >= 0) and result.record() and result._repr_png_()
+        ),
     }
     refused = {
         "whole": {"frame"},
@@ -266,6 +300,36 @@ def test_a_data_set_takes_each_kind(result, kind, command):
     assert len(list(Path("set/images").rglob("*.png"))) == len(texts)
 
 
+@pytest.mark.parametrize("geometry", ["plain", "map", "scanner"])
+def test_class_masks_keep_their_numbers_and_place(result, variant, geometry, command):
+    if variant.endswith("learned"):
+        expected = np.broadcast_to(PICTURE, result.labels.shape)
+    else:
+        result = result.classify(2, "thing")
+        expected = result.labels if variant == "joint" else result.labels == 2
+    result.save("out")
+    assert np.array_equal(result.class_map(), expected)
+    assert command("export", "out", "--as", "masks", "-o", "set")[:2] == (0, [])
+    (path,) = Path("set").glob("a.*")
+    assert np.array_equal(segment.read_labels(path)[0], expected)
+    if geometry == "scanner":
+        assert np.allclose(nibabel.load(path).affine, AFFINE)
+    elif geometry == "map":
+        with rasterio.open(path) as file:
+            assert (file.crs, file.transform) == ("EPSG:32633", GRID)
+
+
+@pytest.mark.parametrize("geometry", ["plain"])
+def test_a_model_replaces_all_but_a_persons_work(result):
+    dim = label_at(result, 20, 55)
+    work = result.classify(dim, "mine").remove(label_at(result, 35, 20))
+    found = segment.Segmentation(relabelled(work._state, model_of(2)._state))
+    expected = np.select([PICTURE == 95, PICTURE == 170], [1, 0], PICTURE.astype(int))
+    for each in (found, segment.load(found.save("out")[-1])):
+        assert np.array_equal(each.class_map(), np.broadcast_to(expected, result.labels.shape))
+        assert each.classes[label_at(each, 20, 55)] == "mine"
+
+
 @pytest.mark.parametrize("geometry", ["plain", "scanner"])
 def test_the_highest_label_is_like_any_other(result, kind, geometry, command):
     path = next(path for path in result.save("out") if ".labels." in path.name)
@@ -281,7 +345,9 @@ def test_the_highest_label_is_like_any_other(result, kind, geometry, command):
     exports = ["csv", "masks", "rois", *["coco", "geojson"] * (geometry == "plain")]
     written = result.classify(top, "last").save("out", export=exports)
     opened = segment.load(written[-1])
-    assert np.array_equal(opened.labels, result.labels) and opened.classes == {top: "last"}
+    assert np.array_equal(opened.labels, result.labels) and opened.classes == result.classes | {
+        top: "last"
+    }
     assert np.array_equal(segment.read_labels(written[0])[0], result.labels)
     assert opened.labels.max() == top == opened.regions()["label"].max()
     assert opened.overlay("mean").ndim == 3 and opened.remove(top).labels.max() < 9

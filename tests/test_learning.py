@@ -2,22 +2,35 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+from skimage.measure import label
 
 import segment
 from segment.editing import edited
 from segment.image import windows
 from segment.image.runs import Runs
+from segment.learning.inputs import Channels, Scale
+from segment.learning.model import ModelState
+from segment.models.stored import WEIGHTS_FOLDER
 from segment.selection import Repaint
 from segment.teaching.lessons import lessons_of
 from segment.teaching.relabelling import relabelled
-from tests.pictures import same_regions
-from tests.scenes import CLASSES, SHAPE, agreement, nuclei, scene, write_examples
+from tests.pictures import ROOT, same_regions
+from tests.scenes import CLASSES, SHAPE, agreement, nuclei, scene, without_dinov2, write_examples
+
+SAMPLES = ROOT / "tests/formats/3/learned"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_learner():
+    with without_dinov2():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +77,6 @@ def test_a_model_gives_the_labels_own_numbers_and_names(model):
 
 
 def test_regions_are_the_connected_parts_of_classes_in_tiles_too(model, monkeypatch):
-    from skimage.measure import label
-
     monkeypatch.setitem(windows.BLOCKS, 2, (32, 32))
     image, truth = scene(5)
     for tile in (None, 32):
@@ -164,6 +175,8 @@ def test_counted_objects_are_classed_from_a_few_named_ones(scratch):
     assert (kept.classes[brown[3]], kept.classes[brown[4]]) == ("negative", "positive")
     opened = segment.load(kept.save()[-1])
     assert (opened.classes, opened.confidence) == (kept.classes, kept.confidence)
+    assert set(taught(again(count.confirm().classify(1, "a"), model)).flat) == {"", "a"}
+    assert np.array_equal(taught(again(result.confirm(), model)) != "", result.labels > 0)
 
 
 def test_a_corrected_count_is_an_example_throughout_unless_a_part_is_confirmed():
@@ -284,7 +297,7 @@ def test_a_damaged_or_later_model_is_named(model, scratch, name, change, message
 
 def test_a_folder_of_weights_needs_no_recipe(scratch):
     Path("weights").mkdir()
-    shutil.copy(Path(segment.__file__).parent / "models/weights/objects.npz", "weights")
+    shutil.copy(WEIGHTS_FOLDER / "objects.npz", "weights")
     result = segment.ncut(nuclei(0)[0], model="weights")
     assert (result.recipe.name, result.recipe.graph.folder.name) == ("objects", "weights")
     with pytest.raises(segment.InputError, match="holds no model"):
@@ -341,6 +354,75 @@ def test_correct_one_and_learn_and_the_folder_is_labelled(command, in_process, s
     for seed, name in ((0, "pond"), (1, "roof")):
         result = segment.load(f"segmented/{seed}.json")
         assert result.classes[region_of(result, scene(seed)[1], 5)] == name
+
+
+def test_corrections_add_to_the_examples_of_the_earlier_model(command):
+    write_examples("set", 1)
+    PIL.Image.fromarray(scene(5)[0]).save("a.png")
+    assert command("learn", "set")[0] == command("a.png", "--model", "model")[0] == 0
+    result = segment.load("segmented/a.json")
+    result.classify(region_of(result, scene(5)[1], 5), "5").save()
+    for _ in range(2):
+        status, lines, out = command("learn")
+        assert status == 0 and "3 classes (2, 5, 9) from 2 images" in out
+        assert "learning from set too" in lines[0]
+    assert "only one class" in command("learn", "--afresh")[1][-1]
+
+
+@pytest.fixture
+def counter():
+    """An unsaved model of objects, with the package's own weights."""
+    state = ModelState(Channels(3, True), Scale((1, 1), None), {})
+    return segment.Model(
+        state.with_own_network(partial(shutil.copy, WEIGHTS_FOLDER / "objects.npz"))
+    )
+
+
+def test_a_new_counter_keeps_what_was_checked_or_named(counter):
+    count = segment.ncut(nuclei(0)[0], recipe="objects")
+    top, low = int(count.labels[15, 15]), int(count.labels[105, 15])
+    assert np.array_equal(again(count.remove(top), counter).labels, count.remove(top).labels)
+    work = count.remove(top).confirm((0, 0, 30, 150)).classify(low, "odd")
+    found = again(again(work, counter), counter)
+    assert same_regions(found.labels, work.labels)
+    assert found.classes == {found.labels[105, 15]: "odd"}
+    (lesson,) = lessons_of([found._state], "objects")
+    assert np.all(lesson.example.labels[30:] == -1)
+
+
+def test_a_count_by_an_unsaved_model_keeps_that_model_beside_it(counter, scratch):
+    result = segment.ncut(nuclei(0)[0], model=counter)
+    result.save("out")
+    shutil.rmtree(result.recipe.graph.folder)
+    opened = segment.load(Path("out").rename("moved") / "image.json")
+    assert np.array_equal(opened.recut().labels, result.labels)
+    assert segment.Model.load(opened.recipe.graph.folder).task == "objects"
+
+
+def test_a_stored_model_and_its_result_still_work(tmp_path):
+    folder = shutil.copytree(SAMPLES, tmp_path / "moved")
+    result = segment.ncut(folder / "scene.png", model=folder / "model")
+    assert agreement(result.class_map(), scene(5)[1]) > 0.93
+    opened = segment.load(folder / "segmented/scene.json")
+    assert set(opened.classes.values()) == {"field", "lake", "roof"} and opened.confidence > 0.5
+    assert np.array_equal(taught(opened) == "lake", opened.class_map() == 1)
+    assert set(taught(opened)[:4, :4].flat) == {"field"}
+    assert segment.load(folder / "segmented/second.json").classes == {1: "sky"}
+
+
+def test_a_model_joins_the_files_of_channels_as_its_examples_were(command):
+    for seed, folder in ((0, "set/images"), (5, "new")):
+        Path(folder).mkdir(parents=True)
+        for word, plane in zip(
+            ("red", "blue"), scene(seed)[0].transpose(2, 0, 1)[::2], strict=True
+        ):
+            PIL.Image.fromarray(plane).save(f"{folder}/a_{word}.png")
+    Path("set/labels").mkdir()
+    PIL.Image.fromarray(scene(0)[1]).save("set/labels/a.png")
+    assert command("learn", "set", "--channel-files", "red,blue")[0] == 0
+    assert command("new", "--model", "model")[0] == 0
+    for result in (segment.load("segmented/a.json"), segment.ncut("new/a_blue.png", model="model")):
+        assert agreement(result.class_map(), scene(5)[1]) > 0.93
 
 
 def test_results_that_python_saved_are_labelled_too(command, in_process):

@@ -125,12 +125,6 @@ class Settings:
         "and intensity for the rest",
         choices=RECIPE_NAMES,
     )
-    model: str | None = option(
-        MAIN,
-        "a folder from segment learn, or of trained weights; for --recipe deep, or a DINOv2 model",
-        type=_model,
-        metavar="FOLDER",
-    )
     level: float | None = option(
         MAIN,
         "keep the borders stronger than this, from 0 to 1, instead of giving -k",
@@ -246,6 +240,12 @@ class Settings:
         metavar="NAME",
     )
 
+    model: str | None = option(
+        MAIN,
+        "a folder from segment learn, or of trained weights; for --recipe deep, or a DINOv2 model",
+        type=_model,
+        metavar="FOLDER",
+    )
     features: Path | None = option(
         STAGES, "your own feature map, as .npy", needs=ON_SUPERPIXELS, type=_file, metavar="PATH"
     )
@@ -344,7 +344,8 @@ class Settings:
         """The recipe that is named, or that other options need."""
         if self.recipe is None and (self.diameter or self.assay or self.learned.get("counter")):
             return "objects"
-        return self.recipe or recipe_of_weights(self.trained)
+        for_weights = recipe_of_weights(self.trained)
+        return self.recipe or (None if for_weights == "photo" else for_weights)  # as images suit
 
     @property
     def leaves_recipe(self) -> bool:

@@ -95,6 +95,8 @@ def _check_model(settings: Settings, given: list[str], command: Parser) -> None:
         if settings.recipe not in (None, *recipes_with("model")):
             command.error(f"--model needs --recipe {' or '.join(recipes_with('model'))}")
         return
+    if command.prog == "segment cutout":
+        command.error("a model from segment learn makes no cut-outs")
     counts = checked_record(settings.model or "").get("counter")
     clashes = {"level", "scribbles", "joint", "graph", "features"}
     clashes |= {"superpixels"} if counts else {"counts", "diameter", *OF_ASSAYS}

@@ -68,8 +68,9 @@ def write_counts(path: Path, entries: Iterable[Entry], listed: Sequence[str] = (
     for entry in entries:
         state, classes = entry.state, entry.state.classes
         about: list[object] = [state.recipe.name, "", ""]
-        if tally := state.tally:
-            about[1:] = " ".join(map(str, tally.channels)), round(tally.confidence, 3)
+        if state.confidence is not None:
+            channels = state.tally.channels if state.tally else ()
+            about[1:] = " ".join(map(str, channels)), round(state.confidence, 3)
         for frame in range(state.source.shape[0]) if state.source.is_timed else [None]:
             labels = state.labels
             ids = labels.ids if frame is None else labels.ids_near(frame_window(state, frame))
