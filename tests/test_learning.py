@@ -216,6 +216,14 @@ def test_other_channels_or_axes_are_refused(model):
         segment.ncut(image, 3, model=model)
 
 
+def test_grey_is_grey_however_it_was_saved():
+    image, truth = scene(0)
+    grey = image[..., 0]
+    model = segment.learn([np.dstack([grey] * 3)], [truth])
+    first, second = (segment.ncut(each, model=model) for each in (grey, np.dstack([grey] * 3)))
+    assert np.array_equal(first.labels, second.labels)
+
+
 def test_a_model_finds_its_channels_and_axes(scratch):
     image, truth = scene(0)
     bands = np.concatenate([image, image[..., :2] // 2], axis=-1).transpose(2, 0, 1)
@@ -379,7 +387,7 @@ def counter():
 
 
 def test_a_new_counter_keeps_what_was_checked_or_named(counter):
-    count = segment.ncut(nuclei(0)[0], recipe="objects")
+    count = segment.ncut(nuclei(0)[0], model=counter)
     top, low = int(count.labels[15, 15]), int(count.labels[105, 15])
     assert np.array_equal(again(count.remove(top), counter).labels, count.remove(top).labels)
     work = count.remove(top).confirm((0, 0, 30, 150)).classify(low, "odd")
@@ -388,6 +396,7 @@ def test_a_new_counter_keeps_what_was_checked_or_named(counter):
     assert found.classes == {found.labels[105, 15]: "odd"}
     (lesson,) = lessons_of([found._state], "objects")
     assert np.all(lesson.example.labels[30:] == -1)
+    assert segment.ncut(nuclei(0)[0][..., 2], model=counter).n_segments == 20
 
 
 def test_a_count_by_an_unsaved_model_keeps_that_model_beside_it(counter, scratch):

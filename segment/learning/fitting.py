@@ -62,7 +62,9 @@ def fit_model(
 ) -> ModelState:
     """Fit a model to at least one lesson. `numbers` are those that classes have already."""
     are_of_objects = all(each.counter for each in lessons)
-    lessons = lessons if are_of_objects else _with_one_set_of_channels(lessons)
+    are_pictures = task == "objects" and all(each.channels.is_picture for each in lessons)
+    if not are_of_objects and not are_pictures:
+        lessons = _with_one_set_of_channels(lessons)
     first = lessons[0].example.image
     scale = Scale(first.spacing, first.unit)
     titles = tuple(dict.fromkeys(each.example.name for each in lessons))
@@ -102,6 +104,8 @@ def _tuned(
 def _with_one_set_of_channels(lessons: Sequence[Lesson]) -> list[Lesson]:
     """The lessons with the channels of the first that has fewest, in its order."""
     first = min(lessons, key=lambda each: each.channels.count)
+    if first.channels.is_picture and all(is_grey_in_colour(each.example.image) for each in lessons):
+        first = replace(first, channels=Channels(1, False, total=1))
     found = []
     for lesson in lessons:
         image, name = lesson.example.image, lesson.example.name

@@ -44,6 +44,11 @@ class Channels:
         count, names = corner.pixels.shape[-1], source.channel_names
         return cls(count, corner.colour, names, corner.channels, total, files)
 
+    @property
+    def is_picture(self) -> bool:
+        """Whether they are grey or colour, which a counter of objects takes alike."""
+        return (self.colour or self.count == 1) and not self.chosen
+
     def choice_in(self, source: Source) -> tuple[int, ...] | None:
         """Return which of an image's channels are these, unless it is to be taken as it is."""
         corner, names = source.corner(), source.channel_names

@@ -103,7 +103,8 @@ class ModelState:
         own, learned = len(source.space), len(self.scale.spacing)
         if self.classifier and own != learned:
             raise InputError(f"the image is {own}-D, but the model learned from {learned}-D images")
-        check_channels(source, self.channels, "the model")
+        if self.classifier or not (self.channels.is_picture and source.corner().is_picture):
+            check_channels(source, self.channels, "the model")
 
     def with_own_network(self, write: Callable[[Path], None]) -> "ModelState":
         """The model with a counter whose files `write` puts in a temporary folder."""
