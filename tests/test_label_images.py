@@ -106,6 +106,7 @@ def test_lossy_colours_are_refused():
         ("classes.txt", "water\r\ntall tree\r\n\r\nzone 2"),
         ("class_names.txt", "\ufeffunlabelled\nwater\ntall tree\nzone 2\n"),
         ("classes.csv", 'Land cover;\nid;name\n3;"zone 2"\n1;water\n2;tall tree\n;\n'),
+        ("classes.csv", "Class_Name,Note,Value\nwater,5,1.0\ntall tree,,2.0\nzone 2,x,3.0\n"),
         ("classes.csv", "name,id\nwater,1\ntall tree,2\nzone 2,3\n"),
         ("a.ctbl", "# Slicer\n1 water 0 0 200 255\n2 tall tree 0 180 0 255\n3 zone 2 220 0 0 255"),
         (
@@ -128,6 +129,7 @@ def test_a_list_names_numbers(name, text):
     [
         ("label_colors.txt", "220 0 0\tzone 2\n0 0 0\tVoid\n0 180 0\ttall tree\n0 0 200\twater\n"),
         ("class_dict.csv", "name,r,g,b\nzone 2,220,0,0\ntall tree,0,180,0\nwater,0,0,200\n"),
+        ("classes.csv", "A\nB\nb;g;r;name\n0;0;220;zone 2\n0;180;0;tall tree\n200;0;0;water\n"),
         ("labelmap.txt", "# label:rgb\nzone 2:220,0,0::\ntall tree:0,180,0::\nwater:0,0,200::\n"),
         (
             "classes.json",
@@ -141,6 +143,13 @@ def test_a_list_names_and_orders_colours(name, text):
     names, found = read_set([COLOURS[each] for each in TRUTHS], class_list_near(Path()))
     assert names == {4 - number: name for number, name in NAMES.items()}
     assert np.array_equal(found, (4 - np.array(TRUTHS)) % 4)
+
+
+@pytest.mark.parametrize("text", ["id,name\n1,a\nn/a,b", "1 a\nb\n3 c", "1 a\n1 b"])
+def test_an_uneven_list_is_refused(text):
+    Path("classes.txt").write_text(text)
+    with pytest.raises(segment.InputError, match=r"classes\.txt"):
+        class_list_near(Path())
 
 
 def test_bare_names_are_paired_or_refused():

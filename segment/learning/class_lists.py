@@ -1,13 +1,15 @@
 """Reads the list of classes that comes with a folder of label images."""
 
+import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from segment.errors import InputError
-from segment.io.text import read_json, read_text
+from segment.io.text import as_whole, read_json, read_text
 
 Colour = tuple[int, ...]
 
@@ -16,7 +18,10 @@ NAMES = re.compile(
     r"|dataset\.json|.*\.ctbl",
     re.IGNORECASE,
 )
-HEADINGS = {"name", "names", "class", "classes", "label", "labels", "class name", "class_name"}
+# What a table's columns, or a JSON object's keys, may be called. The first that occurs is taken.
+NAME_KEYS = ("name", "class name", "label name", "title", "class", "label", "names", "classes")
+NUMBER_KEYS = ("number", "value", "pixel value", "id", "class id", "label id", "code", "index")
+COLOUR_KEYS = ("colour", "color", "hex", "rgb")
 LONGEST_NAME = 200
 
 _GAP = r"[\s,;:=|\"]+"
@@ -26,6 +31,7 @@ _COLOUR = rf"\(?(?P<colour>\d+{_GAP}\d+{_GAP}\d+|#[0-9a-fA-F]{{6}})\)?"
 LINES = tuple(
     re.compile(_GAP.join(fields))
     for fields in (
+        (_NUMBER, r"(?P<name>#[0-9a-f]{6})"),  # our own, of classes that were colours
         (_NUMBER, _COLOUR, r"[\d.]+", "[01]", "[01]", _NAME),  # ITK-SNAP
         (_NUMBER, _COLOUR, _NAME),
         (_COLOUR, _NAME),  # CamVid
@@ -60,11 +66,13 @@ def class_list_near(labels: Path) -> list[ListedClass]:
 def read_class_list(path: Path) -> list[ListedClass]:
     """Return the classes in a JSON file, or in a text file that has a line for each."""
     try:
-        is_json = path.suffix.lower() == ".json"
-        listed = list(_in_json(read_json(path))) if is_json else _in_lines(read_text(path))
+        if path.suffix.lower() == ".json":
+            listed = list(_in_json(read_json(path)))
+        else:
+            listed = list(_in_table(text := read_text(path))) or _in_lines(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, csv.Error) as error:
         raise InputError(f"{path} is not a list of classes: {error}") from error
     for each in listed:
         if not each.name.isprintable() or not 0 < len(each.name) <= LONGEST_NAME:
@@ -73,6 +81,29 @@ def read_class_list(path: Path) -> list[ListedClass]:
     if twice := [number for number in set(numbers) if numbers.count(number) > 1]:
         raise InputError(f"{path} gives the number {twice[0]} to several classes")
     return listed
+
+
+def _in_table(text: str) -> Iterator[ListedClass]:
+    """The classes in a table whose heading names its columns, and none if there is no such."""
+    for delimiter in ",;\t":
+        rows = csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True)
+        for row in rows:
+            keys = [cell.strip().casefold().replace("_", " ") for cell in row]
+            is_known = {*keys} & {*NUMBER_KEYS, *COLOUR_KEYS, "r", "red"}
+            if is_known and {*keys} & {*NAME_KEYS}:
+                filled = (cells for cells in rows if len(cells) > 1 and any(map(str.strip, cells)))
+                yield from (_in_fields(dict(zip(keys, each, strict=False))) for each in filled)
+                return
+
+
+def _in_fields(fields: dict[str, Any]) -> ListedClass:
+    name, number, colour = (
+        next((fields[key] for key in keys if key in fields), None)
+        for keys in (NAME_KEYS, NUMBER_KEYS, COLOUR_KEYS)
+    )
+    for keys in ("rgb", ("red", "green", "blue")):
+        colour = [fields[key] for key in keys] if {*keys} <= {*fields} else colour
+    return _listed(name, number, colour)
 
 
 def _in_lines(text: str) -> list[ListedClass]:
@@ -85,7 +116,9 @@ def _in_lines(text: str) -> list[ListedClass]:
         is_table = len(rows) == len(matches) and len(rows) > first
         if is_table and (form is not LINES[-1] or len({row["name"] for row in rows}) == len(rows)):
             return [_listed(**row) for row in rows]
-    has_heading = bool(lines) and lines[0].casefold() in HEADINGS
+    if odd := [line for line in lines if re.search(r"\d[,;\t]|[,;\t]\d|^\d+ ", line)]:
+        raise ValueError(f"some lines have numbers, such as {odd[0][:40]!r}, but not all alike")
+    has_heading = bool(lines) and lines[0].casefold().replace("_", " ") in NAME_KEYS
     return [_listed(line) for line in lines[has_heading:]]
 
 
@@ -103,27 +136,23 @@ def _in_json(content: Any) -> Iterator[ListedClass]:
                 yield _listed(key, None, value)
         return
     for entry in content:
-        fields = entry if isinstance(entry, dict) else {"name": entry}
-        yield _listed(
-            *(
-                next((fields[key] for key in keys if key in fields), None)
-                for keys in (
-                    ("name", "title", "label"),
-                    ("number", "value", "id"),
-                    ("colour", "color"),
-                )
-            )
-        )
+        yield _in_fields(entry if isinstance(entry, dict) else {"name": entry})
 
 
 def _listed(name: Any, number: Any = None, colour: Any = None) -> ListedClass:
+    def whole(value: Any) -> int:
+        with suppress(ValueError):
+            if (found := as_whole(float(value))) is not None:
+                return found
+        raise ValueError(f"{name!r} has {value!r} in the place of a whole number")
+
     if name is None:
         raise ValueError("a class has no name")
     if isinstance(colour, str):
-        is_hex = colour.startswith("#")
-        colour = list(bytes.fromhex(colour[1:7])) if is_hex else re.findall(r"\d+", colour)
+        is_hex = re.fullmatch(r"#?[0-9a-fA-F]{6,8}", colour.strip())
+        colour = list(bytes.fromhex(colour.strip("# "))) if is_hex else re.findall(r"\d+", colour)
     return ListedClass(
         " ".join(str(name).split()),
-        None if number is None else int(number),
-        tuple(map(int, colour[:3])) if isinstance(colour, list) else None,
+        None if number is None else whole(number),
+        tuple(map(whole, colour[:3])) if isinstance(colour, list) and len(colour) > 2 else None,
     )
