@@ -61,7 +61,7 @@ def fit_classes(
         cache = cache or FeatureCache(0)
         samples = draw_samples(examples, classes, counts, extractor, cache, seed, progress)
         fitted = fit_pixels(samples, len(scaling.basis[0]), seed, progress)
-    settings = {"classes": classes.tolist(), "of_objects": False, "patch_share": fitted.mix}
+    settings = {"classes": classes.tolist(), "of_objects": False, "patch_share": fitted.patch_share}
     score = fitted.score if scored else None
     return Fit(fitted.network.as_weights(), settings | extractor.as_settings(), score)
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
 
 from segment._runtime.arrays import Array
 from segment.learning.classes.network import class_means
 from segment.learning.examples import HeldOutScore
 
 FOLDS = 3
-SHARPNESSES = np.geomspace(0.35, 2.8, 7)
+MISLABELLED = 0.02  # added to each chance, so that one wrong stroke cannot outweigh the rest
+SHARPNESSES = np.geomspace(0.25, 4, 9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +83,10 @@ def score(
 
 def log_losses(logits: Array, targets: Array, weights: Array) -> Array:
     """Return the mean cross-entropy of logits, when multiplied by each of `SHARPNESSES`."""
-    rows = np.arange(len(targets))
-    # One mislabelled stroke must not outweigh all the others.
-    losses = [
-        -np.logaddexp(log_softmax(sharpness * logits, axis=1)[rows, targets], np.log(0.02))
-        for sharpness in SHARPNESSES.tolist()
-    ]
-    return np.average(losses, axis=1, weights=weights)
+    # Classes come first, as NumPy is slow to reduce a short last axis.
+    logits = np.ascontiguousarray((logits - logits.max(axis=1, keepdims=True)).T).clip(-20)
+    own = logits[targets, np.arange(len(targets))]
+    chances = np.array(
+        [np.exp(by * own) / np.exp(by * logits).sum(axis=0) for by in SHARPNESSES.tolist()]
+    )
+    return np.average(-np.log(chances + MISLABELLED), axis=1, weights=weights)

@@ -41,10 +41,10 @@ class Network:
 
 def weighted_sum(networks: Sequence[Network], weights: Sequence[float]) -> Network:
     """Return one wider network, whose logits are the weighted sum of the networks'."""
-    used = [(each, weight) for each, weight in zip(networks, weights, strict=True) if weight]
+    used = list(zip(networks, weights, strict=True))
     return Network(
-        np.hstack([each.hidden for each, _ in used]),
-        np.hstack([each.hidden_bias for each, _ in used]),
+        np.hstack([each.hidden for each in networks]),
+        np.hstack([each.hidden_bias for each in networks]),
         np.vstack([weight * each.output for each, weight in used]),
         np.sum([weight * each.output_bias for each, weight in used], axis=0),
     )
@@ -59,7 +59,7 @@ class Training:
     units, steps, batch : int
     decay : float
         The weight of the L2 penalty.
-    noise : array
+    noise : float or array
         The deviation of the Gaussian noise that is added to each feature.
     exposure : array or None
         How far the logarithm of each feature moves, for one deviation of an image's exposure.
@@ -71,7 +71,7 @@ class Training:
     steps: int
     batch: int
     decay: float
-    noise: Array
+    noise: Array | float
     exposure: Array | None = None
     black: Array | None = None
 
@@ -94,7 +94,7 @@ def train(
     network.output_bias[np.bincount(targets, odds, classes) == 0] = NEVER
 
     gains = np.ones((NOISE_ROWS + batch, width), np.float32)
-    noise = rng.standard_normal(gains.shape, np.float32) * training.noise.astype(np.float32)
+    noise = rng.standard_normal(gains.shape, np.float32) * np.float32(training.noise)
     if training.exposure is not None:
         gains[:] = np.exp(np.outer(rng.standard_normal(len(gains)), training.exposure))
         noise += (1 - gains) * training.black

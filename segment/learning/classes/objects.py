@@ -49,7 +49,7 @@ def fit_objects(
         float(np.interp(np.log(len(rows)), np.log([FEW, MANY]), ends))
         for ends in (NOISE, OVERALL_SHARE)
     )
-    training = Training(UNITS, STEPS, BATCH, DECAY, np.full(rows.shape[1], noise))
+    training = Training(UNITS, STEPS, BATCH, DECAY, noise)
     odds = np.bincount(targets)[targets] ** -0.5
 
     def fit(kept: Array) -> Network:
