@@ -3,8 +3,9 @@
 from segment._runtime.blas import serial_blas
 from segment.errors import check_count
 from segment.graph.start import Start
-from segment.image.source import Image
+from segment.image.source import Image, Source
 from segment.labels.nodes import NodeLabels
+from segment.partition.spectra import by_spectrum, is_scene
 from segment.recipes import Recipe
 from segment.selection import Count, Level, Request, Scribbles
 from segment.solved import Plan, Solved
@@ -47,12 +48,18 @@ def solve(
     return Solved(recipe, seed, plan, spectrum, partition)
 
 
-def select(solved: Solved, request: Request) -> NodeLabels:
-    """Read the labels that a request asks for off a solved image."""
+def select(solved: Solved, request: Request, source: Source | None = None) -> NodeLabels:
+    """Read the labels that a request asks for off a solved image.
+
+    With its `source`, strokes on a multi-band scene also reach far-off pixels of their kind.
+    """
     with serial_blas():
         match request:
             case Scribbles(strokes):
-                return solved.random_walker.spread(strokes)
+                walked = solved.random_walker.spread(strokes)
+                if source and is_scene(source):
+                    return by_spectrum(source.read(), strokes, walked)
+                return walked
             case Level(level):
                 clusters = solved.hierarchy.cut(solved.hierarchy.count_at(level))
             case Count(count):

@@ -2,6 +2,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 import pytest
+from scipy import ndimage
 
 import segment
 from segment.io.strokes import read_strokes
@@ -225,3 +226,29 @@ def test_two_labels_give_the_same_border_whichever_marks_the_subject(coffee):
     plain = coffee.recut(scribbles=strokes).labels
     assert np.array_equal(coffee.recut(scribbles=(3 - strokes) % 3).labels, 3 - plain)
     assert plain[110, 290] == 1 and plain[380, 40] == 2
+
+
+def test_strokes_on_a_scene_reach_far_and_small_patches_of_their_kind(rng, tmp_path):
+    truth = np.ones((120, 160), int)
+    truth[:, 110:], truth[5:30, 5:30] = 2, 3
+    truth[50::9, 10:100:11], truth[100:103, :110], truth[60:70, 140:150] = 3, 2, 3
+    spectra = np.array([[0] * 6, [3, 4, 3, 9, 5, 3], [5, 4, 3, 1, 1, 1], [6, 6, 7, 6, 9, 8]])
+    scene = spectra[truth] + rng.normal(0, 0.3, (*truth.shape, 6))
+    strokes = np.zeros_like(truth)
+    strokes[15, 10:25], strokes[40, 50:70], strokes[20, 120:140] = 3, 1, 2
+    result = segment.ncut(scene, scribbles=strokes, channel_axis=-1)
+    assert np.array_equal(result.labels, truth)
+    result.save(tmp_path, "scene")
+    reopened = segment.load(tmp_path / "scene.json")
+    assert np.array_equal(reopened.recut(scribbles=strokes).labels, truth)
+
+
+@pytest.mark.parametrize("brightness", [(1, 1), (1, 0.5)])
+def test_like_things_in_many_channels_keep_their_own_strokes(brightness, rng):
+    levels = ndimage.gaussian_filter(np.array([0, *brightness], float)[TRUTH], 1)
+    image = levels[..., None] * [1, 0.5, 0.8, 0.3] + rng.normal(0, 0.02, (*TRUTH.shape, 4))
+    strokes = np.zeros_like(TRUTH)
+    strokes[3, 5:90], strokes[48, 20:32], strokes[48, 64:76] = 1, 2, 3
+    labels = segment.ncut(image, scribbles=strokes, channel_axis=-1).labels
+    assert np.mean(labels == TRUTH + 1) > 0.98
+    assert not np.any(labels[:, :48] == 3) and not np.any(labels[:, 48:] == 2)
