@@ -18,7 +18,7 @@ from segment.learning.classes.network import (
 )
 from segment.learning.classes.samples import Samples
 
-COMPONENTS = 128  # of DINOv2's features
+COMPONENTS = 192  # of DINOv2's features
 FEW_CELLS, MANY_CELLS = 1000, 12_000  # that a few dabs mark, and that a few label images do
 OVERALL_SHARE, LEAST_SPREAD = 0.05, 0.003
 MOST_EXPOSURE = 0.3
@@ -27,8 +27,8 @@ PIXEL_UNITS, PATCH_UNITS, SHARP_UNITS = 64, 48, 32
 SHARP_DECAY, PATCH_NOISE_IN_PIXELS = 0.0005, 0.6
 
 # Each setting with few marks, and with many.
-PIXEL_STEPS, PIXEL_DECAY, PIXEL_NOISE = (100, 800), (0.2, 0.0015), (1.3, 0.5)
-PATCH_STEPS, PATCH_DECAY, PATCH_NOISE = (100, 300), (0.15, 0.008), (1.3, 1.0)
+PIXEL_STEPS, PIXEL_DECAY, PIXEL_NOISE = (100, 1000), (0.2, 0.0015), (1.3, 0.4)
+PATCH_STEPS, PATCH_DECAY, PATCH_NOISE = (100, 400), (0.15, 0.008), (1.5, 0.9)
 SHARP_STEPS, SHARP_NOISE = (120, 400), (0.6, 0.1)
 BATCH, SHRINKAGE = (128, 256), (0.1, 0.01)
 

@@ -10,6 +10,7 @@ from segment._runtime.arrays import Array, size_text
 from segment._runtime.blas import serial_blas
 from segment.errors import InputError, warn
 from segment.image.windows import BLOCKS, tiling
+from segment.learning.classes.familiarity import Familiarity
 from segment.learning.classes.features import LEAST_LARGEST_SCALE, Extractor, FeatureCache
 from segment.learning.classes.objects import fit_objects
 from segment.learning.classes.patches import patch_size_for
@@ -61,9 +62,11 @@ def fit_classes(
         cache = cache or FeatureCache(0)
         samples = draw_samples(examples, classes, counts, extractor, cache, seed, progress)
         fitted = fit_pixels(samples, len(scaling.basis[0]), seed, progress)
+        familiarity = Familiarity.of(samples, fitted.patch_share)
+    weights = fitted.network.as_weights() | familiarity.as_weights()
     settings = {"classes": classes.tolist(), "of_objects": False, "patch_share": fitted.patch_share}
     score = fitted.score if scored else None
-    return Fit(fitted.network.as_weights(), settings | extractor.as_settings(), score)
+    return Fit(weights, settings | extractor.as_settings(), score)
 
 
 def _check(examples: Sequence[Example]) -> None:

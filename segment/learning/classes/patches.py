@@ -17,6 +17,7 @@ from segment.models.hub import DEFAULT_MODEL
 
 CHANNELS, NATIVE_PATCH = 384, 14  # of `DEFAULT_MODEL`
 LEAST_PATCH, MOST_PATCH = 10, 48  # in the image's pixels
+WELL_LIT = 0.45  # a mean brightness
 VIEW, OVERLAP = 50, 6  # in patches
 
 
@@ -36,6 +37,8 @@ def describe(values: Array, patches: tuple[int, ...]) -> Array:
     channels = values.shape[-1]
     groups = np.array_split(np.arange(max(channels, 3)) % channels, 3)
     picture = np.dstack([values[..., group].mean(axis=-1) for group in groups]).clip(0, 1)
+    # The model knows well-lit pictures, so a dark one is brightened.
+    picture **= max(math.log(WELL_LIT) / math.log(np.clip(picture.mean(), 1e-6, WELL_LIT)), 0.5)
     shape = tuple(count * transformer.patch_size for count in patches)
     picture = resize(picture, shape, PIL.Image.Resampling.BICUBIC)
     return transformer.forward((picture - MEAN) / DEVIATION)[:, :, -1].copy()

@@ -13,6 +13,7 @@ from segment.errors import InputError
 from segment.graph.image_graph import ImageGraph
 from segment.image.source import Source
 from segment.image.windows import Window, shape_of, whole, within
+from segment.learning.classes.familiarity import Familiarity
 from segment.learning.classes.features import Block, Extractor, FeatureCache, divided
 from segment.learning.classes.filters import FilterBank
 from segment.learning.classes.network import Network
@@ -56,7 +57,8 @@ def predict_classes(
     classes : int32 array of the window's shape
         Each pixel's class number, and 0 where it is masked out.
     confidence : float
-        From 0 to 1, the mean lead of each pixel's likeliest class over the next.
+        From 0 to 1: the mean lead of each pixel's likeliest class over the next, times how like
+        the examples the pixels are.
     """
     if fit.settings["of_objects"]:
         raise InputError("this model gives classes to counted objects, and not to pixels")
@@ -65,22 +67,24 @@ def predict_classes(
     found = np.zeros(shape_of(window), np.uint8)
     is_inside = np.ones(shape_of(window), bool)
     smoother = Smoother(graph.graph, len(numbers), fit.settings["patch_share"]) if graph else None
-    lead = 0.0
+    network, familiarity = Network.stored_in(fit.weights), Familiarity.stored_in(fit.weights)
+    sureness = 0.0
     with serial_blas():
-        for piece, chances, mask in _chances(image, fit, window, frame, cache or FeatureCache(0)):
-            place = within(piece, window)
-            best, margin = _best_two(chances)
-            found[place] = best
-            if mask is not None:
-                is_inside[place] = mask
-            lead += float(margin.sum(where=is_inside[place]))
-            if smoother:
-                smoother.add(place, chances)
+        for block in _blocks(image, fit, window, frame, cache or FeatureCache(0)):
+            if block.mask is not None:
+                is_inside[within(block.window, window)] = block.mask
+            familiar = familiarity.of_block(block)
+            for piece, chances in _chances(block, network):
+                place = within(piece, window)
+                found[place], lead = _best_two(chances)
+                sureness += familiar * float(lead.sum(where=is_inside[place]))
+                if smoother:
+                    smoother.add(place, chances)
         if smoother:
             found = smoother.classes(divided(whole(found.shape)))
     classes = numbers[found]
     classes *= is_inside
-    return classes, lead / max(np.count_nonzero(is_inside), 1)
+    return classes, min(sureness / max(int(np.count_nonzero(is_inside)), 1), 1.0)
 
 
 def tile_halo(fit: Fit) -> int:
@@ -103,16 +107,17 @@ def tile_halo(fit: Fit) -> int:
 
 
 def _best_two(chances: Array) -> tuple[Array, Array]:
+    """Return the likeliest class along the first axis, and its lead over the next."""
     best = chances.argmax(axis=0)
     is_best = np.equal.outer(np.arange(len(chances)), best)
     return best, chances.max(axis=0) - np.where(is_best, 0, chances).max(axis=0)
 
 
-def _chances(
+def _blocks(
     image: Source, fit: Fit, window: Window, frame: int | None, cache: FeatureCache
-) -> Iterator[tuple[Window, Array, Array | None]]:
-    """Give small pieces of a window, each with its (classes, *shape) chances and its mask."""
-    extractor, network = Extractor.stored_in(fit.settings), Network.stored_in(fit.weights)
+) -> Iterator[Block]:
+    """Give the features of a window, a block at a time."""
+    extractor = Extractor.stored_in(fit.settings)
     gain = extractor.scaling.gain_for(image, frame)
     if extractor.patch_size:
         try:
@@ -120,15 +125,16 @@ def _chances(
         except InputError as error:
             raise InputError(f"this model learned from DINOv2's features, but {error}") from error
     for part in divided(window):
-        yield from _in_block(extractor.block(image, part, frame, gain, cache), network)
+        yield extractor.block(image, part, frame, gain, cache)
 
 
-def _in_block(block: Block, network: Network) -> Iterator[tuple[Window, Array, Array | None]]:
+def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
+    """Give small pieces of a block, each with its (classes, *shape) chances."""
     # The first layer is linear, so it is applied to the grids' cells before they are interpolated.
     widths = [len(block.fine), *(grid.values.shape[-1] for grid in block.grids)]
     fine_weights, *others = np.split(network.hidden, np.cumsum(widths)[:-1])
 
-    def classify(piece: Window) -> tuple[Window, Array, Array | None]:
+    def classify(piece: Window) -> tuple[Window, Array]:
         place = within(piece, block.window)
         hidden = block.fine[:, *place].reshape(len(block.fine), -1).T @ fine_weights
         for grid, weights in zip(block.grids, others, strict=True):
@@ -136,8 +142,7 @@ def _in_block(block: Block, network: Network) -> Iterator[tuple[Window, Array, A
         hidden += network.hidden_bias
         logits = network.output.T @ np.maximum(hidden, 0, out=hidden).T
         logits += network.output_bias[:, None]
-        chances = softmax(logits, axis=0).reshape(-1, *shape_of(piece))
-        return piece, chances, None if block.mask is None else block.mask[place]
+        return piece, softmax(logits, axis=0).reshape(-1, *shape_of(piece))
 
     pieces = divided(block.window, PIECE_PIXELS)
     for first in range(0, len(pieces), PIECES_AT_ONCE):
