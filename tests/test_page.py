@@ -212,6 +212,12 @@ def test_a_dropped_file_is_cut_out_by_clicks(visit, picture_file):
     expected = segment.ncut(RED_ON_BLUE).cutout([(48, 60)], [(48, 80)]).rgba
     assert np.array_equal(PIL.Image.open(download.path()), expected)
     assert np.array_equal(saved().cutout().rgba, expected)
+    user.settled().page.get_by_label("Overlay opacity").fill("100")
+    alpha = expected[..., 3]
+    soft = np.argwhere((alpha > 10) & (alpha < 245))
+    assert len(soft)
+    for point in map(tuple, soft[:: 1 + len(soft) // 5]):
+        assert user.overlay_at(point)[3] == 255 - alpha[point]
     assert os.listdir("segmented/uploads") == ["a.png"]
 
 
@@ -260,6 +266,7 @@ def test_the_widget_edits_a_result_in_jupyterlab(browser, scratch, tmp_path, pic
     sources = [
         "import segment\nwidget = segment.ncut('a.png').explore()\nwidget",
         "f'{widget.result.n_segments} are left'",
+        "list(widget.model.classes.values()), widget.result.class_map()[70, 90]",
     ]
     nbformat.write(
         nbformat.v4.new_notebook(
@@ -302,8 +309,22 @@ def test_the_widget_edits_a_result_in_jupyterlab(browser, scratch, tmp_path, pic
             user.click(B, "Shift")
             user.press("m")
             expect(user.total).to_have_text("3 regions")
-            cells.last.press("Control+Enter")
+            cells.nth(1).press("Control+Enter")
             expect(page.get_by_text("'3 are left'")).to_be_visible()
+
+            user.button("Teach").click()
+            for name, point in (("blue", C), ("yellow", D)):
+                user.name(name)
+                with user.editing():
+                    user.click(point)
+            user.button("Learn").click()
+            expect(page.locator(".outcome")).to_contain_text("Learned 2 classes from 1 image")
+            with page.expect_download() as caught:
+                user.button("Save the model").click()
+            assert "model/model.json" in zipfile.ZipFile(caught.value.path()).namelist()
+            cells.last.press("Control+Enter")
+            expect(page.get_by_text("(['blue', 'yellow'], np.int32(2))")).to_be_visible()
+            user.button("Regions").click()
 
             user.stage.click(button="right")
             expect(user.page.locator(".summary")).to_contain_text("Area")

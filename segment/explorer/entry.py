@@ -183,8 +183,8 @@ class Entry:
         with self.lock, gathered_notes(), suppress(InputError, OSError):  # opening it tells
             if not self.document and not self.authors:
                 found = self.item.worked_on()
-                latest = found or max(self.item.results(), key=lambda each: each.rank, default=None)
-                if latest:
+                plain = (each for each in self.item.results() if not each.is_worked_on)
+                if latest := found or max(plain, key=lambda each: each.rank, default=None):
                     self._note_record(latest)
                 if found and found.pending:
                     self.open()

@@ -110,7 +110,7 @@ export const START = {
   scope: "frame",
   dataset: "edited",
   coloursByClass: false,
-  opacity: { regions: 0.35, learn: 0.4, cutout: 1 },
+  opacity: { regions: 0.35, learn: 0.4, cutout: 0.92 },
   showsOverlay: true,
   showsPanel: true,
   entries: [],
