@@ -9,7 +9,8 @@ import rasterio.warp
 import tifffile
 
 import segment
-from tests.test_import import NAMES, SIZE, imported, picture, write
+from tests.quick import without_dinov2
+from tests.test_import import NAMES, SIZE, imported, names_of, picture, write
 from tests.test_maps import EDGE, HALVES, UTM, write_map
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -133,6 +134,17 @@ def test_lines_points_and_polygons_are_strokes_by_class(command):
     write("numbers.geojson", collection(feature(line, id=7), feature(point, id=3)))
     numbered = segment.ncut("a.tif", scribbles="numbers.geojson")
     assert np.array_equal(numbered.labels, np.where(HALVES > 99, 3, 7))
+
+
+def test_imported_lines_teach_and_the_model_fills_in_the_rest(command, monkeypatch):
+    without_dinov2(monkeypatch)
+    picture("a.png", HALVES)
+    lines = [{"type": "LineString", "coordinates": [(4, row), (60, row)]} for row in (12, 50)]
+    write("a.geojson", collection(feature(lines[0], kind="dark"), feature(lines[1], kind="light")))
+    assert np.count_nonzero(imported(command, "a.geojson").labels) == 2 * 57
+    assert command("learn", "out", "-o", "model")[0] == 0
+    names = names_of(segment.load("out/a.json"))
+    assert (names[:28] == "dark").all() and (names[36:] == "light").all()
 
 
 def test_polygons_are_a_mask_of_pictures_tiles_and_volumes():

@@ -218,7 +218,7 @@ def test_yolo_is_read_as_supervision_reads_it(command, named):
     picture("set/valid/images/a.png")
     shares = " ".join(map(str, (np.array(TRIANGLE) / SIZE[::-1]).ravel()))
     write("set/valid/labels/a.txt", f"1 {shares}\n")
-    write("set/data.yaml", "val: ../valid/images\nnames:\n  0: 'no'\n  1: cat\n")
+    write("set/data.yaml", "val: ../valid/images\nnames:\r  0: 'no'\n  1: cat\n")
     write("set/README.roboflow.txt", "Made in 2024")
     folders = "set/valid/images", "set/valid/labels", "set/data.yaml"
     (theirs,) = supervision.DetectionDataset.from_yolo(*folders, True).annotations.values()
@@ -252,6 +252,7 @@ def test_label_images_of_numbers_palettes_and_colours(command):
     palette.putpalette(colours.tobytes())
     forms = [
         (PIL.Image.fromarray(numbers), "2 sky\n5 tree\n"),
+        (palette, "My classes\n\nNotes;Name;ID\nnew, 2 of them;sky;2,0\n;tree;5\n"),
         (palette, "background\nroad\nsky\ncar\nbus\ntree\n"),
         (PIL.Image.fromarray(colours[numbers]), "id,name,r,g,b\n2,sky,70,130,180\n5,tree,0,200,0"),
     ]
@@ -278,6 +279,15 @@ def test_instances_keep_their_numbers_and_a_mask_can_be_parted(command):
     picture("a_label.png", dots > 0)
     assert imported(command, ".").n_segments == 1
     assert same_regions(imported(command, ".", "--task", "objects").labels, dots)
+
+
+def test_a_mask_for_each_object_and_pictures_that_are_no_labels(command):
+    picture("set/a/images/a.png")
+    assert "only pictures" in command("import", "set")[1][0]
+    labels = awkward_labels()
+    for label in np.unique(labels)[1:]:
+        picture(f"set/a/masks/{label}f0.png", labels == label)
+    assert same_regions(imported(command, "set", name="a/a").labels, labels)
 
 
 def test_a_batch_spares_an_import_and_an_import_spares_edits(command):

@@ -1,5 +1,6 @@
 """Teaching in the explorer: marks, Learn, the labelled folder, and the saved model."""
 
+import json
 import threading
 from pathlib import Path
 
@@ -143,6 +144,21 @@ def test_the_shown_image_is_labelled_first_and_the_rest_can_be_stopped(monkeypat
     assert saved("c").confidence is not None and saved().confidence is None
 
 
+def test_an_import_is_corrected_and_outlasts_learning(command):
+    shapes = [
+        {"label": name, "shape_type": "rectangle", "points": [[left, 5], [left + 30, 40]]}
+        for name, left in (("red", 5), ("blue", 60))
+    ]
+    Path("photos/a.json").write_text(json.dumps({"shapes": shapes, "imagePath": "a.png"}))
+    assert command("import", "photos")[0] == 0
+    tab = Tab("photos")
+    assert not tab.reply["state"]["canUndo"] and np.array_equal(tab.drawn(), saved().labels)
+    tab.edit("split", labels=[1])
+    labels = saved().labels
+    assert "2 classes" in learn(tab)["learned"] and np.array_equal(saved().labels, labels)
+    assert class_at(saved("b"), (30, 20)) == "blue"
+
+
 def test_a_saved_model_replaces_no_earlier_one():
     assert "no model yet" in Tab("photos").ask("save_model")["error"]
     for folder in ("model", "model-2"):
@@ -182,12 +198,12 @@ def test_counted_objects_are_classed_by_clicks_and_tuning_shows_progress(
 
     def endless(results, task, seed, progress, *_):
         while not threading.Event().wait(0.02):
-            progress("fitting", 30, 100)
+            progress("tuning", 30, 100)
 
     monkeypatch.setattr(learner, "model_from", endless)
     user.button("Looks right").click()
     user.button("Tune the counter").click()
-    expect(user.page.locator(".doing")).to_have_text("Tuning: fitting")
+    expect(user.page.locator(".doing")).to_have_text("Tuning")
     expect(user.page.locator(".running progress")).to_have_attribute("value", "30")
     user.button("Stop").click()
     expect(user.button("Tune the counter")).to_be_enabled()

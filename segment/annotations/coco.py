@@ -35,9 +35,11 @@ def read(files: Sequence[Path], search: Search) -> Iterator[Annotated]:
 def _images_of(file: Path, search: Search) -> Iterator[Annotated]:
     content = read_json(file)
     listed = content.get("categories") or []
-    names = {as_name(each["id"]): as_name(each["name"]) for each in listed}
+    with expecting("a category", "COCO"):
+        names = {as_name(each["id"]): as_name(each["name"]) for each in listed}
     names = {key: "" if name == UNNAMED else name for key, name in names.items()}
-    images = {as_name(each["id"]): each for each in content["images"]}
+    with expecting("an image", "COCO"):
+        images = {as_name(each["id"]): each for each in content["images"]}
     if len(images) < len(content["images"]) or len(names) < len(listed):
         raise InputError(
             f"two {'categories' if len(names) < len(listed) else 'images'} share an id"

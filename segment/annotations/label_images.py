@@ -10,7 +10,7 @@ import numpy as np
 from skimage.measure import label
 
 from segment.annotations.annotated import Annotated, Drawing, Search
-from segment.annotations.finding import LABEL_FOLDERS
+from segment.annotations.finding import LABEL_FOLDERS, ImageFinder
 from segment.annotations.label_files import fitted, is_too_large, numbers_in, open_layer
 from segment.batch.search import LAYER_ENDING
 from segment.errors import InputError
@@ -24,6 +24,7 @@ from segment.learning.label_images import BLACK, ClassNumbering, LabelImage, Val
 from segment.learning.numbers import BACKGROUND
 from segment.store.ownership import is_output
 
+PHOTOS = (".jpg", ".jpeg")  # a.png beside one of these holds its labels
 SAMPLED = 8  # files, by which classes are told from objects
 LEAST_OBJECTS, MOST_CLASSES = 6, 64  # in one image
 IN_ONE_PIECE = 0.8  # the share of objects that are
@@ -49,10 +50,14 @@ def _labels_among(files: Sequence[Path], search: Search) -> list[Path]:
     if all(map(has_signature, files)) and not any(map(_is_result, files)):  # our class maps
         return list(files)
     named = [path for path in files if LAYER_ENDING.search(stem_of(path))]
-    found = list(filter(is_in_folder, files)) or named or files
+    photos = {path.with_suffix("") for path in files if path.suffix.lower() in PHOTOS}
+    others = (path for path in files if path.suffix.lower() not in PHOTOS)
+    twins = [path for path in others if path.with_suffix("") in photos]
+    found = list(filter(is_in_folder, files)) or named or twins or files
     # One result may have its labels in two formats. That which was corrected counts.
     by_result = {path.parent / stem_of(path): path for path in sorted(found, key=is_output)[::-1]}
-    return [each for each in found if not _is_result(each) or each in by_result.values()]
+    chosen = set(by_result.values())
+    return [each for each in found if not _is_result(each) or each in chosen]
 
 
 def _folders_of(path: Path, search: Search) -> tuple[str, ...]:
@@ -61,6 +66,11 @@ def _folders_of(path: Path, search: Search) -> tuple[str, ...]:
 
 def read(files: Sequence[Path], search: Search) -> Iterator[Annotated]:
     files = _labels_among(files, search)
+    if not search.images and not any(map(ImageFinder(search, files).find, files)):
+        raise InputError(
+            f"{search.root}: no annotations were found, only pictures; if those are label images, "
+            "name the images that they are for with --images"
+        )
     if search.class_list:
         listed = read_class_list(search.class_list)
     else:

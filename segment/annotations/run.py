@@ -1,5 +1,6 @@
 """Tells the format of a file or folder of annotations, and saves a result for each image."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,8 +44,9 @@ def annotation_files(search: Search, output: Path, kind: str | None) -> tuple[st
         return kind, paths
     found: dict[str, list[Path]] = {}
     for name, each in ({kind: FORMATS[kind]} if kind else FORMATS).items():
-        if not (each.is_picture and found) and (own := list(filter(each.function("holds"), paths))):
-            found[name] = own
+        own = [] if each.is_picture and found else list(filter(each.function("holds"), paths))
+        if any(path == root or os.path.getsize(path) for path in own) or (kind and own):
+            found[name] = own  # an empty file among others tells no format
     if len(found) > 1:
         titles = " and ".join(
             f"{FORMATS[name].title} ({own[0].name})" for name, own in found.items()

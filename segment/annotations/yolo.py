@@ -22,11 +22,12 @@ from segment.export.datasets import ON_BRIDGE, WITHIN_PIXEL
 from segment.image.shapes import Size, box_spans, joined, line_spans, polygon_spans
 from segment.image.source import Source
 from segment.io.text import as_name, as_whole, read_text
+from segment.learning.class_lists import NAMES as CLASS_LISTS
 
 SETTINGS = (".yaml", ".yml")
 LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt")
-OTHER_TEXTS = re.compile(r"readme.*|licen[cs]e.*|classes|labels|labelmap", re.IGNORECASE)
-ROW = re.compile(r"^\s*\S+([\s,;]+[-+.,\deE]*\d){4,}[\s,;]*$", re.MULTILINE)
+NOTICES = ("readme", "license", "licence")
+NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 LEVELS = 3  # from dataset/labels/train up to where the names are
 MARGIN = 0.5  # how far beyond the image a coordinate may lie, as a share of its size
 
@@ -44,17 +45,20 @@ def holds(path: Path) -> bool:
     if path.suffix.lower() in SETTINGS:
         with suppress(InputError):
             return bool(re.search(r"^\W*names\W*:", read_text(path), re.MULTILINE))
-    if path.suffix.lower() != ".txt" or OTHER_TEXTS.fullmatch(path.stem):
+    name = path.name.lower()
+    if not name.endswith(".txt") or name.startswith(NOTICES) or CLASS_LISTS.fullmatch(name):
         return False
     with suppress(InputError):
-        text = read_text(path)
-        rows = (line for line in text.splitlines()[:20] if ROW.match(line[:200].rstrip("-+eE")))
-        return not text.strip() or any(rows) or _lies_in_labels(path)
-    return _lies_in_labels(path)
-
-
-def _lies_in_labels(path: Path) -> bool:
+        lines = read_text(path).strip().splitlines()
+        if not lines or any(map(_is_shape, lines)):
+            return True
     return "labels" in path.parts[-3:-1]
+
+
+def _is_shape(line: str) -> bool:
+    """Whether a line has four numbers after its first word, however they are parted."""
+    words = re.split(r"[\s,;]+", line.strip(), maxsplit=5)[1:5]
+    return len(words) == 4 and all(map(NUMBER.fullmatch, words))
 
 
 def read(files: Sequence[Path], search: Search) -> Iterator[Annotated]:

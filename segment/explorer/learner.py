@@ -19,6 +19,7 @@ from segment.state import ResultState
 from segment.store.class_list import ClassList
 from segment.teaching.lessons import model_from, teaches
 
+STAGES = {"features": "Looking at the examples", "fitting": "Learning"}
 MOST_NAMED = 2  # of the images that were not labelled
 
 
@@ -132,7 +133,7 @@ class Learner:
 
     def _fit(self, task: str, stop: threading.Event) -> ModelState:
         def progress(stage: str, done: int, total: int) -> None:
-            words = f"{'Learning' if task == 'classes' else 'Tuning'}: {stage}"
+            words = STAGES.get(stage, stage.capitalize())
             is_news = 100 * done // max(total, 1) != 100 * self.status["done"] // max(total, 1)
             if is_news or words != self.status["words"] or stop.is_set():
                 self._report(stop, words=words, done=done, total=total)

@@ -1,7 +1,9 @@
 """Reads the text files that annotations come in, and checks the values in them."""
 
 import json
+import re
 from contextlib import suppress
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ def read_text(path: Path) -> str:
     """A file's text, which is UTF-8, or UTF-16 as Windows writes it."""
     try:
         content = path.read_bytes()
-        return content.decode(json.detect_encoding(content))
+        return StringIO(content.decode(json.detect_encoding(content)), newline=None).read()
     except OSError as error:
         raise InputError(str(error.strerror).lower()) from error
     except UnicodeDecodeError as error:
@@ -65,7 +67,7 @@ def as_name(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = "" if value is None else str(value)
-    return "".join(letter if letter.isprintable() else " " for letter in text).strip()
+    return "".join(filter(str.isprintable, re.sub(r"\s", " ", text))).strip()
 
 
 def as_whole(value: Any) -> int | None:
