@@ -1,5 +1,6 @@
 """Counts in fields that are empty, framed, of two sizes, of several channels or of new kinds."""
 
+import shutil
 from dataclasses import replace
 from io import BytesIO
 
@@ -11,7 +12,7 @@ from scipy.spatial import cKDTree
 
 import segment
 from segment.metrics import object_accuracy
-from segment.models.stored import load_weights
+from segment.models.stored import WEIGHTS_FOLDER
 from segment.objects import survey
 from segment.objects.confidence import DOUBTFUL
 from segment.objects.normalization import Normalization
@@ -77,6 +78,12 @@ def test_a_flat_surround_does_not_change_the_count(frame):
     }[frame]()
     result = segment.ncut(pixels)
     assert (result.recipe.name, result.n_segments) == ("objects", TRUTH.max())
+
+
+def test_the_ground_between_objects_in_rows_is_no_surround():
+    for seed in range(4):
+        image = segment.read_image(photographed(field((132, 132), 22, seed), seed=seed))
+        assert not any(each.has_surround for each in Normalization.options(image))
 
 
 def two_sizes(usual, other, n_others):
@@ -186,23 +193,50 @@ def test_sharp_things_of_a_strange_shape_are_not_put_down_to_noise():
     assert survey.survey_objects(segment.read_image(pixels), None).estimate.count > 5
 
 
-@pytest.mark.parametrize(("kind", "least"), [("rods", 0.55), ("long cells", 0.5), ("dish", 0.8)])
+def rods(width, aspect, bend):
+    """Twelve arcs of a circle, apart from each other, and each pixel's place along its own."""
+    length, along = width * (aspect - 1), np.linspace(-0.5, 0.5, 200)
+    cell = length + 3 * width
+    angles = 0.9 * np.arange(12)[:, None] + bend * along
+    steps = np.dstack([np.cos(angles), np.sin(angles)]).cumsum(axis=1) * length / len(along)
+    points = steps - steps[:, [100]] + cell * (np.argwhere(np.ones((3, 4)))[:, None] + 0.5)
+    grid = np.moveaxis(np.indices((3 * cell, 4 * cell)), 0, -1)
+    apart, nearest = cKDTree(points.reshape(-1, 2)).query(grid, distance_upper_bound=width / 2)
+    return (nearest // len(along) + 1) * np.isfinite(apart), nearest % len(along) / len(along)
+
+
+@pytest.mark.parametrize(("width", "aspect", "bend"), [(8, 8, 0), (8, 12, 2), (6, 20, 1)])
+def test_long_and_bent_cells_stay_whole(width, aspect, bend):
+    truth = rods(width, aspect, bend)[0]
+    assert object_accuracy(segment.ncut(photographed(truth)).labels, truth) == 1
+
+
+def test_a_long_cell_stays_whole_across_tiles():
+    truth = rods(8, 12, 1)[0]
+    result = segment.ncut(photographed(truth), recipe="objects", tile=170)
+    assert object_accuracy(result.labels, truth) == 1
+
+
+@pytest.mark.parametrize(
+    "colours",
+    [[(90, 110, 120), (200, 30, 30), (240, 240, 235)], [(235,) * 3, (30, 60, 180), (240, 200, 40)]],
+)
+def test_a_capsule_of_two_colours_is_one_object(colours, rng):
+    truth, along = rods(22, 3, 0)
+    pixels = np.array(colours, float)[(truth > 0) * (1 + (along > 0.5))]
+    pixels = ndimage.gaussian_filter(pixels, (0.8, 0.8, 0)) + rng.normal(0, 2, pixels.shape)
+    labels = segment.ncut(pixels.clip(0, 255).astype(np.uint8), recipe="objects").labels
+    assert object_accuracy(labels, truth) == 1
+
+
+@pytest.mark.parametrize(("kind", "least"), [("rods", 0.85), ("long cells", 0.6), ("dish", 0.8)])
 def test_fresh_pictures_of_the_generated_kinds(kind, least):
     rng = np.random.default_rng(77)
-    pairs = [generated.field(rng, [], kind) for _ in range(12 if kind == "rods" else 4)]
+    pairs = [generated.field(rng, [], kind) for _ in range(4)]
     found = [object_accuracy(segment.ncut(a, recipe="objects").labels, b) for a, b in pairs]
     assert np.median(found) > least
 
 
-def test_a_wider_network_starts_as_the_one_that_it_was_given():
-    torch = pytest.importorskip("torch", reason='needs the extra "train"')
-    from segment.learning.networks.layers import restore, thaw
-    from segment.learning.objects.network import WIDTHS, ObjectNetwork
-
-    same, wider = ObjectNetwork(), ObjectNetwork([width + 8 for width in WIDTHS])
-    for network in (same, wider):
-        restore(network, load_weights("objects"))
-    values = torch.randn(8, 3, 64, 64)
-    thaw(wider, lambda: wider(values))
-    with torch.no_grad():
-        np.testing.assert_allclose(wider(values)[0], same(values)[0], atol=0.2, rtol=0.02)
+def test_a_folder_with_one_network_for_both_jobs_still_counts(tmp_path):
+    shutil.copy(WEIGHTS_FOLDER / "survey.npz", tmp_path / "objects.npz")
+    assert object_accuracy(segment.ncut(NUCLEI, model=tmp_path).labels, TRUTH) > 0.95

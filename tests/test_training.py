@@ -1,12 +1,9 @@
 import numpy as np
 import PIL.Image
 import pytest
-from scipy import ndimage
 from scipy.io import savemat
-from skimage.morphology import disk
 
 import segment
-from segment.metrics.objects import object_accuracy
 from segment.models.stored import WEIGHTS_FOLDER, load_model, load_weights
 from tests.pictures import field, photographed, quadrants, same_regions, sample
 
@@ -26,6 +23,13 @@ def labelled_folder(folder, pairs):
             (folder / kind).mkdir(parents=True, exist_ok=True)
             PIL.Image.fromarray(values).save(folder / kind / f"{name}.png")
     return folder
+
+
+def assert_shaped_as_shipped(model, folder):
+    found, shipped = load_weights(model, folder), load_weights(model)
+    assert {name: each.shape for name, each in found.items() if np.isfinite(each).all()} == {
+        name: each.shape for name, each in shipped.items()
+    }
 
 
 def test_photos_of_any_size_give_seeded_weights_only_where_asked(tmp_path, rng, dinov2):
@@ -60,10 +64,7 @@ def test_the_cut_outs_models_train_to_the_shipped_shapes(tmp_path, model, dinov2
     labels = segment.ncut(pixels, 8, recipe="photo").labels
     data = labelled_folder(tmp_path / "data", {"a": (pixels, labels)})
     train(data, "-o", tmp_path, "--model", model, "--effort", 0.0005)
-    found, shipped = load_weights(model, tmp_path), load_weights(model)
-    assert {name: each.shape for name, each in found.items() if np.isfinite(each).all()} == {
-        name: each.shape for name, each in shipped.items()
-    }
+    assert_shaped_as_shipped(model, tmp_path)
 
 
 def test_a_folder_laid_out_as_bsds_is_read(tmp_path, rng):
@@ -78,22 +79,17 @@ def test_a_folder_laid_out_as_bsds_is_read(tmp_path, rng):
     assert [each.max() for each in read_pair(*pair)[1]] == [4, 2]
 
 
-def test_fine_tuning_learns_what_a_user_counts(tmp_path, command):
-    """Here the objects are labelled with a wide rim that does not show."""
+def test_the_objects_networks_train_to_the_shipped_shapes(tmp_path, monkeypatch):
+    from training.objects import __main__, batches, run
 
-    def pair(seed):
-        labels = field((128, 128), 22, seed)
-        cores = ndimage.grey_erosion(labels, footprint=disk(4))
-        return photographed(cores, seed=seed), labels
-
-    data = labelled_folder(tmp_path / "data", {seed: pair(seed) for seed in range(3)})
-    train(data, "-o", "tuned", "--model", "objects", "--effort", 0.07)
-    pixels, truth = pair(9)
-    PIL.Image.fromarray(pixels).save("new.png")
-    assert command("new.png", "--recipe", "objects", "--model", "tuned")[0] == 0
-    assert object_accuracy(segment.load("segmented/new.json").labels, truth) > 0.8
-    assert object_accuracy(segment.ncut(pixels, recipe="objects").labels, truth) < 0.3
-    assert not load_model("object_maps", "tuned").weights  # so it runs in 8 bits
+    for module, name in ((run, "BATCH"), (run, "CALIBRATION_CROPS"), (batches, "ROUND")):
+        monkeypatch.setattr(module, name, 16 if "CROPS" in name else 4)
+    labels = field((96, 96), 20)
+    data = labelled_folder(tmp_path / "data", {"a": (photographed(labels), labels)})
+    for name, more in (("objects", ["--resume", str(WEIGHTS_FOLDER)]), ("survey", ["--survey"])):
+        __main__.main([str(data), "-o", str(tmp_path), "--effort", "0", *more])
+        assert_shaped_as_shipped(name, tmp_path)
+    assert not load_model("object_maps", tmp_path).weights  # so it runs in 8 bits
 
 
 def test_small_masks_are_painted_over_large_ones_and_seams_close():

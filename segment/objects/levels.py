@@ -29,6 +29,7 @@ COARSER, COARSER_LEVELS = 3, 2  # the factor from one scale to the next, and how
 COARSE_HALO = 48  # cells that a coarser scale sees around the window that is asked for
 LARGE = 56  # in cells, the width from which an object is seen better at the next scale
 LOOKS_LARGE = 36  # the width that the finer scale must itself give to most of such an object
+UNDECIDED = -2  # the log odds of foreground that an object too large to be seen whole still has
 CORE = 0.35  # the height above which the basins of one object are connected
 SURE = 0.85  # an object's mean chance of foreground, for it to overrule another scale
 SMALL = 8  # in cells, the width under which an object needs a finer scale
@@ -94,7 +95,7 @@ class ObjectScale:
         maps = self._predicted(source, cells, model, zooms)
         if not coarser:
             return maps
-        looks_large = (maps.foreground > 0) & (maps.size > LOOKS_LARGE)
+        looks_large = (maps.foreground > UNDECIDED) & (maps.size > LOOKS_LARGE)
         if is_main and np.count_nonzero(looks_large) < (LARGE / 3) ** len(zooms):
             return maps
         factors, (start, stop) = zooms / coarser[0], corners(cells)

@@ -141,9 +141,12 @@ def _between(marks: Array, axis: int) -> Array:
 
 
 def _is_solid(marks: Array, hull: Array) -> bool:
-    """Tell whether marks fill their hull, but for the holes that objects may leave in them."""
+    """Tell whether marks are one piece that fills their hull, but for holes that objects leave."""
     filled = np.count_nonzero(marks) / np.count_nonzero(hull)
-    return bool(filled > 0.5 and ndimage.binary_fill_holes(marks).sum() > SOLID * hull.sum())
+    if filled <= 0.5:
+        return False
+    pieces = ndimage.label(ndimage.binary_fill_holes(marks))[0]
+    return bool(np.bincount(pieces.ravel())[1:].max() > SOLID * hull.sum())
 
 
 def thumbnail(image: Image, sides: Sequence[int]) -> tuple[Array, Array | None]:

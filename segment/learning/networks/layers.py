@@ -46,21 +46,16 @@ class _FrozenNorm(nn.BatchNorm2d):
 
 
 def restore(network: nn.Module, arrays: Mapping[str, np.ndarray]) -> None:
-    """The reverse of `export`. The normalisation was folded in, so it stays fixed.
-
-    A wider network computes the same: its other channels stay random, and nothing reads them yet.
-    """
+    """The reverse of `export`. The normalisation was folded in, so it stays fixed."""
     for name, module in list(network.named_modules()):
         if f"{name}.weight" in arrays:
             weight = torch.tensor(arrays[f"{name}.weight"]).permute(3, 2, 0, 1)
-            outputs, inputs = weight.shape[:2]
             if isinstance(module, Block):
                 module.norm = _FrozenNorm(module.conv.out_channels).eval()
             layers = (module.conv, module.norm) if isinstance(module, Block) else (module, module)
             with torch.no_grad():
-                layers[0].weight[:outputs] = 0
-                layers[0].weight[:outputs, :inputs] = weight
-                layers[1].bias[:outputs] = torch.tensor(arrays[f"{name}.bias"])
+                layers[0].weight.copy_(weight)
+                layers[1].bias.copy_(torch.tensor(arrays[f"{name}.bias"]))
 
 
 @torch.no_grad()
@@ -84,4 +79,7 @@ def thaw(network: nn.Module, run: Callable[[], Tensor]) -> None:
         block.norm.weight.copy_(spread)
         block.norm.bias.copy_(mean + bias)
         lengths = block.conv.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
-        block.conv.weight.mul_(SETTLED_LENGTH / lengths[:, None, None, None])
+        gains = SETTLED_LENGTH / lengths
+        block.conv.weight.mul_(gains[:, None, None, None])
+        block.norm.running_mean.copy_(gains * mean)
+        block.norm.running_var.copy_((gains * spread) ** 2)

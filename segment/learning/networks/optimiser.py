@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from segment.learning.networks.layers import Block
 
-WARM_UP = 50  # steps
+WARM_UP = 50  # steps, or a tenth of a short fit
 
 
 def best_device() -> torch.device:
@@ -56,7 +56,7 @@ def minimise(
     )
     network.train()
     for step, done in enumerate(shares_done):
-        pace = rate * min((step + 1) / WARM_UP, 1, 1.4 * (1 - done))
+        pace = rate * min(max((step + 1) / WARM_UP, 10 * done), 1, 1.4 * (1 - done))
         adam.param_groups[0]["lr"] = pace / 5
         network.zero_grad()
         loss().backward()
