@@ -229,7 +229,7 @@ def _recut(state: ResultState, request: Request) -> ResultState:
 
 
 def _selected(source: Source, solved: Solved, selection: Selection) -> ResultState:
-    labels = pipeline.select(solved, selection.request)
+    labels = pipeline.select(solved, selection.request, source)
     tally = Tally.of(solved.partition.image_graph, source.corner())
     return ResultState(
         source, solved.recipe, solved.seed, selection, labels, labels, Solves(solved), tally=tally

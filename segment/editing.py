@@ -67,7 +67,7 @@ def with_edits(state: ResultState, edits: Sequence[Edit]) -> ResultState:
         if not state.can_replay:
             raise InputError("the labels before this edit were not kept, so it cannot be undone")
         fixed, labels = 0, None
-    labels = labels or pipeline.select(state.solved, state.selection.request)
+    labels = labels or pipeline.select(state.solved, state.selection.request, state.source)
     selection = replace(state.selection, edits=tuple(edits[:fixed]), fixed=fixed)
     start = replace(state, selection=selection, labels=labels, unedited=labels, history=())
     return reduce(_replayed, edits[fixed:], start)

@@ -180,7 +180,7 @@ def _pair(
         return partners.of(source, title)
 
     folders = {
-        name: Partners(path, failures)
+        name: Partners(path, failures, (*STILL_SUFFIXES, ".geojson"))
         for name, path in settings.layers.items()
         if path.is_dir() and not is_zarr(path)
     }

@@ -33,6 +33,7 @@ AddPicture = Callable[[Labelled, str], Labelled]
 
 PLAIN_FORMATS = ("PNG", "JPEG")
 WITHIN_PIXEL = 0.4  # readers round or truncate points, and either must give the same pixel
+ON_BRIDGE = 0.2  # likewise, and tells an import that a line only joins two pieces
 
 
 def pictures_of(state: ResultState, title: str, order: tuple[str, ...] = ()) -> Iterator[Labelled]:
@@ -92,8 +93,9 @@ def write_yolo(
         title = add(replace(labelled, title=yolo_title(labelled.title)), "images/").title
         groups[title] = labelled.group or title
         lines[title] = [
-            (kind, " ".join(f"{value:.7f}" for value in (as_one_ring(rings) / size).ravel()))
+            (kind, " ".join(f"{value:.7f}" for value in (ring / size).ravel()))
             for _, kind, rings in _shapes(labelled)
+            for ring in [as_one_ring(rings, ON_BRIDGE - WITHIN_PIXEL)]
         ]
     numbers = categories_of((kind for found in lines.values() for kind, _ in found), order)
     for title, found in lines.items():

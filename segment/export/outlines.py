@@ -121,15 +121,19 @@ def _slit(outer: Array, holes: list[Array]) -> Array:
     return np.array(points)[order]
 
 
-def as_one_ring(rings: list[Array]) -> Array:
-    """Separate pieces joined by lines between their nearest points, for formats that want one."""
+def as_one_ring(rings: list[Array], mark: float = 0) -> Array:
+    """Separate pieces joined by lines between their nearest points, for formats that want one.
+
+    With a `mark`, each such line ends at an extra point that is moved by so much.
+    """
     rings = sorted(rings, key=len, reverse=True)
     whole = rings[0]
     for ring in rings[1:]:
         gaps, nearest = KDTree(whole).query(ring)
         own = int(gaps.argmin())
         anchor, turned = nearest[own], np.roll(ring, -own, axis=0)
-        whole = np.vstack([whole[: anchor + 1], turned, turned[:1], whole[anchor:]])
+        end = [turned[:1] + mark] if mark else []
+        whole = np.vstack([whole[: anchor + 1], *end, turned, turned[:1], *end, whole[anchor:]])
     return whole
 
 

@@ -3,13 +3,13 @@
 import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from segment.errors import InputError
-from segment.io.text import as_whole, read_json, read_text
+from segment.io.class_table import class_table
+from segment.io.text import read_json, read_text
 
 Colour = tuple[int, ...]
 
@@ -18,10 +18,9 @@ NAMES = re.compile(
     r"|dataset\.json|.*\.ctbl",
     re.IGNORECASE,
 )
-# What a table's columns, or a JSON object's keys, may be called. The first that occurs is taken.
-NAME_KEYS = ("name", "class name", "label name", "title", "class", "label", "names", "classes")
-NUMBER_KEYS = ("number", "value", "pixel value", "id", "class id", "label id", "code", "index")
-COLOUR_KEYS = ("colour", "color", "hex", "rgb")
+HEADINGS = {"name", "names", "class", "classes", "label", "labels", "class name"}
+# What a JSON object may call a class's name, number and colour.
+KEYS = (("name", "title", "label"), ("number", "value", "id"), ("colour", "color"))
 LONGEST_NAME = 200
 
 _GAP = r"[\s,;:=|\"]+"
@@ -69,7 +68,8 @@ def read_class_list(path: Path) -> list[ListedClass]:
         if path.suffix.lower() == ".json":
             listed = list(_in_json(read_json(path)))
         else:
-            listed = list(_in_table(text := read_text(path))) or _in_lines(text)
+            text = read_text(path)
+            listed = [_listed(*row) for row in class_table(text)] or _in_lines(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (ValueError, TypeError, csv.Error) as error:
@@ -81,29 +81,6 @@ def read_class_list(path: Path) -> list[ListedClass]:
     if twice := [number for number in set(numbers) if numbers.count(number) > 1]:
         raise InputError(f"{path} gives the number {twice[0]} to several classes")
     return listed
-
-
-def _in_table(text: str) -> Iterator[ListedClass]:
-    """The classes in a table whose heading names its columns, and none if there is no such."""
-    for delimiter in ",;\t":
-        rows = csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True)
-        for row in rows:
-            keys = [cell.strip().casefold().replace("_", " ") for cell in row]
-            is_known = {*keys} & {*NUMBER_KEYS, *COLOUR_KEYS, "r", "red"}
-            if is_known and {*keys} & {*NAME_KEYS}:
-                filled = (cells for cells in rows if len(cells) > 1 and any(map(str.strip, cells)))
-                yield from (_in_fields(dict(zip(keys, each, strict=False))) for each in filled)
-                return
-
-
-def _in_fields(fields: dict[str, Any]) -> ListedClass:
-    name, number, colour = (
-        next((fields[key] for key in keys if key in fields), None)
-        for keys in (NAME_KEYS, NUMBER_KEYS, COLOUR_KEYS)
-    )
-    for keys in ("rgb", ("red", "green", "blue")):
-        colour = [fields[key] for key in keys] if {*keys} <= {*fields} else colour
-    return _listed(name, number, colour)
 
 
 def _in_lines(text: str) -> list[ListedClass]:
@@ -118,7 +95,7 @@ def _in_lines(text: str) -> list[ListedClass]:
             return [_listed(**row) for row in rows]
     if odd := [line for line in lines if re.search(r"\d[,;\t]|[,;\t]\d|^\d+ ", line)]:
         raise ValueError(f"some lines have numbers, such as {odd[0][:40]!r}, but not all alike")
-    has_heading = bool(lines) and lines[0].casefold().replace("_", " ") in NAME_KEYS
+    has_heading = bool(lines) and lines[0].casefold().replace("_", " ") in HEADINGS
     return [_listed(line) for line in lines[has_heading:]]
 
 
@@ -136,23 +113,18 @@ def _in_json(content: Any) -> Iterator[ListedClass]:
                 yield _listed(key, None, value)
         return
     for entry in content:
-        yield _in_fields(entry if isinstance(entry, dict) else {"name": entry})
+        fields = entry if isinstance(entry, dict) else {"name": entry}
+        yield _listed(*(next((fields[at] for at in keys if at in fields), None) for keys in KEYS))
 
 
 def _listed(name: Any, number: Any = None, colour: Any = None) -> ListedClass:
-    def whole(value: Any) -> int:
-        with suppress(ValueError):
-            if (found := as_whole(float(value))) is not None:
-                return found
-        raise ValueError(f"{name!r} has {value!r} in the place of a whole number")
-
     if name is None:
         raise ValueError("a class has no name")
     if isinstance(colour, str):
-        is_hex = re.fullmatch(r"#?[0-9a-fA-F]{6,8}", colour.strip())
-        colour = list(bytes.fromhex(colour.strip("# "))) if is_hex else re.findall(r"\d+", colour)
+        is_hex = re.fullmatch(r"#?[0-9a-fA-F]{6}", colour)
+        colour = list(bytes.fromhex(colour[-6:])) if is_hex else re.findall(r"\d+", colour)
     return ListedClass(
         " ".join(str(name).split()),
-        None if number is None else whole(number),
-        tuple(map(whole, colour[:3])) if isinstance(colour, list) and len(colour) > 2 else None,
+        None if number is None else int(number),
+        tuple(map(int, colour[:3])) if isinstance(colour, list) and len(colour) > 2 else None,
     )

@@ -179,7 +179,7 @@ def _decoded(layer: Raster, source: Any, image: Image | None) -> LabelImage:
         return _with_colours(layer.indices.astype(np.int32), layer, has_numbers=True)
     if is_grey and not is_layer:
         return _of_numbers(pixels[..., 0], layer.lossy)
-    if pixels.shape[-1] > 3:
+    if pixels.shape[-1] not in (1, 3):
         raise InputError(f"the labels have {pixels.shape[-1]} channels, and not one or colours")
     is_paint = layer.lossy or (codes := as_labels(pixels, alpha)).max() > MOST_COLOURS
     if is_paint and image is not None and (is_layer or _is_painted_on(image, pixels)):
