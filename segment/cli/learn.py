@@ -30,6 +30,9 @@ READING = (
     "spacing",
     "unit",
 )
+# The share of the score before under which tuning has failed. It is low, as corrected counts keep
+# most of the old outlines, and so flatter what made them.
+FAILED = 0.6
 
 
 def _parser() -> Parser:
@@ -103,7 +106,11 @@ def main(arguments: Sequence[str]) -> int:
         model = fit_model(lessons, task, settings.seed, progress, numbers=numbers)
     save_model(model, options.output, [each.noted_in(options.output) for each in folders])
     _tell_of(model, options.output)
-    if options.no_relabel or not of_results:
+    score = model.score
+    is_worse = task == "objects" and score is not None and score.after < FAILED * score.before
+    if is_worse:
+        complain("it counts far worse than before, so no result is changed; try more examples")
+    if options.no_relabel or is_worse or not of_results:
         say(plain(f"To use it: segment IMAGES --model {shlex.quote(str(options.output))}"))
         return 0
     return max(_label_again(each.path, each.results, options) for each in of_results)
