@@ -29,7 +29,7 @@ def unmarked(result: ResultState, pixels: Array) -> ResultState:
     """
     work, selection = Work(result), result.selection
     touched = set(np.unique(result.labels.at(pixels)).tolist()) & set(work.named)
-    # An object that was added to a count stays, and only loses its class.
+    # Where a model classes counted objects, one that was added stays, and only loses its class.
     painted = set() if work.is_count and selection.prediction else work.made & set(work.named)
     rubbed = Runs.of_pixels(result.source.shape, pixels, np.ones(len(pixels), int))
     fixed, later = selection.edits[: selection.fixed], selection.edits[selection.fixed :]

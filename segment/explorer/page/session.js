@@ -196,6 +196,7 @@ export class Session {
 
   /** Learn from all edits so far, and label the images. @param {"classes" | "objects"} task */
   async learn(task) {
+    if (this.state.learning.phase === "fitting") return; // or a key could end minutes of tuning
     await this.#answered;
     await this.request("learn", { item: this.state.item, task });
   }
