@@ -105,7 +105,7 @@ def test_doubtful_counts_are_named(batch, picture_file, monkeypatch):
         json.loads(Path(f"segmented/{name}.json").read_text())["confidence"]
         for name in ("blurred", "clear")
     )
-    monkeypatch.setattr("segment.store.describe.DOUBTFUL", (low + high) / 2)
+    monkeypatch.setattr("segment.state.DOUBTFUL", (low + high) / 2)
     for again in (["--force"], []):
         named, summary = batch("in", "--recipe", "objects", *again)
         assert named.endswith(f"blurred.png: the count is doubtful, with a confidence of {low:.2f}")
