@@ -34,7 +34,9 @@ def tuned(tmp_path_factory):
         for each in examples
     ]
     steps = []
-    fit = tune_objects(examples, progress=lambda *step: steps.append(step), effort=0.07)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("segment.learning.objects.descent.SIDE", 48)
+        fit = tune_objects(examples, progress=lambda *step: steps.append(step), effort=0.08)
     write_tuned(fit, folder := tmp_path_factory.mktemp("tuned"))
     return fit, folder, steps
 

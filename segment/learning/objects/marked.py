@@ -78,7 +78,9 @@ def without_last_quarter(part: Marked) -> tuple[Marked, Marked]:
 
 def accuracy(pairs: Sequence[tuple[Array, Array]]) -> float:
     """Score (found, true) label maps together, but for objects found mostly on unmarked pixels."""
-    ours, theirs, offset = [], [], 0
+    ours: list[Array] = []
+    theirs: list[Array] = []
+    offset = 0
     for found, truth in pairs:
         is_known = truth != UNMARKED
         areas = np.bincount(found.ravel())
