@@ -23,7 +23,7 @@ def dab(user: User, truth: np.ndarray, number: int, rng: np.random.Generator) ->
 
 
 def measure(user: User, labels: list[Path]) -> list[float]:
-    """Dab each class in each example, learn, and then time learning again after each further dab."""
+    """Dab each class in each example, learn, and time learning again after each further dab."""
     rng, times = np.random.default_rng(0), []
     user.ready().press("l", "b")
     for index, path in enumerate(labels):
