@@ -13,6 +13,7 @@ from segment.explorer import learner
 from segment.explorer.labelling import Labeller
 from tests.browser import saved
 from tests.quick import without_dinov2
+from tests.scenes import nuclei
 from tests.test_explorer import Tab
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -168,33 +169,27 @@ def test_a_saved_model_replaces_no_earlier_one():
 
 
 def test_counted_objects_are_classed_by_clicks_and_tuning_shows_progress(
-    visit, picture_file, monkeypatch, rng
+    visit, picture_file, monkeypatch
 ):
-    rows, columns = np.indices((96, 128))
-    is_nucleus = np.hypot(rows % 32 - 16, columns % 32 - 16) < 9
-    is_brown = (rows // 32 + columns // 32) % 2 == 1
-    stains = np.where(is_brown[..., None], (120, 70, 40), (70, 80, 160))
-    pixels = np.where(is_nucleus[..., None], stains, 235) + rng.normal(0, 3, stains.shape)
+    pixels, is_brown = nuclei(0)
     monkeypatch.setattr(learner, "find_spec", lambda _: True)
-    user = visit([picture_file("n.png", pixels.astype(np.uint8))], (96, 128), recipe="objects")
+    user = visit([picture_file("n.png", pixels)], is_brown.shape, recipe="objects")
     user.ready().press("l")
     user.button("Tune the counter").click()
     expect(user.page.locator(".problem")).to_contain_text("No count is checked yet")
-    for name, points in {
-        "negative": [(48, 48), (80, 16)],
-        "positive": [(48, 16), (80, 48)],
-    }.items():
+    labels, table = saved("n").labels, saved("n").regions()
+    middles = np.c_[table["centroid_y"], table["centroid_x"]].astype(int)
+    truth = np.where(is_brown[tuple(middles.T)], "positive", "negative")
+    for name in ("negative", "positive"):
         user.name(name)
-        for point in points:
+        for point in middles[truth == name][:2]:
             with user.editing():
                 user.click(point)
-    labels = saved("n").labels
     user.press("l")
     expect(user.page.locator(".outcome")).to_contain_text("2 classes of objects")
-    expect(user.button("positive")).to_contain_text("6")
-    result = saved("n")
-    assert np.array_equal(result.labels, labels)
-    assert [class_at(result, (16, at)) for at in (80, 112)] == ["negative", "positive"]
+    expect(user.button("positive").locator("small")).to_have_text(str(np.sum(truth == "positive")))
+    assert len(truth) > 8 and list(saved("n").classes.values()) == truth.tolist()
+    assert np.array_equal(saved("n").labels, labels)
 
     def endless(results, task, seed, progress, *_):
         while not threading.Event().wait(0.02):

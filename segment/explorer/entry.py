@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,12 +11,12 @@ from segment.explorer.autosaver import Autosaver
 from segment.explorer.document import Document
 from segment.explorer.items import Item, Opened
 from segment.explorer.labelling import Labeller
+from segment.explorer.marks import is_confirmed
 from segment.explorer.switching import as_switched
 from segment.explorer.views import Message
 from segment.objects.builder import Objects
-from segment.selection import Confirm, Count, Selection
+from segment.selection import Count, Edit, Selection
 from segment.state import ResultState
-from segment.store.describe import of_edits
 from segment.store.ownership import SavedResult
 from segment.tags import from_plain
 
@@ -199,7 +199,7 @@ class Entry:
         self.is_labelled = bool(self.classes)
         if model := record["settings"].get("model", ""):
             self.classes |= set(record.get("classes", ()))
-            self.is_labelled |= of_edits([Confirm()])[0] in saved.edits
+            self.is_labelled |= is_confirmed(_edits_in(saved, "Confirm"))
         counter = record["settings"].get("recipe", {}).get("graph") or {}
         is_tuned = counter.get("kind") == "Objects" and bool(counter.get("folder"))
         self._note_model(model or TUNED * is_tuned, record.get("confidence"))
@@ -207,8 +207,8 @@ class Entry:
     def _note_work(self, result: ResultState) -> None:
         selection, classes = result.selection, result.classes
         self.is_edited, self.classes = bool(selection.edits), set(classes.values())
-        is_confirmed = bool(classes) and Confirm() in selection.edits
-        self.is_labelled = is_confirmed or not classes.keys().isdisjoint(selection.named)
+        is_accepted = bool(classes) and is_confirmed(selection.edits)
+        self.is_labelled = is_accepted or not classes.keys().isdisjoint(selection.named)
         model = selection.prediction.model if selection.prediction else ""
         is_tuned = isinstance(counter := result.recipe.graph, Objects) and bool(counter.folder)
         self._note_model(model or TUNED * is_tuned, result.confidence)
@@ -225,9 +225,9 @@ class Entry:
 
 def _classes_in(saved: SavedResult) -> set[str]:
     """The classes that a record's edits leave. It lacks the pixels of those that paint."""
-
-    def is_plain(edit: Mapping[str, Any]) -> bool:
-        return edit.get("kind") in ("Classify", "Merge", "Split", "Recut")
-
-    edits = from_plain(list(filter(is_plain, saved.edits)))
+    edits = _edits_in(saved, "Classify", "Merge", "Split", "Recut")
     return set(Selection(Count(), edits).classes.values())
+
+
+def _edits_in(saved: SavedResult, *kinds: str) -> tuple[Edit, ...]:
+    return tuple(from_plain([edit for edit in saved.edits if edit.get("kind") in kinds]))

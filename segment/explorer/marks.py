@@ -1,5 +1,6 @@
-"""The marks that teach classes: painting one, and rubbing it out again."""
+"""The marks that teach classes: painting one, rubbing it out again, and accepting them all."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,14 @@ from segment import editing
 from segment._runtime.arrays import Array
 from segment.errors import InputError
 from segment.image.runs import Runs
-from segment.selection import Classify, Edit, Repaint
+from segment.selection import Classify, Confirm, Edit, Repaint
 from segment.state import ResultState
 from segment.teaching.work import Work
+
+
+def is_confirmed(edits: Sequence[Edit]) -> bool:
+    """Whether a person has found all of a result right, and not just a box of it."""
+    return any(isinstance(edit, Confirm) and edit.box is None for edit in edits)
 
 
 def marked(result: ResultState, pixels: Array, name: str) -> ResultState:

@@ -12,6 +12,7 @@ from scipy import ndimage
 from segment._runtime.arrays import Array, label_sums
 from segment.cutout_result import cutout_of
 from segment.editing import frame_window
+from segment.explorer.marks import is_confirmed
 from segment.graph.image_graph import SuperpixelGraph
 from segment.image.channels import channel_names
 from segment.image.display import to_rgb
@@ -21,7 +22,7 @@ from segment.objects.clicks import REACH, usual_diameter
 from segment.partition.nested import NestedPartition
 from segment.render import colours
 from segment.render.preview import display_ranges
-from segment.selection import Confirm, Count, Hints, Level, Recut
+from segment.selection import Count, Hints, Level, Recut
 from segment.state import ResultState
 
 Message = dict[str, Any]
@@ -91,7 +92,7 @@ class LabelView:
         return {
             "classes": list(result.classes.items()),
             "named": sorted(result.selection.named),
-            "isConfirmed": Confirm() in result.selection.edits,
+            "isConfirmed": is_confirmed(result.selection.edits),
             "kept": sorted(result.selection.worked_on),
             "total": result.n_segments,
             "count": 0,
