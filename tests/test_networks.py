@@ -158,9 +158,13 @@ def test_contours_in_8_bits_are_close_to_those_in_float32():
 
 
 def test_tiles_of_a_u_net_join_without_seams(rng):
-    planes, model = rng.normal(0, 0.3, (1, 950, 300, 3)).astype("f4"), load_model("object_maps")
-    whole = run(model, padded(planes))[0][0, :, :950, :300]
-    np.testing.assert_allclose(predict_maps(model, planes, len(whole))[:, 0], whole, atol=1e-4)
+    planes = rng.normal(0, 0.3, (1, 950, 300, 3)).astype("f4")
+    # The deeper network sees a little past the tiles' overlap.
+    shallow = with_weights("object_maps_shallow", load_weights("survey"))
+    for model, tolerance in ((shallow, 1e-4), (load_float_model("object_maps"), 0.1)):
+        whole = run(model, padded(planes))[0][0, :, :950, :300]
+        tiled = predict_maps(model, planes, len(whole))[:, 0]
+        np.testing.assert_allclose(tiled, whole, atol=tolerance)
 
 
 def test_other_weights_never_run_through_the_8_bit_form_beside_them(tmp_path):

@@ -10,7 +10,7 @@ from segment._runtime.threads import map_threads
 from segment.models.runtime import Model, run
 
 STRIDE = 16  # of the coarsest level
-TILE, HALO = 896, 96  # the longest side of a tile, and how far the network sees around it
+TILE, HALO = 1280, 96  # the longest side of a tile, and how far the network sees around it
 BATCH_PIXELS = 100_000  # small planes go through together, up to this many pixels
 HALVED_PIXELS = 200_000  # a plane larger than this is worth two tiles, despite their overlap
 
