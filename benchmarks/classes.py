@@ -5,13 +5,16 @@ Each peer's figure is that of its best settings on the scored images themselves.
 
 import itertools
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
+from scipy import ndimage
 from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -21,7 +24,13 @@ from benchmarks.tools import arguments, load, table
 from segment.graph.image_graph import ImageGraph
 from segment.image.source import Image
 from segment.image.view import view_of
-from segment.learning.classes import FeatureCache, fit_classes, predict_classes
+from segment.learning.classes import (
+    FeatureCache,
+    fit_classes,
+    fitting,
+    predict_classes,
+    predict_object_classes,
+)
 from segment.learning.classes.grids import Grid
 from segment.learning.classes.held_out import mean_iou
 from segment.learning.examples import Example, Fit
@@ -36,6 +45,7 @@ SIGMAS = ((0.5, 16), (1, 8))
 PENALTIES = (0.1, 1, 10, 100)
 BALANCES = (0, 0.25, 0.5, 0.75, 1)  # powers on the classes' sizes, from even odds to the true ones
 RANDOM_CHOICES = 4
+NAMED = 5
 
 
 @dataclass(eq=False)
@@ -158,18 +168,39 @@ def seconds(function: Callable[[], Any]) -> float:
     return time.process_time() - started
 
 
+def markings_of(examples: Sequence[Case]) -> list[list[np.ndarray]]:
+    """The examples' full labels, and then several sets of dabs."""
+    rng = np.random.default_rng(0)
+    dabs = [[dabbed(case.truth, rng) for case in examples] for _ in range(DRAWS)]
+    return [[case.truth for case in examples], *dabs]
+
+
+def our_scores(
+    examples: Sequence[Case],
+    markings: Sequence[Sequence[np.ndarray]],
+    tests: Sequence[Case],
+    cache: FeatureCache,
+) -> tuple[list[Fit], list[str]]:
+    """Our fits; their scores with full labels and dabs; and with full labels but no DINOv2."""
+    fits = [our_fit(examples, marks, cache) for marks in markings]
+    with mock.patch.object(fitting, "load_transformer", side_effect=segment.InputError("is off")):
+        fits.append(our_fit(examples, markings[0], cache))
+    full, *dabs, without = (
+        score(tests, np.concatenate([found for found, _ in ours(fit, tests, cache)]))
+        for fit in fits
+    )
+    return fits, [f"{full:.3f} / {np.mean(dabs):.3f}", f"{without:.3f}"]
+
+
 def compare(examples: Sequence[Case], tests: Sequence[Case]) -> tuple[list[str], list[float]]:
     """Return the scores with full labels and with dabs, and the seconds to fit and to label."""
-    cache, rng = FeatureCache(2**32), np.random.default_rng(0)
-    markings = [[case.truth for case in examples]]
-    markings += [[dabbed(case.truth, rng) for case in examples] for _ in range(DRAWS)]
+    cache, markings = FeatureCache(2**32), markings_of(examples)
 
     def best(answers: Sequence[Sequence[np.ndarray]]) -> str:
         scores = np.array([[score(tests, found) for found in own] for own in answers])
         return f"{scores[0].max():.3f} / {scores[1:].mean(axis=0).max():.3f}"
 
-    fits = [our_fit(examples, marks, cache) for marks in markings]
-    own = [[np.concatenate([found for found, _ in ours(fit, tests, cache)])] for fit in fits]
+    fits, own = our_scores(examples, markings, tests, cache)
     models, answers = zip(*forests(examples, markings, tests), strict=True)
     by_marking = [list(itertools.chain(*each)) for each in zip(*answers, strict=True)]
     scores = [best(by_marking), best([probes(examples, marks, tests) for marks in markings])]
@@ -180,7 +211,7 @@ def compare(examples: Sequence[Case], tests: Sequence[Case]) -> tuple[list[str],
         seconds(lambda: predict_classes(first.image, fits[0], graph_of(first.image))),
         seconds(lambda: models[0].predict(first.filtered(SIGMAS[0]).reshape(pixels, -1))),
     ]
-    return [*scores, best(own)], times
+    return [*scores, *own], times
 
 
 def corrections(examples: Sequence[Case], tests: Sequence[Case]) -> list[Any]:
@@ -206,11 +237,56 @@ def corrections(examples: Sequence[Case], tests: Sequence[Case]) -> list[Any]:
     return [before[0], *(f"{folder:.3f} / {alone:.3f}" for folder, alone in cells)]
 
 
+def named_objects(
+    images: Sequence[Image], objects: Sequence[np.ndarray], kinds: Sequence[np.ndarray]
+) -> list[float]:
+    """The share of each of two kinds that is classed right, from `NAMED` of each.
+
+    `kinds` has each object's kind at its label: 1, 2, or 0 if that is not clear.
+    """
+    rng, truth, shares = np.random.default_rng(0), np.concatenate(kinds), []
+    ends = np.cumsum([len(each) for each in kinds])[:-1]
+    for _ in range(DRAWS):
+        names = np.zeros_like(truth)
+        for kind in (1, 2):
+            names[rng.choice(np.flatnonzero(truth == kind), NAMED, False)] = kind
+        triples = zip(images, objects, np.split(names, ends), strict=True)
+        fit = fit_classes([Example(image, own[at], objects=at) for image, at, own in triples])
+        pairs = zip(images, objects, strict=True)
+        found = np.concatenate([predict_object_classes(*pair, fit)[0] for pair in pairs])
+        shares.append([np.mean(found[(truth == kind) & (names == 0)] == kind) for kind in (1, 2)])
+    return list(np.mean(shares, axis=0))
+
+
+def counted_objects(data: Path) -> None:
+    """Nuclei that are clearly blue or brown; and cells by the well that they come from."""
+    stained = read_cases(data / "objects" / "ihc")
+    kinds = []
+    for case in stained:
+        warmth = case.image.pixels @ np.array([1.0, 0, -1])
+        totals = ndimage.sum_labels(warmth, case.truth, np.arange(case.truth.max() + 1))
+        means = totals / np.maximum(np.bincount(case.truth.ravel()), 1)
+        kinds.append(np.append(0, np.select([means < -10, means > 10], [1, 2])[1:]))
+    wells = [segment.read_image(path) for path in sorted((data / "channels" / "wells").iterdir())]
+    nuclei = [segment.ncut(well.pixels[..., 1], recipe="objects").labels for well in wells]
+    origins = [np.append(0, np.full(own.max(), kind)) for kind, own in enumerate(nuclei, 1)]
+    images, objects = [case.image for case in stained], [case.truth for case in stained]
+    rows = [
+        ["ihc", *named_objects(images, objects, kinds)],
+        ["wells", *named_objects(wells, nuclei, origins)],
+    ]
+    table([f"Share right, from {NAMED} of each", "Blue, or the first well", "The others"], rows)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", help="the folders in DATA/classes; by default all")
     parser.add_argument("--confidence", action="store_true", help="measure what corrections gain")
+    parser.add_argument("--objects", action="store_true", help="class counted objects instead")
     options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if options.objects:
+        return counted_objects(options.data)
     root = options.data / "classes"
     rows = []
     for name in options.sets or sorted(path.name for path in root.iterdir()):
@@ -222,7 +298,7 @@ def main() -> None:
     if options.confidence:
         table(["Mean IoU, folder / model", "Before", "Three at random", "Least sure three"], rows)
     else:
-        methods = ["Filters and a forest", "DINOv2 and a probe", "Ours"]
+        methods = ["Filters and a forest", "DINOv2 and a probe", "Ours", "Ours without DINOv2"]
         table(["Full / dabs", *methods, "Fitting, s", "Labelling, s", "The forest's, s"], rows)
 
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, sparse
 from sklearn.metrics import jaccard_score
 
 import segment
 from segment.errors import gathered_notes
+from segment.graph.graph import Graph
 from segment.image.windows import tiling, whole
 from segment.learning.classes import (
     FeatureCache,
@@ -24,6 +25,7 @@ from segment.learning.classes import (
 )
 from segment.learning.classes.grids import Grid
 from segment.learning.classes.held_out import mean_iou
+from segment.learning.classes.smoothing import Smoother
 from segment.learning.examples import Example, Fit
 from tests.pictures import sample
 
@@ -149,6 +151,15 @@ def test_smoothing_on_the_graph_removes_specks_and_keeps_thin_lines(offline):
     assert np.mean(smooth != truth) < np.mean(plain != truth)
 
 
+def test_smoothing_does_not_wear_away_lines_that_are_a_minority_in_every_node():
+    is_line = np.indices((60, 60))[0] % 4 == 0
+    nodes = np.arange(9).reshape(3, 3).repeat(20, 0).repeat(20, 1)
+    graph = Graph(sparse.csr_array(np.ones((9, 9))), nodes)
+    smoother, chance = Smoother(graph, 2, 0.1), np.where(is_line, 0.56, 0.1)
+    smoother.add(whole(nodes.shape), np.stack([1 - chance, chance]))
+    assert np.array_equal(smoother.classes([whole(nodes.shape)]), is_line)
+
+
 @pytest.mark.parametrize(("shape", "tile"), [((150, 301), (83, 101)), ((9, 20, 170), (5, 20, 61))])
 def test_tiles_get_the_classes_of_the_whole_image(shape, tile, offline):
     truth = blobs(1, shape)
@@ -219,6 +230,12 @@ def test_a_less_clear_image_has_less_confidence(offline):
     fit = fit_classes([Example(picture(blobs(1), [0.2, 0.5, 0.8]), blobs(1) + 1)])
     clear, unclear = (picture(blobs(2), each) for each in ([0.2, 0.5, 0.8], [0.35, 0.5, 0.65]))
     assert predict_classes(unclear, fit)[1] < predict_classes(clear, fit)[1] - 0.1
+
+
+def test_an_image_unlike_the_examples_is_doubtful_however_clear_its_class(offline):
+    fit = fit_classes([Example(picture(blobs(1), [0.2, 0.3, 0.4]), blobs(1) + 1)])
+    classes, confidence = predict_classes(picture(blobs(2), [0.8, 0.8, 0.8]), fit)
+    assert np.mean(classes == 3) > 0.9 and confidence < predicting.DOUBTFUL
 
 
 def test_bad_examples_and_other_channels_are_named(offline):

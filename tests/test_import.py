@@ -79,7 +79,9 @@ def names_of(result):
 
 
 def coco(annotations, name="a.png", size=SIZE):
-    rows = [{"id": at, "image_id": 5, "category_id": 18} | each for at, each in enumerate(annotations)]
+    rows = [
+        {"id": at, "image_id": 5, "category_id": 18} | each for at, each in enumerate(annotations)
+    ]
     return {
         "images": [{"id": 5, "file_name": name, "height": size[0], "width": size[1]}],
         "categories": [{"id": 18, "name": "dog"}, {"id": 1, "name": "person"}],
@@ -193,7 +195,9 @@ def test_labelme_shapes_are_filled_as_labelme_fills_them(command):
         shape("rectangle", "_background_", [[10, 10], [12, 12]]),
         shape("linestrip", "wire", TRIANGLE),
     ]
-    write("a.json", {"shapes": shapes, "imagePath": "..\\gone\\a.png", "imageData": as_base64(PIXELS)})
+    write(
+        "a.json", {"shapes": shapes, "imagePath": "..\\gone\\a.png", "imageData": as_base64(PIXELS)}
+    )
     pen = PIL.ImageDraw.Draw(canvas := PIL.Image.new("L", SIZE[::-1]))
     pen.polygon(list(map(tuple, TRIANGLE)), 1, 1)
     pen.rectangle([40.2, 3.9, 50.5, 12.5], 1, 1)
@@ -351,7 +355,9 @@ def test_one_bad_file_stops_no_other_and_two_formats_need_a_choice(command):
 def test_what_is_imported_is_learned_from_and_stays(command, no_dinov2):
     halves = np.repeat(np.uint8([[[200, 40, 40], [40, 60, 200]]]), 28, axis=1).repeat(40, axis=0)
     picture("a.png", halves)
-    write("coco.json", coco([{"bbox": [2, 2, 20, 30]}, {"bbox": [34, 2, 20, 30], "category_id": 1}]))
+    write(
+        "coco.json", coco([{"bbox": [2, 2, 20, 30]}, {"bbox": [34, 2, 20, 30], "category_id": 1}])
+    )
     labels = imported(command, "coco.json").labels
     assert command("learn", "out", "--task", "classes", "-o", "model")[0] == 0
     assert np.array_equal(segment.load("out/a.json").labels, labels)

@@ -22,6 +22,8 @@ COMPONENTS = 192  # of DINOv2's features
 FEW_CELLS, MANY_CELLS = 1000, 12_000  # that a few dabs mark, and that a few label images do
 OVERALL_SHARE, LEAST_SPREAD = 0.05, 0.003
 MOST_EXPOSURE = 0.3
+# Focus, noise and compression differ between images, and so does the strength of fine detail.
+FOCUS, FOCUS_SIGMA = 0.6, 1.1  # the deviation of its logarithm, and the σ at which that halves
 HELD_OUT_STEPS = 200
 PIXEL_UNITS, PATCH_UNITS, SHARP_UNITS = 64, 48, 32
 SHARP_DECAY, PATCH_NOISE_IN_PIXELS = 0.0005, 0.6
@@ -59,7 +61,7 @@ def experts_for(samples: Samples, seed: int) -> dict[str, Expert]:
     - "sharp" sees only the responses, and is free to fit them closely.
     - "colour" is a linear discriminant of the smoothed channels.
     """
-    plenty, targets, filters = plenty_of(samples), samples.targets, len(samples.kinds)
+    plenty, targets, filters = plenty_of(samples), samples.targets, len(samples.filters)
     classes, centre = int(targets.max()) + 1, samples.anywhere.mean(axis=0)
 
     def setting(ends: tuple[float, float]) -> float:
@@ -75,22 +77,29 @@ def experts_for(samples: Samples, seed: int) -> dict[str, Expert]:
     raw, overall = samples.rows[:, :filters], samples.anywhere[:, :filters].var(axis=0)
     spread = np.maximum(spread_within_classes(raw, targets, overall, OVERALL_SHARE), LEAST_SPREAD)
     # A few dabs cannot tell which directions matter, nor how the two kinds of feature interact.
-    scale = (np.where(samples.kinds == ORIENTED, plenty, 1) / spread).astype(np.float32)
+    scale = (np.where(samples.filters["kind"] == ORIENTED, plenty, 1) / spread).astype(np.float32)
     responses = (raw - centre[:filters]) * scale
     directions = _principal_directions(samples.anywhere[:, filters:] - centre[filters:])
     patches = samples.rows[:, filters:] @ directions - centre[filters:] @ directions
     beside = directions.shape[1] if plenty else 0
     of_responses = np.eye(len(centre), filters) * scale
 
-    batch, is_brightness = round(setting(BATCH)), samples.kinds == BRIGHTNESS
+    batch, is_brightness = round(setting(BATCH)), samples.filters["kind"] == BRIGHTNESS
     noise = np.repeat([setting(PIXEL_NOISE), plenty * PATCH_NOISE_IN_PIXELS], [filters, beside])
+    # All responses but brightness are square roots, and so move by half as much.
+    exposure = _exposure(samples) * np.where(is_brightness, 1, 0.5)
+    focus = (
+        FOCUS
+        * np.where(is_brightness, 0, 0.5)
+        / (1 + (samples.filters["sigma"] / FOCUS_SIGMA) ** 2)
+    )
     pixel = Training(
         PIXEL_UNITS,
         round(setting(PIXEL_STEPS)),
         batch,
         setting(PIXEL_DECAY),
         noise,
-        exposure=np.pad(_exposure(samples) * np.where(is_brightness, 1, 0.5), (0, beside)),
+        variations=np.pad([exposure, focus], ((0, 0), (0, beside))),
         black=np.pad(-centre[:filters] * scale, (0, beside)),
     )
     sharp = Training(

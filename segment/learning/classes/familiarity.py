@@ -27,7 +27,7 @@ class Familiarity:
     @classmethod
     def of(cls, samples: Samples, patch_share: float) -> "Familiarity":
         """Weigh the filters and DINOv2 as the classifier does."""
-        filters = len(samples.kinds)
+        filters = len(samples.filters)
         anywhere = samples.anywhere[:: len(samples.anywhere) // PROBES + 1]
         variances = anywhere.var(axis=0)
         scale = np.sqrt((1 - patch_share) / filters / (variances + LEAST_SPREAD**2))

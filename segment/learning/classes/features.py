@@ -74,15 +74,15 @@ class Block:
         The fine filters' responses in the window.
     grids : list of Grid
         The coarse filters' responses, and then DINOv2's features if they are used.
-    kinds : array
-        The kind of each filter's response.
+    filters : array
+        The kind and the σ of each filter's response.
     """
 
     window: Window
     mask: Array | None
     fine: Array
     grids: list[Grid]
-    kinds: Array
+    filters: Array
 
     def at(self, points: Array) -> Array:
         """Return a row of all features for each of (count, axes) pixels of the image."""
@@ -138,11 +138,11 @@ class Extractor:
             return [patches_under(window, source.space, self.patch_size, described)]
 
         key = self._key(part, gain), bank, repr(self.scaling.basis)
-        grids, (fine, coarse, kinds) = together(patches, lambda: cache.filters.get(key, filtered))
+        grids, (fine, coarse, filters) = together(patches, lambda: cache.filters.get(key, filtered))
         inner = within(window, outer)
         mask = None if part.mask is None else part.mask[inner]
         cells = Grid(coarse, corners(outer)[0] // bank.strides(), bank.strides())
-        return Block(window, mask, fine[:, *inner], [cells, *grids], kinds)
+        return Block(window, mask, fine[:, *inner], [cells, *grids], filters)
 
     def _key(self, image: Image, gain: float) -> Hashable:
         mask = None if image.mask is None else hash(np.packbits(image.mask).tobytes())

@@ -23,6 +23,7 @@ POOLED_OCTAVES = 3.7  # how far above its own scale a fine texture's energy is s
 
 # A response is a channel's brightness, or does not change as the image turns, or does.
 BRIGHTNESS, INVARIANT, ORIENTED = range(3)
+FILTER = np.dtype([("kind", int), ("sigma", float)])  # of the detail that it responds to
 
 Responses = list[tuple[int, Array]]  # each a kind, and its (count, *shape) planes
 
@@ -56,10 +57,10 @@ class FilterBank:
         """Filter (channels, *shape) planes.
 
         Returns the fine responses as planes, the coarse ones with channels last on cells of
-        `strides()`, and the kind of each, fine then coarse.
+        `strides()`, and the `FILTER` of each, fine then coarse.
         """
-        fine: Responses = [(BRIGHTNESS, planes)]
-        coarse: Responses = []
+        fine, coarse = [planes], list[Array]()
+        filters = [(BRIGHTNESS, 0.0)] * len(planes)
         energies: dict[float, Array] = {}
         last, stride = 0.0, self.strides(0)
         cells = (-(-np.array(planes.shape[1:]) // self.strides())).tolist()
@@ -70,8 +71,10 @@ class FilterBank:
             planes = _blurred(sharper, blur)
             found, energy = _derivatives(planes[:TEXTURED], sigma / (stride * self.steps))
             found += [(BRIGHTNESS, planes), (INVARIANT, _root((sharper - planes)[:TEXTURED]))]
+            filters += [(kind, sigma) for kind, each in found for _ in each]
+            measured = [each for _, each in found]
             if sigma in FINE_SCALES:
-                fine += found
+                fine += measured
                 energies[sigma] = _shrunk(energy, self.strides())
             else:
                 energies = {
@@ -79,17 +82,14 @@ class FilterBank:
                     for own, each in energies.items()
                     if sigma < own * 2**POOLED_OCTAVES
                 }
-                found += [(INVARIANT, _texture(each)) for each in energies.values()]
+                for own, each in energies.items():
+                    measured.append(_texture(each))
+                    filters += [(INVARIANT, own)] * len(measured[-1])
                 zooms = [1, *(stride // self.strides()).tolist()]
-                coarse += [(kind, zoomed(each, zooms, [len(each), *cells])) for kind, each in found]
+                coarse += [zoomed(each, zooms, [len(each), *cells]) for each in measured]
             last = sigma
-        kinds = np.concatenate([np.full(len(each), kind) for kind, each in fine + coarse])
-        stacked = np.concatenate([each for _, each in coarse])
-        return (
-            np.concatenate([each for _, each in fine]),
-            np.ascontiguousarray(np.moveaxis(stacked, 0, -1)),
-            kinds,
-        )
+        stacked = np.ascontiguousarray(np.moveaxis(np.concatenate(coarse), 0, -1))
+        return np.concatenate(fine), stacked, np.array(filters, FILTER)
 
     def _blur(self, last: float, sigma: float) -> Array:
         """The blur along each axis, in cells, that takes one scale to the next."""

@@ -61,10 +61,10 @@ class Training:
         The weight of the L2 penalty.
     noise : float or array
         The deviation of the Gaussian noise that is added to each feature.
-    exposure : array or None
-        How far the logarithm of each feature moves, for one deviation of an image's exposure.
+    variations : (ways, features) array or None
+        For each way in which images vary, how far one deviation moves each feature's logarithm.
     black : array or None
-        The features of a black image, about which exposure scales them.
+        The features of a black image, about which those scale them.
     """
 
     units: int
@@ -72,7 +72,7 @@ class Training:
     batch: int
     decay: float
     noise: Array | float
-    exposure: Array | None = None
+    variations: Array | None = None
     black: Array | None = None
 
 
@@ -95,8 +95,9 @@ def train(
 
     gains = np.ones((NOISE_ROWS + batch, width), np.float32)
     noise = rng.standard_normal(gains.shape, np.float32) * np.float32(training.noise)
-    if training.exposure is not None:
-        gains[:] = np.exp(np.outer(rng.standard_normal(len(gains)), training.exposure))
+    if training.variations is not None:
+        deviations = rng.standard_normal((len(gains), len(training.variations)))
+        gains[:] = np.exp(deviations @ training.variations)
         noise += (1 - gains) * training.black
     batches = rng.choice(len(rows), (training.steps, batch), p=odds / odds.sum())
 

@@ -28,8 +28,8 @@ class Samples:
         How many marked pixels each row stands for.
     anywhere : (count, features) array
         Of pixels that were drawn evenly, marked or not.
-    kinds : array
-        The kind of each filter's response. These are the first features, and DINOv2's follow.
+    filters : array
+        The kind and the σ of each filter's response. These are the first features, and DINOv2's follow.
     cells : int
         How many small cells hold a mark.
     """
@@ -40,7 +40,7 @@ class Samples:
     parts: Array
     weights: Array
     anywhere: Array
-    kinds: Array
+    filters: Array
     cells: int
 
 
@@ -88,11 +88,11 @@ def draw_samples(
         anywhere.append(
             block.at(np.column_stack(np.unravel_index(drawn, shape_of(window))) + corner)
         )
-        kinds = block.kinds
+        filters = block.filters
     progress("features", len(blocks), len(blocks))
     rows, targets, numbers, parts = map(np.concatenate, zip(*columns, strict=True))
     weights = 1 / rates[targets]
-    return Samples(rows, targets, numbers, parts, weights, np.vstack(anywhere), kinds, cells)
+    return Samples(rows, targets, numbers, parts, weights, np.vstack(anywhere), filters, cells)
 
 
 def _count_cells(is_marked: Array) -> int:

@@ -9,6 +9,7 @@ from segment.image.windows import Window
 
 REACH = 16.0  # how much more a node's edges pull than its own pixels
 ROUNDS = 12
+LEAST_USUAL = 0.2  # so that specks of an absent class do not pass for a thin one
 # A node's share in a pixel's vote, where filters decide and where DINOv2's blurred patches do.
 SHARES = (0.25, 0.7)
 
@@ -23,6 +24,7 @@ class Smoother:
 
     def __init__(self, graph: Graph, classes: int, patch_share: float) -> None:
         self._graph = graph
+        self._fairness = 1 - patch_share
         self._share = float(np.interp(patch_share, (0, 1), SHARES))
         self._sums = np.zeros((graph.n_nodes, classes), np.float32)
         self._classes = np.zeros((2, *graph.nodes.shape), np.uint8)
@@ -45,7 +47,7 @@ class Smoother:
 
     def classes(self, windows: list[Window]) -> Array:
         """Return each pixel's class, from 0, once all of `windows` have been added."""
-        smooth = self._on_nodes()
+        smooth = self._fair_to_thin(self._on_nodes())
         smooth = np.vstack([smooth, np.zeros_like(smooth[:1])])  # for pixels without a node
         favourite = smooth.argmax(axis=1).astype(np.uint8)
         found = np.zeros(self._graph.nodes.shape, np.uint8)
@@ -56,6 +58,15 @@ class Smoother:
             votes[:2] += (1 - self._share) * self._chances[:, *window].astype(np.float32)
             found[window] = np.take_along_axis(rivals, votes.argmax(axis=0)[None], 0)[0]
         return found
+
+    def _fair_to_thin(self, smooth: Array) -> Array:
+        """Weigh each class's chance in a node against its usual chance around its own pixels.
+
+        A thin class is the minority in every node, and would else be worn away everywhere.
+        """
+        usual = (self._sums * smooth).sum(axis=0) / (self._sums.sum(axis=0) + 1e-9)
+        fair = smooth / np.maximum(usual, LEAST_USUAL) ** self._fairness
+        return fair / (fair.sum(axis=1, keepdims=True) + 1e-9)
 
     def _on_nodes(self) -> Array:
         """Relax the nodes' mean chances towards their neighbours', by Jacobi's method."""
