@@ -67,7 +67,7 @@ def with_edits(state: ResultState, edits: Sequence[Edit]) -> ResultState:
         if not state.can_replay:
             raise InputError("the labels before this edit were not kept, so it cannot be undone")
         fixed, labels = 0, None
-    labels = labels or pipeline.select(state.solved, state.selection.request)
+    labels = labels or pipeline.select(state.solved, state.selection.request, state.source)
     selection = replace(state.selection, edits=tuple(edits[:fixed]), fixed=fixed)
     start = replace(state, selection=selection, labels=labels, unedited=labels, history=())
     return reduce(_replayed, edits[fixed:], start)
@@ -207,7 +207,8 @@ def frame(state: ResultState, index: int) -> ResultState:
         for each in labels.ids.tolist()
         if each in state.selection.named or classes.get(each) != first.get(each)
     ]
-    request = Given(fresh_label(state) - 1)
+    numbers = state.class_numbers().items() if classes else ()
+    request = Given(fresh_label(state) - 1, numbers=tuple(numbers))
     selection = Selection(request, tuple(named), len(named), assay=assay, prediction=prediction)
     nuclei = state.nuclei and ArrayLabels(Runs.of(state.nuclei.read(frame_window(state, index))[0]))
     result = ResultState(

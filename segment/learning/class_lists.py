@@ -1,5 +1,6 @@
 """Reads the list of classes that comes with a folder of label images."""
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from segment.errors import InputError
+from segment.io.class_table import class_table
 from segment.io.text import read_json, read_text
 
 Colour = tuple[int, ...]
@@ -16,7 +18,9 @@ NAMES = re.compile(
     r"|dataset\.json|.*\.ctbl",
     re.IGNORECASE,
 )
-HEADINGS = {"name", "names", "class", "classes", "label", "labels", "class name", "class_name"}
+HEADINGS = {"name", "names", "class", "classes", "label", "labels", "class name"}
+# What a JSON object may call a class's name, number and colour.
+KEYS = (("name", "title", "label"), ("number", "value", "id"), ("colour", "color"))
 LONGEST_NAME = 200
 
 _GAP = r"[\s,;:=|\"]+"
@@ -26,6 +30,7 @@ _COLOUR = rf"\(?(?P<colour>\d+{_GAP}\d+{_GAP}\d+|#[0-9a-fA-F]{{6}})\)?"
 LINES = tuple(
     re.compile(_GAP.join(fields))
     for fields in (
+        (_NUMBER, r"(?P<name>#[0-9a-f]{6})"),  # our own, of classes that were colours
         (_NUMBER, _COLOUR, r"[\d.]+", "[01]", "[01]", _NAME),  # ITK-SNAP
         (_NUMBER, _COLOUR, _NAME),
         (_COLOUR, _NAME),  # CamVid
@@ -60,11 +65,14 @@ def class_list_near(labels: Path) -> list[ListedClass]:
 def read_class_list(path: Path) -> list[ListedClass]:
     """Return the classes in a JSON file, or in a text file that has a line for each."""
     try:
-        is_json = path.suffix.lower() == ".json"
-        listed = list(_in_json(read_json(path))) if is_json else _in_lines(read_text(path))
+        if path.suffix.lower() == ".json":
+            listed = list(_in_json(read_json(path)))
+        else:
+            text = read_text(path)
+            listed = [_listed(*row) for row in class_table(text)] or _in_lines(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, csv.Error) as error:
         raise InputError(f"{path} is not a list of classes: {error}") from error
     for each in listed:
         if not each.name.isprintable() or not 0 < len(each.name) <= LONGEST_NAME:
@@ -85,7 +93,9 @@ def _in_lines(text: str) -> list[ListedClass]:
         is_table = len(rows) == len(matches) and len(rows) > first
         if is_table and (form is not LINES[-1] or len({row["name"] for row in rows}) == len(rows)):
             return [_listed(**row) for row in rows]
-    has_heading = bool(lines) and lines[0].casefold() in HEADINGS
+    if odd := [line for line in lines if re.search(r"\d[,;\t]|[,;\t]\d|^\d+ ", line)]:
+        raise ValueError(f"some lines have numbers, such as {odd[0][:40]!r}, but not all alike")
+    has_heading = bool(lines) and lines[0].casefold().replace("_", " ") in HEADINGS
     return [_listed(line) for line in lines[has_heading:]]
 
 
@@ -104,26 +114,17 @@ def _in_json(content: Any) -> Iterator[ListedClass]:
         return
     for entry in content:
         fields = entry if isinstance(entry, dict) else {"name": entry}
-        yield _listed(
-            *(
-                next((fields[key] for key in keys if key in fields), None)
-                for keys in (
-                    ("name", "title", "label"),
-                    ("number", "value", "id"),
-                    ("colour", "color"),
-                )
-            )
-        )
+        yield _listed(*(next((fields[at] for at in keys if at in fields), None) for keys in KEYS))
 
 
 def _listed(name: Any, number: Any = None, colour: Any = None) -> ListedClass:
     if name is None:
         raise ValueError("a class has no name")
     if isinstance(colour, str):
-        is_hex = colour.startswith("#")
-        colour = list(bytes.fromhex(colour[1:7])) if is_hex else re.findall(r"\d+", colour)
+        is_hex = re.fullmatch(r"#?[0-9a-fA-F]{6}", colour)
+        colour = list(bytes.fromhex(colour[-6:])) if is_hex else re.findall(r"\d+", colour)
     return ListedClass(
         " ".join(str(name).split()),
         None if number is None else int(number),
-        tuple(map(int, colour[:3])) if isinstance(colour, list) else None,
+        tuple(map(int, colour[:3])) if isinstance(colour, list) and len(colour) > 2 else None,
     )
