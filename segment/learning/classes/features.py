@@ -19,7 +19,6 @@ from segment.learning.classes.patches import describe, patches_under
 from segment.learning.classes.scaling import Scaling
 
 BLOCK_PIXELS = 2**20
-LEAST_LARGEST_SCALE = 8
 CACHED_BYTES = 2**30
 
 Arrays = tuple[Array, ...]

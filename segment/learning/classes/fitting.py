@@ -11,7 +11,7 @@ from segment._runtime.blas import serial_blas
 from segment.errors import InputError, warn
 from segment.image.windows import BLOCKS, tiling
 from segment.learning.classes.familiarity import Familiarity
-from segment.learning.classes.features import LEAST_LARGEST_SCALE, Extractor, FeatureCache
+from segment.learning.classes.features import Extractor, FeatureCache
 from segment.learning.classes.objects import fit_objects
 from segment.learning.classes.patches import patch_size_for
 from segment.learning.classes.pixels import fit_pixels
@@ -22,6 +22,8 @@ from segment.models.dino import load_transformer
 from segment.models.hub import DEFAULT_MODEL
 
 MOST_CLASSES = 255
+LEAST_LARGEST_SCALE = 8
+LARGEST_IN_VOLUMES = 4  # with a larger filter, a block would be mostly halo
 
 
 def fit_classes(
@@ -108,12 +110,12 @@ def _count_marks(examples: Sequence[Example]) -> tuple[Array, Array]:
 def _extractor_for(examples: Sequence[Example], scaling: Scaling) -> Extractor:
     """Choose the features' sizes from the images'. Volumes have filters alone."""
     if scaling.axes != 2:
-        return Extractor(scaling, LEAST_LARGEST_SCALE, 0)
+        return Extractor(scaling, LARGEST_IN_VOLUMES, 0)
     patch_size = patch_size_for([example.image.shape for example in examples])
     largest = max(LEAST_LARGEST_SCALE, 2 ** int(math.log2(patch_size * 0.7)))
     try:
         load_transformer(DEFAULT_MODEL)
     except InputError as error:
-        warn(f"learning from colour and texture alone, without DINOv2, as it {error}")
+        warn(f"learning from colour and texture alone, without DINOv2; {error}")
         return Extractor(scaling, 2 * largest, 0)
     return Extractor(scaling, largest, patch_size)

@@ -95,7 +95,7 @@ def train(
 
     gains = np.ones((NOISE_ROWS + batch, width), np.float32)
     noise = rng.standard_normal(gains.shape, np.float32) * np.float32(training.noise)
-    if training.variations is not None:
+    if training.variations is not None and training.black is not None:
         deviations = rng.standard_normal((len(gains), len(training.variations)))
         gains[:] = np.exp(deviations @ training.variations)
         noise += (1 - gains) * training.black

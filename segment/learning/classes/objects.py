@@ -37,7 +37,7 @@ def fit_objects(
         raise InputError("learning needs named objects of two classes, but the marks are on fewer")
     sizes = np.concatenate([np.bincount(objects.ravel())[1:] for objects, _ in counted])
     ring = max(LEAST_RING, RING_SHARE * float(np.median(sizes)) ** (1 / scaling.axes) / 2)
-    tables = []
+    tables: list[Array] = []
     for example, (objects, _) in zip(examples, counted, strict=True):
         progress("features", len(tables), len(examples))
         tables.append(_describe(example.image, objects, scaling, ring))

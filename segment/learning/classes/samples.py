@@ -29,7 +29,7 @@ class Samples:
     anywhere : (count, features) array
         Of pixels that were drawn evenly, marked or not.
     filters : array
-        The kind and the σ of each filter's response. These are the first features, and DINOv2's follow.
+        The kind and the σ of each filter. Their responses come first, and DINOv2's features follow.
     cells : int
         How many small cells hold a mark.
     """

@@ -89,9 +89,9 @@ class Scaling:
         pixels = image.pixels
         if not image.n_pixels:
             return np.zeros(pixels.shape, np.float32)
-        if image.n_pixels < pixels[..., 0].size:
+        if image.mask is not None and not image.mask.all():
             nearest = ndimage.distance_transform_edt(
-                np.logical_not(image.mask), return_distances=False, return_indices=True
+                ~image.mask, return_distances=False, return_indices=True
             )
             pixels = pixels[tuple(nearest)]
         exact = np.result_type(pixels, np.float32)
