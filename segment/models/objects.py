@@ -1,5 +1,6 @@
 """Chooses the networks that survey an image and draw its objects' maps, for a folder of weights."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from segment.models.runtime import Model, Weights
@@ -10,7 +11,9 @@ def maps_network(folder: Path | None = None) -> Model:
     """Load the network that draws objects' maps, from the package or from `folder`."""
     if weights := _single_network(folder):
         return with_weights("object_maps_shallow", weights)
-    return load_model("object_maps", folder)
+    # A network that was tuned on few examples errs more by chance, which two views even out.
+    is_tuned = folder is not None and "tuned" in load_weights("objects", folder)
+    return replace(load_model("object_maps", folder), is_run_twice=is_tuned)
 
 
 def survey_network(folder: Path | None = None, is_exact: bool = False) -> Model:

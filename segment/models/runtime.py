@@ -34,12 +34,15 @@ class Model:
         Those weights, each under `prefix` and the input's name.
     provider : str
         The device, as ONNX Runtime names it.
+    is_run_twice : bool
+        Whether a U-Net's maps are averaged with those that it draws of its input upside down.
     """
 
     graph: Path
     weights: Weights = field(default_factory=dict)
     prefix: str = ""
     provider: str = CPU
+    is_run_twice: bool = False
 
 
 def run(model: Model, *arrays: Array) -> list[Array]:

@@ -32,7 +32,7 @@ def predict_maps(model: Model, planes: Array, n_maps: int) -> Array:
         first, top, left = place
         y, x = max(top - HALO, 0), max(left - HALO, 0)
         window = planes[first : first + step, y : top + high + HALO, x : left + wide + HALO]
-        maps = run(model, padded(window))[0].swapaxes(0, 1)[:n_maps]
+        maps = _maps(model, padded(window)).swapaxes(0, 1)[:n_maps]
         own = found[:, first : first + step, top : top + high, left : left + wide]
         own[:] = maps[:, :, top - y :, left - x :][:, :, : own.shape[2], : own.shape[3]]
 
@@ -41,6 +41,13 @@ def predict_maps(model: Model, planes: Array, n_maps: int) -> Array:
         itertools.product(range(0, count, step), range(0, rows, high), range(0, columns, wide)),
     )
     return found
+
+
+def _maps(model: Model, planes: Array) -> Array:
+    maps = run(model, planes)[0]
+    if model.is_run_twice:
+        maps = (maps + run(model, planes[:, ::-1, ::-1])[0][..., ::-1, ::-1]) / 2
+    return maps
 
 
 def _tile_shape(rows: int, columns: int, is_alone: bool) -> list[int]:

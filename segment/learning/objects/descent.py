@@ -21,7 +21,9 @@ from segment.objects.maps import network_input
 
 BATCH, SIDE = 8, 96
 RATE = 0.003
-ZOOM, GAIN, TINT = 0.15, 0.2, 0.08  # the spreads of the logs of these random factors
+ZOOM, GAIN, TINT, GAMMA = 0.18, 0.2, 0.12, 0.2  # the spreads of the logs of these random factors
+OFFSET = 0.08  # the spread of a random shift of the values, as where more of a field is covered
+LENIENCE = 0.5  # in log odds, as objects in new images look less certain than the learned ones
 ON_OBJECTS = 0.6  # the share of crops that are about an object, and not just anywhere
 THAWING_BATCHES, CALIBRATION_BATCHES = 4, 6
 
@@ -63,7 +65,9 @@ class Descent:
 
     def weights(self) -> dict[str, Array]:
         """The weights so far, as they are stored."""
-        return export(self.network)
+        weights = export(self.network)
+        weights["maps.bias"][:4] += LENIENCE  # the foreground's, for each of a cell's four pixels
+        return weights
 
     def inputs(self, parts: Sequence[Marked]) -> Array:
         """Some (crops, rows, columns, 3) inputs, from which to take the ranges of 8 bits."""
@@ -88,10 +92,17 @@ class Descent:
             centres = np.where(is_beside[:, None], beside, rng.uniform(0, atlas.shapes[drawn]))
             turns = turning(rng.uniform(0, 2 * np.pi, BATCH), rng.choice([-1.0, 1.0], BATCH))
             batch = atlas.crops(drawn, centres, zoom, turns, np.ones(BATCH), SIDE)
-            tints = rng.normal(0, TINT, (BATCH, 3)) * ~atlas.is_grey[drawn, None]
-            gains = np.exp(rng.normal(0, GAIN, (BATCH, 1)) + tints)
-            batch.maps[:, :3] *= torch.tensor(gains[..., None, None]).to(batch.maps)
+            batch.maps[:, :3] = _relit(batch.maps[:, :3], atlas.is_grey[drawn], rng)
             yield batch
+
+
+def _relit(values: torch.Tensor, is_grey: Array, rng: np.random.Generator) -> torch.Tensor:
+    """Vary crops as the light, the stain and the camera vary between a user's images."""
+    common = rng.normal(0, [GAIN, GAMMA, OFFSET], (len(values), 1, 3))
+    by_channel = rng.normal(0, [TINT, 0, OFFSET / 2], (len(values), 3, 3))
+    draws = torch.tensor(common + by_channel * ~is_grey[:, None, None], dtype=torch.float32)
+    gains, gammas, offsets = draws.to(values.device)[..., None, None].unbind(2)
+    return values * (values.abs() + 0.03) ** gammas.expm1() * gains.exp() + offsets
 
 
 def _fields(part: Marked, scale: ObjectScale, rng: np.random.Generator) -> list[Field]:

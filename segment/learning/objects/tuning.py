@@ -50,6 +50,7 @@ def tune_objects(
     is_one_size = max(diameters) < SAME_SIZE * min(diameters)
     traits = {"diameter": round(diameter, 1) if is_one_size else None, "channel": channel}
     arrays = {name: np.array(value) for name, value in traits.items() if value is not None}
+    arrays["tuned"] = np.array(True)
     widths = [diameter if is_one_size or not part.count else part.diameter for part in parts]
     scales = [
         Objects(width, channel=channel).fitted_to(part.image).scale
