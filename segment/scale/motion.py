@@ -29,17 +29,26 @@ class CoarseFrame:
         zoom = min((GRID_PIXELS / np.prod(image.shape * image.steps)) ** (1 / len(image.shape)), 1)
         grid = np.clip(np.rint(image.steps * zoom * image.shape), 1, image.shape).astype(int)
         zooms = grid / image.shape
-        centres = (np.arange(cells) + 0.5 for cells in grid)
-        under = np.ix_(*((at / each).astype(int) for at, each in zip(centres, zooms, strict=True)))
-        return cls(zoomed(stretch(image), zooms.tolist(), grid.tolist()) / TOP_LEVEL, under)
+        values = zoomed(stretch(image), zooms.tolist(), grid.tolist()) / TOP_LEVEL
+        return cls(values, grid_under(image.shape, tuple(grid)))
+
+
+def grid_under(shape: tuple[int, ...], grid: tuple[int, ...]) -> tuple[Array, ...]:
+    """The index of the pixels at the centres of a grid's cells."""
+    sides = zip(shape, grid, strict=True)
+    return np.ix_(*((2 * np.arange(cells) + 1) * side // (2 * cells) for side, cells in sides))
 
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """For each cell of the new frame: where it was, and how `known` that is, from 0 to 1."""
+    """For each cell of the new frame: where it was, and how `known` that is, from 0 to 1.
+
+    `origins` are whole cells. `flow` is the exact step to there, as an (axes, *grid) array.
+    """
 
     origins: tuple[Array, ...]
     known: Array
+    flow: Array
 
     @classmethod
     def between(cls, old: CoarseFrame, new: CoarseFrame) -> "Motion":
@@ -61,7 +70,8 @@ class Motion:
         )
         was_inside = (np.abs(places - origins) < 1).all(axis=0)
         known = _sureness(moved, new.values)
-        return cls(origins, known * was_inside * (known.mean() > NEW_SCENE))
+        known *= was_inside * (known.mean() > NEW_SCENE)
+        return cls(origins, known, places - np.indices(grid, np.float32))
 
 
 def _sureness(before: Array, after: Array) -> Array:
