@@ -1,4 +1,4 @@
-"""Slow pans across BSDS photos: how steady the labels are, and how good; and memory with length."""
+"""Time-lapses: regions in slow pans, memory with length, following an object, and flicker."""
 
 import tempfile
 from itertools import pairwise
@@ -8,11 +8,13 @@ import numpy as np
 import tifffile
 
 import segment
-from benchmarks.tools import arguments, command_cost, load, table, timed
+from benchmarks import following
+from benchmarks.tools import arguments, command_cost, in_process, load, table, timed
 from segment.metrics import covering
 from segment.scale.tracks import by_overlap
 
 FRAMES, STEP = 24, 3
+PARTS = ("pans", "memory", "clips", "flicker")
 
 
 def panned(values: np.ndarray) -> np.ndarray:
@@ -82,14 +84,18 @@ def growth(path: Path) -> None:
                 imagej=True,
                 metadata={"axes": "TYXS"},
             )
-            rows.append([count, *command_cost(file, "--export", "csv", "-o", folder)])
-    table(["Frames", "Seconds", "Peak GB"], rows)
+            rows.append([count, "regions", *command_cost(file, "--export", "csv", "-o", folder)])
+            words = "cutout", file, "--recipe", "photo", "--inside", "120,120", "-o", folder
+            rows.append([count, "cut-out", *in_process("-m", "segment", *words)[:2]])
+    table(["Frames", "Job", "Seconds", "Peak GB"], rows)
 
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--split", default="val")
     parser.add_argument("--photos", type=int, default=10)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--sam", nargs="+", default=(), metavar="CLIP", help="run SAM 2.1 on these")
     options = parser.parse_args()
     photos = sorted((options.data / "bsds500/images" / options.split).glob("*.jpg"))
     photos = photos[: options.photos]
@@ -102,5 +108,12 @@ if __name__ == "__main__":
         "Covering",
         "Seconds a frame",
     ]
-    table(headings, [row for count in (None, 6) for row in pans(photos, "photo", count)])
-    growth(photos[0])
+    clips = sorted((options.data / "clips").iterdir())
+    if "pans" in options.parts:
+        table(headings, [row for count in (None, 6) for row in pans(photos, "photo", count)])
+    if "memory" in options.parts:
+        growth(photos[0])
+    if "clips" in options.parts:
+        following.accuracy(clips, options.sam)
+    if "flicker" in options.parts:
+        following.flicker(clips[following.TUNING :])

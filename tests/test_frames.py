@@ -224,7 +224,6 @@ def test_edits_hold_through_saving_and_the_command(command):
 
 def test_what_needs_one_picture_says_so(command):
     write_clip("a.gif")
-    assert "--time" in command("cutout", "a.gif", "--recipe", "photo")[1][0]
     assert "--time" in command("a.gif", "--tile", 64)[1][0]
     assert "It has masks, cutouts, csv" in command("a.gif", "--export", "boundaries")[1][0]
     write_clip("a")

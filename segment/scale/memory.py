@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from segment._runtime.arrays import Array, paint
+from segment._runtime.arrays import Array, linked, paint
 from segment._runtime.blas import serial_blas
 from segment.image.values import even_sample
 from segment.scale.frame_graph import FrameGraph, FrameGraphs
@@ -29,6 +29,9 @@ ROWS_AT_ONCE = 2048
 EXACT_NODES = 8000
 RENEWAL = 2  # frames between two sightings that are remembered
 SIGHTINGS = 2
+# An object's remembered nodes must match back into a piece of it: this share of as many as its
+# area would hold, and at least one of these two shares in all.
+MUTUAL, STAYING, RETURNING = 0.5, 0.45, 0.6
 HIDDEN = 0.5  # the share of its last remembered area under which an object is partly hidden
 
 
@@ -37,15 +40,17 @@ class Costs:
     """The constants of a link's cost, which is a squared distance between descriptors.
 
     `distance` weighs the squared distance in the frame. What matches nothing at a cost under
-    `novelty` is new to the scene, and so background.
+    `novelty` is new to the scene, and so background. Descriptors of colour alone have many false
+    matches, so they are `checked` from the other side too.
     """
 
     distance: float
     novelty: float
+    checked: bool
 
 
 def costs_for(graphs: FrameGraphs) -> Costs:
-    return Costs(0.6, 1.3) if graphs.is_semantic else Costs(0.3, 0.15)
+    return Costs(0.6, 1.3, False) if graphs.is_semantic else Costs(0.3, 0.15, True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +93,36 @@ class Sighting:
             graph.position[kept],
         )
 
+    @property
+    def counts(self) -> Array:
+        return np.diff(self.starts, append=len(self.position))
+
+    @property
+    def of_nodes(self) -> Array:
+        return self.labels.repeat(self.counts)
+
     def area_of(self, label: int) -> float:
         return float(self.areas[self.labels == label].sum())
 
     def as_marked(self) -> "Sighting":
         return replace(self, weight=MARKED_WEIGHT)
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """The best matches between a frame and one that was `seen` before.
+
+    Attributes
+    ----------
+    costs : (nodes, labels) array
+        Of each node's best match among each label's remembered nodes.
+    matches : int array
+        For each remembered node, its best match in the frame.
+    """
+
+    seen: Sighting
+    costs: Array
+    matches: Array
 
 
 class Memory:
@@ -132,37 +162,55 @@ class Memory:
         sightings = list(dict.fromkeys([*marked, *self._earlier, self._latest]))
         names = np.unique(np.concatenate([[self._background], *(s.labels for s in sightings)]))
         with serial_blas():
-            pulls = self._by_appearance(graph, sightings, names)
+            links = [self._links(graph, each) for each in sightings]
+            pulls = self._by_appearance(links, names)
             if is_next:
                 pulls += MOTION_WEIGHT * self._by_motion(graph, names)
             solver = Harmonic(graph.weights, EXACT_NODES)
             marks = sparse.csr_array(pulls * (graph.area / solver.degrees)[:, None])
-            return names[solver.spread(marks)].astype(np.int32)
+            found = names[solver.spread(marks)].astype(np.int32)
+        return self._confirmed(graph, found, links) if self._costs.checked else found
 
-    def _by_appearance(self, graph: FrameGraph, sightings: list[Sighting], names: Array) -> Array:
+    def _confirmed(self, graph: FrameGraph, found: Array, links: list[Links]) -> Array:
+        """The labels, less the pieces that the remembered objects do not match in return."""
+        is_inner = found[graph.pairs[0]] == found[graph.pairs[1]]
+        pieces = linked(graph.pairs[:, is_inner], len(graph))
+        areas = np.bincount(pieces, graph.area)
+        for label in np.setdiff1d(found, self._background).tolist():
+            is_own, is_kept, most = found == label, np.zeros(len(areas), bool), 0.0
+            for each in links:
+                if area := each.seen.area_of(label):
+                    matches = each.matches[each.seen.of_nodes == label]
+                    shares = np.bincount(pieces[matches], minlength=len(areas)) / len(matches)
+                    is_kept |= shares > MUTUAL * np.minimum(areas / area, 1)
+                    # A sliver in the last frame would match anything of its colour.
+                    if each.seen is not self._latest or area > HIDDEN * self._whole.area_of(label):
+                        most = max(most, is_own[matches].mean())
+            is_kept &= most > (STAYING if self._latest.area_of(label) else RETURNING)
+            found = np.where(is_own & ~is_kept[pieces], self._background, found)
+        return found
+
+    def _by_appearance(self, links: list[Links], names: Array) -> Array:
         """Each node's (nodes, labels) shares of its links' weight."""
-        links = [self._link_costs(graph, each) for each in sightings]
-        least = np.min([costs.min(axis=1) for costs in links], axis=0)[:, None]
-        votes = np.zeros((len(graph), len(names)))
-        for each, costs in zip(sightings, links, strict=True):
-            votes[:, np.searchsorted(names, each.labels)] += (
-                each.weight * (least / costs) ** SHARPNESS
-            )
-        novel = sum(each.weight for each in sightings) * (least / self._costs.novelty) ** SHARPNESS
+        least = np.min([each.costs.min(axis=1) for each in links], axis=0)[:, None]
+        votes = np.zeros((len(least), len(names)))
+        for each in links:
+            columns = np.searchsorted(names, each.seen.labels)
+            votes[:, columns] += each.seen.weight * (least / each.costs) ** SHARPNESS
+        novel = sum(each.seen.weight for each in links) * (least / self._costs.novelty) ** SHARPNESS
         is_background = names == self._background
         votes[:, is_background] = np.maximum(votes[:, is_background], novel)
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def _link_costs(self, graph: FrameGraph, seen: Sighting) -> Array:
-        """The cost of each node's best match among each label's nodes in a remembered frame."""
+    def _links(self, graph: FrameGraph, seen: Sighting) -> Links:
         # An object is expected where it was last seen, and the background where it was then.
         moves = [
             (self._centres.get(label, centre) - centre) * (label != self._background)
             for label, centre in zip(seen.labels.tolist(), seen.centres, strict=True)
         ]
-        counts = np.diff(seen.starts, append=len(seen.position))
-        expected = seen.position + np.repeat(moves, counts, axis=0).astype(np.float32)
+        expected = seen.position + np.repeat(moves, seen.counts, axis=0).astype(np.float32)
         found = []
+        matches, least = np.zeros(len(expected), int), np.full(len(expected), np.inf)
         for first in range(0, len(graph), ROWS_AT_ONCE):
             rows = slice(first, first + ROWS_AT_ONCE)
             costs = _squared_distances(graph.position[rows], expected).clip(max=REACH**2)
@@ -171,7 +219,10 @@ class Memory:
                 graph.descriptors[rows].astype(np.float32), seen.descriptors
             )
             found.append(np.minimum.reduceat(costs, seen.starts, axis=1))
-        return np.concatenate(found).clip(LEAST_COST).astype(float)
+            if self._costs.checked:
+                matches = np.where(costs.min(axis=0) < least, first + costs.argmin(axis=0), matches)
+                least = np.minimum(least, costs.min(axis=0))
+        return Links(seen, np.concatenate(found).clip(LEAST_COST).astype(float), matches)
 
     def _by_motion(self, graph: FrameGraph, names: Array) -> Array:
         """The (nodes, labels) share of each node that surely had each label in the last frame."""

@@ -81,7 +81,7 @@ class Tracker:
 
     def _followed(self, strokes: Runs, cache: ArrayCache, executor: Executor) -> ChunkedLabels:
         """Cut the first frame that has the most labels as a still image, and follow those."""
-        marked = _by_frame(strokes, self._source.space)
+        marked = strokes_by_frame(strokes, self._source.space)
         for index in sorted(marked, key=lambda index: -len(marked[index].ids())):
             frame = self._frame(index)
             if (visible := visible_marks(marked[index], frame.mask)).values.any():
@@ -146,7 +146,7 @@ class Tracker:
         return paint(labels - 1, ids.astype(np.int32))
 
 
-def _by_frame(strokes: Runs, space: tuple[int, ...]) -> dict[int, Runs]:
+def strokes_by_frame(strokes: Runs, space: tuple[int, ...]) -> dict[int, Runs]:
     """The strokes of each frame that has any. Those with no time axis are the first frame's."""
     if strokes.shape == space:
         return {0: strokes}
