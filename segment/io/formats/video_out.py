@@ -59,13 +59,13 @@ class VideoWriter:
     def __init__(self, output: Any, encoding: Encoding, source: Source, original: Any) -> None:
         self._av, self._output, self._encoding = _library(), output, encoding
         times = times_of(source)
+        rate = Fraction(source.shape[0] / times[-1]).limit_denominator(1001)
+        self._stream = output.add_stream(encoding.codec, rate, dict(encoding.options))
+        self._stream.time_base = self._stream.codec_context.time_base = TICK
         self._sound = _Sound.of(original, output, encoding)
         delay = self._sound.lead if self._sound else 0
         self._ticks = [round((time + delay) / TICK) for time in times]
         self._durations = dict(zip(self._ticks, np.diff(self._ticks).tolist(), strict=False))
-        rate = Fraction(source.shape[0] / times[-1]).limit_denominator(1001)
-        self._stream = output.add_stream(encoding.codec, rate, dict(encoding.options))
-        self._stream.time_base = self._stream.codec_context.time_base = TICK
         self._count = 0
 
     def write(self, pixels: np.ndarray) -> None:
