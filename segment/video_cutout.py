@@ -281,7 +281,7 @@ class VideoCutout:
         ever = np.zeros(self._footage.source.space, bool)
         for index in range(len(self)):
             ever |= self.mask(index)
-        return bounds(ever, CROP_MARGIN)
+        return tuple(map(_even, bounds(ever, CROP_MARGIN), ever.shape))
 
 
 def hinted(
@@ -320,6 +320,13 @@ def write_video(
             yield rgba[window]
 
     return files.write(frames())
+
+
+def _even(span: slice, side: int) -> slice:
+    """A span widened to an even length if there is room, as H.264 needs."""
+    is_odd = (span.stop - span.start) % 2
+    stop = min(span.stop + is_odd, side)
+    return slice(max(span.start - (stop - span.start) % 2, 0), stop)
 
 
 def _joined(old: Hints, new: Hints) -> Hints:

@@ -1,7 +1,7 @@
 """Writes video through PyAV, with a source's timing and sound."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -144,9 +144,12 @@ class _Sound:
         if self._is_copied:
             packet.stream = self._stream
             self._output.mux(packet)
-        else:
-            for frame in packet.decode():
-                self._output.mux(self._stream.encode(frame))
+            return
+        frames = []
+        with suppress(_library().InvalidDataError):  # players pass over a damaged packet too
+            frames = packet.decode()
+        for frame in frames:
+            self._output.mux(self._stream.encode(frame))
 
 
 @contextmanager
