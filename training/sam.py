@@ -11,6 +11,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 from segment.models.dino import DEVIATION, MEAN
+from training.device import DEVICE, half_precision
 
 MODEL = "facebook/sam2.1-hiera-tiny"
 SIDE = 1024
@@ -36,7 +37,15 @@ def _model() -> Any:
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    return Sam2Model.from_pretrained(MODEL).eval()
+    return Sam2Model.from_pretrained(MODEL).eval().to(DEVICE)
+
+
+def normalised(pixels: np.ndarray, shape: tuple[int, ...]) -> torch.Tensor:
+    """An 8-bit RGB picture at a new size, as a batch for a network that learned on ImageNet."""
+    values = torch.from_numpy((pixels.astype(np.float32) / 255 - MEAN) / DEVIATION).to(DEVICE)
+    return functional.interpolate(
+        values.permute(2, 0, 1)[None], shape, mode="bilinear", antialias=True
+    )
 
 
 class Prompter:
@@ -44,12 +53,8 @@ class Prompter:
 
     def __init__(self, pixels: np.ndarray) -> None:
         self.shape = pixels.shape[:2]
-        values = torch.from_numpy((pixels.astype(np.float32) / 255 - MEAN) / DEVIATION)
-        values = functional.interpolate(
-            values.permute(2, 0, 1)[None], (SIDE, SIDE), mode="bilinear", antialias=True
-        )
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
-            self._embeddings = _model().get_image_embeddings(values)
+        with torch.inference_mode(), half_precision():
+            self._embeddings = _model().get_image_embeddings(normalised(pixels, (SIDE, SIDE)))
 
     def ask(
         self,
@@ -63,18 +68,23 @@ class Prompter:
         masks = None
         if hint is not None:  # the logits of an earlier answer
             masks = functional.interpolate(
-                torch.from_numpy(hint)[None, None], SIDE // 4, mode="bilinear"
+                torch.from_numpy(hint).to(DEVICE)[None, None], SIDE // 4, mode="bilinear"
             )
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+        with torch.inference_mode(), half_precision():
             found = _model()(
                 image_embeddings=self._embeddings,
-                input_points=torch.from_numpy(places).float()[None],
-                input_labels=torch.from_numpy(inside).long()[None],
+                input_points=torch.from_numpy(places).float()[None].to(DEVICE),
+                input_labels=torch.from_numpy(inside).long()[None].to(DEVICE),
                 input_masks=masks,
                 multimask_output=several,
             )
         logits = functional.interpolate(found.pred_masks[0].float(), self.shape, mode="bilinear")
-        return logits.flatten(0, 1).numpy(), found.iou_scores.float().flatten().numpy()
+        return logits.flatten(0, 1).cpu().numpy(), found.iou_scores.float().flatten().cpu().numpy()
+
+
+def stability_of(logits: np.ndarray) -> float:
+    """How little a mask changes with its threshold, from 0 to 1."""
+    return np.count_nonzero(logits > 1) / max(np.count_nonzero(logits > -1), 1)
 
 
 def _grid(shape: tuple[int, ...]) -> np.ndarray:
@@ -106,7 +116,7 @@ def candidates(pixels: np.ndarray) -> Masks:
         known[tuple(points.T)] = True
         answers = prompter.ask(points[:, None], np.ones((len(points), 1)))
         for logits, quality in zip(*answers, strict=True):
-            stability = np.count_nonzero(logits > 1) / max(np.count_nonzero(logits > -1), 1)
+            stability = stability_of(logits)
             if quality > LEAST_QUALITY and stability > LEAST_STABILITY:
                 masks.append(mask := logits > 0)
                 qualities.append(quality)

@@ -1,0 +1,9 @@
+"""Where the labelling models and the cut-out's networks run: on a GPU if there is one."""
+
+import torch
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def half_precision() -> torch.autocast:
+    return torch.autocast(DEVICE, torch.bfloat16)
