@@ -1,5 +1,6 @@
-"""Cut-outs by number of clicks, beside SAM 2.1; soft edges; and the cost of a large photo."""
+"""Cut-outs with no help and by number of clicks, beside SAM 2.1; soft edges; a large photo."""
 
+import itertools
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -10,12 +11,14 @@ from scipy import ndimage
 
 import segment
 from benchmarks.tools import arguments, in_process, table, timed
+from segment.cutout.confidence import DOUBTFUL
 
 Array = np.ndarray
 Points = list[tuple[int, int]]
 Cut = Callable[..., Array]  # of the points inside, those outside, and a box
 
-TUNED_ON = 40
+TUNED_ON = {"subjects": 40, "people": 16}  # the first photos of each set
+GOOD, POOR = 0.85, 0.8  # in IoU
 NEAR = 15  # pixels from the true outline, within which alpha is scored
 
 
@@ -68,19 +71,44 @@ def sam(photo: Array) -> Cut:
     return cut
 
 
+def photos_of(data: Path, name: str) -> list[tuple[Array, Array]]:
+    """Each photo of a set that nothing was tuned on, in RGB, with its true mask."""
+    pairs = []
+    for path in sorted((data / name / "images").iterdir())[TUNED_ON[name] :]:
+        pixels = segment.read_image(path).pixels
+        truth = segment.read_labels(data / name / "labels" / f"{path.stem}.png")[0] > 0
+        pairs.append((np.broadcast_to(pixels, (*pixels.shape[:2], 3)), truth))
+    return pairs
+
+
+def without_help(data: Path) -> None:
+    """With no help, and how many of the poor cut-outs `confidence` finds."""
+    rows = []
+    for recipe, name in itertools.product(("deep", "photo"), TUNED_ON):
+        found = []
+        for photo, truth in photos_of(data, name):
+            cut = segment.ncut(photo, recipe=recipe).cutout()
+            found.append((cut.confidence, iou(cut.mask, truth)))
+        confidence, scores = np.transpose(sorted(found))
+        is_poor, is_named = scores < POOR, confidence < DOUBTFUL
+        least_sure = is_poor[: round(len(found) / 5)]
+        counts = [int(each.sum()) for each in (is_poor, least_sure, is_named, is_named & is_poor)]
+        rows.append(
+            [f"{recipe}, {len(found)} {name}", scores.mean(), np.mean(scores >= GOOD), *counts]
+        )
+    headings = [f"Under {POOR}", "Of those, in the least sure fifth", "Doubtful", "And poor"]
+    table(["No help", "IoU", f"Share at {GOOD}", *headings], rows)
+
+
 def subjects(data: Path, with_sam: bool) -> None:
-    paths = sorted((data / "subjects/images").iterdir())[TUNED_ON:]
+    photos = photos_of(data, "subjects")
     methods = {name: partial(ours, name) for name in ("deep", "photo")} | (
         {"SAM 2.1 tiny": sam} if with_sam else {}
     )
     rows = []
     for name, prepare in methods.items():
         found = []
-        for path in [paths[0], *paths]:  # the first warms up
-            photo = np.broadcast_to(
-                pixels := segment.read_image(path).pixels, (*pixels.shape[:2], 3)
-            )
-            truth = segment.read_labels(data / "subjects/labels" / f"{path.stem}.png")[0] > 0
+        for photo, truth in [photos[0], *photos]:  # the first warms up
             rows_, columns = ndimage.find_objects(truth.view(np.uint8))[0]
             cut, took = timed(prepare, photo)
             boxed, first = timed(
@@ -108,7 +136,7 @@ def subjects(data: Path, with_sam: bool) -> None:
         "Seconds to a mask",
         "A click",
     ]
-    table([f"IoU on {len(paths)} photos", *headings], rows)
+    table([f"IoU on {len(photos)} photos", *headings], rows)
 
 
 def mattes(data: Path) -> None:
@@ -160,6 +188,7 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--without-sam", action="store_true")
     options = parser.parse_args()
+    without_help(options.data)
     subjects(options.data, not options.without_sam)
     mattes(options.data)
     large(options.data)

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import PIL.Image
 import PIL.ImageColor
+from scipy import ndimage
 
 from segment._runtime.arrays import Array
 from segment._runtime.blas import serial_blas
+from segment.cues.deep import Deep
+from segment.cutout.files import names_a_picture
 from segment.cutout.hints import as_hints, marked_pixels, subject_of
 from segment.cutout.layer import layer_of
 from segment.errors import InputError
@@ -23,6 +26,7 @@ from segment.selection import Hints
 from segment.state import ResultState
 from segment.store.describe import source_of
 from segment.store.naming import names_for
+from segment.store.sealed_lossy import JPEG, LOSSY
 from segment.store.sealed_png import write_sealed
 from segment.support import require
 
@@ -37,6 +41,8 @@ class Cutout:
     image : Image
     hints : Hints
         The points, box and strokes that it obeys.
+    confidence : float
+        From 0 to 1, about the IoU to expect of `mask`.
 
     References
     ----------
@@ -44,8 +50,11 @@ class Cutout:
     30(2), 2008.
     """
 
-    def __init__(self, image: Image, subject: NodeLabels, hints: Hints) -> None:
+    def __init__(
+        self, image: Image, subject: NodeLabels, hints: Hints, confidence: float = 1.0
+    ) -> None:
         self.image, self._subject, self.hints = image, subject, hints
+        self.confidence = confidence
 
     @cached_property
     def mask(self) -> Array:
@@ -90,28 +99,36 @@ class Cutout:
         return self._over(np.broadcast_to(colour, (*self.image.shape, 3)))
 
     def save(
-        self, path: FilePath = "segmented", *, background: Any = None, mask: bool = False
+        self,
+        path: FilePath = "segmented",
+        *,
+        background: Any = None,
+        mask: bool = False,
+        crop: bool = False,
     ) -> list[Path]:
-        """Write the cut-out as a PNG. Only our own unchanged files are replaced.
+        """Write the cut-out as a PNG, a WebP or a JPEG. Only our own unchanged files are replaced.
 
         Parameters
         ----------
         path : path
-            A folder for NAME.cutout.png, or the PNG file itself.
+            A folder for NAME.cutout.png, or a .png, .webp or .jpg file.
         background : optional
-            A colour to put the subject on, as for `on`.
+            A colour to put the subject on, as for `on`. A JPEG's is white unless given.
         mask : bool
-            Whether to write its alpha too, as a grey picture.
+            Whether to write its alpha too, as a grey PNG.
+        crop : bool
+            Whether to leave out the clear margins around the subject.
 
         Returns
         -------
         list of Path
         """
         path = Path(path)
-        if path.suffix.lower() == ".png" and not path.is_dir():
-            return write_cutout(self, [path], background, mask)
+        if names_a_picture(path):
+            return write_cutout(self, path, background, mask, crop)
         names = names_for(source_of(self.image), path, "")
-        return write_cutout(self, (path / f"{name}.cutout.png" for name in names), background, mask)
+        paths = (path / f"{name}.cutout.png" for name in names)
+        return write_cutout(self, paths, background, mask, crop)
 
     def _repr_png_(self) -> bytes:
         side = max(max(self.image.shape) // SQUARES, 4)
@@ -157,19 +174,50 @@ def cutout_of(
     image, hints = state.source.read(), state.selection.hints
     if any(each is not None for each in (inside, outside, box, strokes)):
         hints = as_hints(image, inside, outside, box, strokes)
-    return Cutout(image, subject_labels(state, hints), hints)
+    subject, confidence = _subject(state, hints)
+    return Cutout(image, subject, hints, confidence)
 
 
 def subject_labels(state: ResultState, hints: Hints) -> NodeLabels:
+    return _subject(state, hints)[0]
+
+
+def cutout_confidence(state: ResultState) -> float | None:
+    """The confidence of the cut-out of a result, if it is of one picture and its cues are `Deep`."""
+    cues = state.recipe.superpixels.cues if state.recipe.nests else None
+    if not isinstance(cues, Deep) or state.source.kind != "whole" or not state.solves.own:
+        return None
+    return _subject(state, state.selection.hints)[1]
+
+
+def _subject(state: ResultState, hints: Hints) -> tuple[NodeLabels, float]:
     with serial_blas():
         return subject_of(state.nested.segmenter, state.nested.graph, hints)
 
 
-def write_cutout(cut: Cutout, paths: Iterable[Path], background: Any, mask: bool) -> list[Path]:
-    """Write a cut-out at the first of `paths` where nothing of the user's is lost."""
-    pictures = {".png": (cut.rgba if background is None else cut.on(background), cut.profile)}
+def check_writable(path: Path) -> None:
+    """Refuse a file whose kind a cut-out cannot be written as."""
+    if path.suffix.lower() not in (".png", *LOSSY):
+        raise InputError(
+            f"cannot write a cut-out as {path.suffix}; name a .png, .webp or .jpg file"
+        )
+
+
+def write_cutout(
+    cut: Cutout, paths: Path | Iterable[Path], background: Any, mask: bool, crop: bool = False
+) -> list[Path]:
+    """Write a cut-out as a file that the user chose, or as the first PNG of several that is free."""
+    if isinstance(paths, Path):
+        check_writable(paths)
+        if background is None and LOSSY.get(paths.suffix.lower()) == JPEG:
+            background = "white"
+        paths = [paths]
+    alpha, window = cut.rgba[..., 3], np.s_[:, :]
+    if crop and alpha.any():
+        window = ndimage.find_objects((alpha > 0).view(np.uint8))[0]
+    pictures = {"": ((cut.rgba if background is None else cut.on(background))[window], cut.profile)}
     if mask:
-        pictures[".mask.png"] = cut.rgba[..., 3], None
+        pictures[".mask.png"] = alpha[window], None
     return write_sealed(paths, pictures, source_of(cut.image), cut.image.origin.digest)
 
 

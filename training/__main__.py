@@ -1,4 +1,4 @@
-"""python -m training FOLDER... -o OUTPUT [--model photo|deep|clicks|matting|objects]"""
+"""python -m training FOLDER... -o OUTPUT [--model photo|deep|subjects|clicks|matting|objects]"""
 
 import argparse
 import time
@@ -19,10 +19,15 @@ from training.fitting import save
 from training.folders import image_files, paired, read_pair
 from training.matting.network import matting_examples, train_matting
 from training.objects.run import object_examples, train_objects
-from training.photos import STEPS, report, train_deep, train_photo, varied
+from training.photos import STEPS, report, train_deep, train_photo
 from training.quantize import quantize
+from training.subjects.run import train_subjects
+from training.subjects.scenes import Scenes
+from training.subjects.wholes import paired_with_things, read_photo
 
 Pairs = dict[Path, list[Path]]
+
+FROM_THINGS = {"subjects": train_subjects, "clicks": train_clicks}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,8 +43,13 @@ def _parser() -> argparse.ArgumentParser:
         help="holds images/ and labels/, or the images themselves",
     )
     add("-o", "--output", type=Path, required=True, help="the folder for the weights")
-    add("--model", choices=("photo", "deep", "clicks", "matting", "objects"), default="photo")
-    add("--labels", type=Path, help="the label files, if they are not in FOLDER/labels")
+    add("--model", choices=("photo", "deep", *FROM_THINGS, "matting", "objects"), default="photo")
+    add(
+        "--labels",
+        type=Path,
+        help="the label files, if they are not in FOLDER/labels; "
+        "for subjects and clicks, those of training.subjects.label",
+    )
     add(
         "--hold-out",
         nargs="+",
@@ -113,18 +123,18 @@ def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
     if options.quantize_only:
         quantize("contour", options.output, contour_examples(train))
         return
-    if options.model == "clicks":
-        pictures = varied(train, options.seed)
-        # The smaller copies and the drawings come last; the mirrored copies would add little.
-        pictures = train + pictures[2 * len(train) :: 2]
-        save(options.output / "clicks.npz", train_clicks(pictures, options.effort, options.seed))
-        return
     steps = {name: max(2, round(count * options.effort)) for name, count in STEPS.items()}
     trainer = train_deep if options.model == "deep" else train_photo
     weights, cases = trainer(train, held, options.output, steps, options.seed)
     save(options.output / f"{options.model}.npz", weights)
     if cases:
         report(cases, weights)
+
+
+def _things(sets: list[Pairs], options: argparse.Namespace) -> None:
+    scenes = Scenes([read_photo(path, file) for each in sets for path, (file,) in each.items()])
+    weights = FROM_THINGS[options.model](scenes, options.effort, options.seed)
+    save(options.output / f"{options.model}.npz", weights)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -136,7 +146,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error("give either --from-scratch or --resume")
     if options.model not in ("photo", "deep") and options.fold is not None:
         parser.error("--fold is for photo and deep; use --hold-out")
-    if options.model in ("deep", "clicks") and options.quantize_only:
+    if options.model in ("deep", *FROM_THINGS) and options.quantize_only:
         parser.error("--quantize-only is for photo, matting and objects")
     if options.model == "deep" and not (options.output / "contour.npz").exists():
         parser.error(f"train --model photo into {options.output} first")
@@ -145,12 +155,14 @@ def main(arguments: list[str] | None = None) -> None:
         return not any(fnmatch(path.absolute().as_posix(), f"*{each}") for each in options.hold_out)
 
     try:
-        found = [paired(folder, options.labels) for folder in options.folders]
+        pair = paired_with_things if options.model in FROM_THINGS else paired
+        found = [pair(folder, options.labels) for folder in options.folders]
         sets = [{path: each[path] for path in filter(is_used, each)} for each in found]
         if not all(sets):
             raise InputError("--hold-out leaves a folder with no images")
         options.output.mkdir(parents=True, exist_ok=True)
-        (_objects if options.model == "objects" else _photos)(sets, options)
+        train = {"objects": _objects, **dict.fromkeys(FROM_THINGS, _things)}
+        train.get(options.model, _photos)(sets, options)
     except InputError as error:
         parser.exit(1, f"{error}\n")
     minutes = (time.monotonic() - started) / 60

@@ -1,8 +1,11 @@
 """Where the labelling models and the cut-out's networks run: on a GPU if there is one."""
 
+import os
+
 import torch
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+CORES = os.cpu_count() or 1
 
 
 def half_precision() -> torch.autocast:

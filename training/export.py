@@ -17,13 +17,14 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from segment.models.stored import GRAPHS_FOLDER
 from training import dino
-from training.clicks.network import ClickNetwork
+from training.clicks.network import MEASURES, ClickNetwork
 from training.contours import ContourNetwork
 from training.fitting import Block, export
 from training.head import Head
 from training.matting.network import GUIDES, MattingNetwork
 from training.merging import BoundaryClassifier
 from training.objects.network import ObjectNetwork
+from training.subjects.network import FEATURES, SubjectNetwork
 
 OPSET = 20
 TOKENS = (-3, dino.WIDTH)
@@ -57,9 +58,8 @@ DEFINITIONS = {
         lambda: Head(1152, 75, 28), "predict_contour", [(1, 64, -5, -6), (1, -10, -12, 28)]
     ),
     "boundary": Definition(lambda: BoundaryClassifier(39), "predict", [(39, -7)]),
-    "clicks": Definition(
-        lambda: ClickNetwork(55), "forward", [(1, -7, 55), (1, 3, -7, -7), (1, -7)]
-    ),
+    "clicks": Definition(ClickNetwork, "forward", [(1, -7, MEASURES), (1, 3, -7, -7), (1, -7)]),
+    "subject": Definition(SubjectNetwork, "predict", [(1, -5, -7, 3, FEATURES), (1, -40, -56, 3)]),
     "dino_embed": Definition(dino.Ends, "embed", PATCHES),
     "dino_embed_antialiased": Definition(partial(dino.Ends, True), "embed", PATCHES),
     "dino_attend": Definition(

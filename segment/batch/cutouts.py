@@ -18,13 +18,15 @@ class CutoutOptions:
     box: tuple[float, ...] | None
     background: str | None
     mask: bool
+    crop: bool
     file: Path | None = None
 
 
 def cut_out(options: CutoutOptions, job: Job) -> list[Outcome]:
     from segment import cutting
     from segment.batch import work
-    from segment.cutout_result import cutout_of, write_cutout
+    from segment.cutout.confidence import DOUBTFUL
+    from segment.cutout_result import check_writable, cutout_of, write_cutout
     from segment.selection import Count
 
     prepare()
@@ -33,12 +35,17 @@ def cut_out(options: CutoutOptions, job: Job) -> list[Outcome]:
     try:
         with gathered_notes() as notes:
             image = work.read(source, job).read()
+            if options.file:
+                check_writable(options.file)
             state = cutting.cut(image, Count(), work.recipe_for(job.settings, [image]))
             strokes = target.layers.get("scribbles")
             cut = cutout_of(state, options.inside, options.outside, options.box, strokes)
-            paths = [options.file] if options.file else names
-            path, *_ = write_cutout(cut, paths, options.background, options.mask)
+            paths = options.file or names
+            path, *_ = write_cutout(cut, paths, options.background, options.mask, options.crop)
     except Exception as error:
         return [failure(source, error)]
     detail = f"the subject covers {cut.mask.mean():.0%}"
-    return [Outcome(source, "done", detail, path, tuple(notes))]
+    doubt = cut.confidence if cut.confidence < DOUBTFUL else None
+    return [
+        Outcome(source, "done", detail, path, tuple(notes), doubt=doubt, doubt_about="the cut-out")
+    ]

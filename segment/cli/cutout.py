@@ -14,6 +14,7 @@ from segment.choices import recipes_with
 from segment.cli.cut import outcomes_of, report
 from segment.cli.options import add_output, add_settings, settings_of
 from segment.cli.terminal import Parser
+from segment.cutout.files import names_a_picture
 
 
 def _numbers(names: str) -> Any:
@@ -38,7 +39,7 @@ def _parser() -> Parser:
     )
     add = command.add_argument
     add("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
-    add_output(command, "where cut-outs go, or one image's .png file")
+    add_output(command, "where cut-outs go, or one image's .png, .webp or .jpg file")
     for side, words in (("inside", "on"), ("outside", "off")):
         add(
             f"--{side}",
@@ -63,6 +64,7 @@ def _parser() -> Parser:
         help="put the subject on this colour",
     )
     add("--save-mask", action="store_true", help="also write its alpha, as cat.cutout.mask.png")
+    add("--crop", action="store_true", help="leave out the clear margins around the subject")
     add("--recipe", choices=recipes_with("superpixels"), default="deep", help="default: deep")
     add("-j", "--jobs", type=COUNT, default=1, metavar="N", help="worker processes (default: 1)")
     add_settings(command, ("model", "superpixels", "series", "time"))
@@ -80,10 +82,11 @@ def main(arguments: Sequence[str]) -> int:
         options.box and (y0, x0, y1, x1),
         options.background,
         options.save_mask,
+        options.crop,
     )
     left: list[Path] = []
     jobs, failures = plan(options.inputs, options.output, settings, left=left)
-    if options.output.suffix.lower() == ".png" and not options.output.is_dir():
+    if names_a_picture(options.output):
         if len(jobs) + len(failures) > 1:
             command.error("-o names one file, but there are several images")
         hints = replace(hints, file=options.output.absolute())

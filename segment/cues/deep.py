@@ -20,6 +20,7 @@ from segment.models.head import guide, head
 from segment.models.hub import DEFAULT_MODEL
 from segment.models.runtime import Model, Weights
 from segment.models.stored import fingerprint, load_float_model, load_weights
+from segment.models.subject import subject_chance
 from segment.superpixels.rag import RAG, KWay
 
 # People divide by outline and by kind more than the classifiers' training labels do.
@@ -111,7 +112,10 @@ class Deep(Photo):
         return Features(self.model, replace(plain, without=self.without))
 
     def measure(self, view: View) -> Maps:
-        return with_features(super().measure(view), patch_features(view, self.model), self.weights)
+        tokens = patch_features(view, self.model)
+        maps = with_features(super().measure(view), tokens, self.weights)
+        nodes = {**maps.node_features, "subject": subject_chance(view, tokens)}
+        return replace(maps, node_features=nodes)
 
     def edge_features(self, rag: RAG) -> dict[str, Array]:
         """Compute the boundary classifiers' input, with DINOv2's features added.

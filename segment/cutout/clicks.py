@@ -7,14 +7,16 @@ from scipy.sparse.csgraph import dijkstra
 
 from segment._runtime.arrays import Array
 from segment.cutout.coarse_graph import CoarseGraph
+from segment.cutout.saliency import Guesses
 from segment.models.runtime import Weights, run
 from segment.models.stored import with_weights
 
 REACH, SPREAD = 8.0, 0.3  # the steepness and the far links of the graph that a click acts through
 LEAKS = (2.0, 40.0)  # one reaches far; the other lets opposite clicks in one thing settle there
 POOLS = 3
-CONSTRAINED = 1  # the column of the node features that holds the constrained guess
-CONSTRAINED_WEIGHT = 2.5  # its weight, in log odds
+GUESS, CONSTRAINED = 0, 1  # the columns of the node features: the guess, and it bent to the clicks
+CONSTRAINED_WEIGHT, LEARNED_WEIGHT = 2.5, 1.8  # of those beside the network, in log odds
+SAME_REGION = 2  # the kind of nearness that is 1 less the altitude at which two nodes join
 
 
 class ClickModel:
@@ -61,14 +63,18 @@ class ClickModel:
             np.log(mass * len(mass)) / 2,
             3 * np.linalg.norm(graph.position - mass @ graph.position, axis=1),
             np.log(alike @ mass) / 2 + 1,
+            2 * (graph.position[:, 0] - mass @ graph.position[:, 0]),
+            graph.has_chance * (2 * graph.chance - 1),
         ]
 
-    def node_features(self, guess: Array, boxed: Array, inside: Array, outside: Array) -> Array:
-        """Return the network's (nodes, features) input, given box coverage and clicked nodes."""
+    def node_features(self, guesses: Guesses, inside: Array, outside: Array) -> Array:
+        """Return the network's (nodes, features) input, given the clicked nodes."""
+        guess, boxed = guesses.best, guesses.boxed
         constrained = self._constrained(guess, inside, outside)
         mass = self._graph.mass
         chosen = constrained > 0
         found = [guess.clip(-2, 2), constrained.clip(-2, 2), chosen, *(self.pools @ chosen), boxed]
+        found += [guesses.enclosure.clip(-2, 2), *(self.pools @ (guess > 0))]
         overall = [boxed.min() < 1, np.sqrt(mass @ chosen), np.sqrt(mass @ (guess > 0))]
         for marked in (inside, outside):
             nearness = self._nearness[:, marked]
@@ -77,17 +83,26 @@ class ClickModel:
             met = guess[marked].clip(-1, 1) @ pulls / (pulls.sum(axis=0) + 1e-12)
             found += [*nearness.max(axis=1, initial=0), *np.log1p(nearness[:2].sum(axis=1)), met]
             found += self._walks(marked)
+            found.append(np.bincount(marked, minlength=len(mass)))
             overall += [len(marked) > 0, np.log1p(min(len(marked), 20)) / 2]
         return np.column_stack(
             [*found, *self._context, np.broadcast_to(overall, (len(mass), len(overall)))]
         ).astype(np.float32)
 
-    def belief(self, features: Array, weights: Weights) -> Array:
-        """Score each node from −1 to 1, by the network and the constrained guess."""
-        odds = self.odds(features, weights) + CONSTRAINED_WEIGHT * features[:, CONSTRAINED].clip(
-            -1, 1
-        )
-        return np.tanh(odds / 2)
+    def belief(self, guesses: Guesses, inside: Array, outside: Array, weights: Weights) -> Array:
+        """Score each node from −1 to 1, by the network and the guess, given the clicked nodes."""
+        features = self.node_features(guesses, inside, outside)
+        guess, constrained = features[:, [GUESS, CONSTRAINED]].clip(-1, 1).T
+        lean = CONSTRAINED_WEIGHT * constrained
+        if guesses.is_learned:
+            # It deserves more trust, except on the very surface where a click goes against it.
+            near_in, near_out = (
+                self._nearness[SAME_REGION, each].max(axis=0, initial=0)
+                for each in (inside, outside)
+            )
+            doubt = np.where(guess > 0, near_out, near_in) ** 32
+            lean = LEARNED_WEIGHT * (guess + constrained) * (1 - doubt)
+        return np.tanh((self.odds(features, weights) + lean) / 2)
 
     def odds(self, features: Array, weights: Weights) -> Array:
         """Return each node's log odds of being the subject, by rounds of message passing."""

@@ -23,6 +23,8 @@ class CoarseGraph:
         Each superpixel's coarse node, and its area.
     pairs, length, altitude : arrays over the superpixels' borders
     mass, position, descriptors : arrays over the coarse nodes
+    fine_chance, chance : arrays over the superpixels and the coarse nodes
+        Of being part of the subject, or 0 if the cues have not learned that.
     frame : (4, nodes) array
         Each node's length along the top, left, right and bottom of the picture.
     """
@@ -42,6 +44,10 @@ class CoarseGraph:
         spread = np.sqrt(self.mass @ np.square(descriptors).sum(axis=1))
         self.descriptors = descriptors / (spread or 1)
         self.is_rich = descriptors.shape[1] > RICH_CHANNELS
+        learned = nested.image_graph.subject
+        self.has_chance = learned is not None
+        self.fine_chance = np.zeros(len(rag)) if learned is None else learned[:, 0].clip(0, 1)
+        self.chance = self.means(self.fine_chance[:, None])[:, 0]
         nodes, shown = graph.nodes, graph.nodes >= 0
         rows, columns = (np.flatnonzero(shown.any(axis=axis))[[0, -1]] for axis in (1, 0))
         edges = (nodes[rows[0]], nodes[:, columns[0]], nodes[:, columns[1]], nodes[rows[1]])

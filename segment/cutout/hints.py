@@ -15,6 +15,7 @@ from segment.labels.nodes import NodeLabels
 from segment.selection import Hints
 
 INSIDE, OUTSIDE = 1, 2
+NEAR = 0.012  # how far a click looks around it, as a share of the picture's mean side
 
 
 def as_hints(image: Image, inside: Any, outside: Any, box: Any, strokes: Any) -> Hints:
@@ -62,8 +63,8 @@ def marked_pixels(hints: Hints, shape: tuple[int, ...]) -> tuple[Array, Array]:
     return pixels, is_inside[first]
 
 
-def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeLabels:
-    """Label the subject 1 and the rest 0, obeying every hint."""
+def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> tuple[NodeLabels, float]:
+    """Label the subject 1 and the rest 0, obeying every hint. Return the confidence in that too."""
     nodes, n = graph.nodes, graph.n_nodes
     pixels, is_inside = marked_pixels(hints, nodes.shape)
     hosts = nodes.take(pixels)
@@ -77,7 +78,9 @@ def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeL
         within[-(-top // step) : -(-bottom // step), -(-left // step) : -(-right // step)] = True
         held = count_labels(np.where(within, nodes[::step, ::step], -1), n)
         boxed = held / np.maximum(count_labels(nodes[::step, ::step], n), 1)
-    chosen = segmenter.inside(NodeHints(np.sign(ins - outs), boxed))
+    chosen, confidence = segmenter.choose(
+        NodeHints(np.sign(ins - outs), boxed, _around(nodes, hints))
+    )
     labelling = NodeLabels(graph, chosen.astype(np.int32))
     for node in np.flatnonzero(ins * outs).tolist():
         labelling = labelling.with_pixels(
@@ -86,7 +89,17 @@ def subject_of(segmenter: SubjectSegmenter, graph: Graph, hints: Hints) -> NodeL
     if hints.box:
         beyond = _beyond(graph, chosen & ~((ins > 0) & (boxed < 0.5)), hints.box)
         labelling = labelling.with_pixels(beyond, np.zeros(len(beyond), int))
-    return labelling.with_pixels(pixels, is_inside)
+    return labelling.with_pixels(pixels, is_inside), confidence
+
+
+def _around(nodes: Array, hints: Hints) -> Array:
+    """Return a row for each click: its superpixel, and those at eight points `NEAR` it."""
+    points = np.array([*hints.inside, *hints.outside], int).reshape(-1, 1, 2)
+    steps = np.r_[0, np.exp(2j * np.pi * np.arange(8) / 8)] * NEAR * np.sqrt(nodes.size)
+    places = points + np.rint(np.c_[steps.real, steps.imag]).astype(int)
+    found = nodes[tuple(np.moveaxis(places.clip(0, np.subtract(nodes.shape, 1)), -1, 0))]
+    found = found[found[:, 0] >= 0]
+    return np.where(found < 0, found[:, :1], found)
 
 
 def _divided(graph: Graph, node: int, pixels: Array, is_inside: Array) -> tuple[Array, Array]:

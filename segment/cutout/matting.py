@@ -14,12 +14,18 @@ from segment.models.u_net import predict_maps
 
 # Lengths are in pixels of the view that the mask was cut in, which is `scale` times as coarse.
 DOUBTFUL = 5.0  # the depth to which a side's colour is not trusted
-OUTER_BAND, INNER_BAND = 36.0, 60.0
+OUTER_BAND, INNER_BAND = 36.0, 40.0
+SHALLOW = 8.0  # the depth to which the network may open any gap
+SOFT = 4.0  # the width of a gap's part-transparent rim
+PLAIN_GAP, LIKE_BACK = 0.15, 0.3  # a deeper gap's most alpha, and most distance in `FROM_BACK`
 HELD = 4.0  # the radius that follows a click
 SURROUND, RAGGED = 50.0, 0.03  # a window, and the share of it that a ragged edge redraws
+TANGLED = 0.025  # the share from which enclosed gaps are believed too, as in foliage
+DARK = 0.25  # under this, an eye or a shadow cannot be told from a dark background
 HAZE = 0.12
 CLEAR = 0.03  # alpha this near to 0 or 1 is taken as that
 DETAILS = 3  # the leading input channels, which hold the fine detail
+FROM_BACK = slice(12, 15)  # those that hold four times the colour less the background's
 
 
 def filled(values: Array, known: Array) -> Array:
@@ -73,31 +79,43 @@ def soft_alpha(colours: Array, mask: Array, pinned: Array, scale: float, model: 
     if mask.all() or not mask.any():
         return mask.astype(np.float32)
     depth = signed_depth(mask)
-    alpha = predict_maps(model, guides(colours, depth, scale)[None], 1)[0, 0].clip(0, 1)
+    inputs = guides(colours, depth, scale)
+    alpha = predict_maps(model, inputs[None], 1)[0, 0].clip(0, 1)
+    is_like_back = np.linalg.norm(inputs[..., FROM_BACK], axis=-1) < LIKE_BACK
+    is_like_back &= colours.max(axis=-1) > DARK
     band = np.where(mask, np.float32(INNER_BAND * scale), np.float32(OUTER_BAND * scale))
     freedom = (4 * (1 - np.abs(depth) / band)).clip(0, 1)
     if pinned.any():
         freedom *= (ndimage.distance_transform_edt(~pinned) / (HELD * scale)).clip(0, 1) ** 2
-    alpha = _plausible(_cleared(mask + freedom * (alpha - mask)), depth, scale)
+    alpha = _plausible(_cleared(mask + freedom * (alpha - mask)), depth, is_like_back, scale)
     is_mixed = ndimage.maximum_filter(alpha, 3) > 0
     is_mixed &= (ndimage.minimum_filter(alpha, 3) < 1) & ~pinned
     return _cleared(refined(colours, alpha, is_mixed))
 
 
-def _plausible(alpha: Array, depth: Array, scale: float) -> Array:
-    """Remove enclosed holes and faint haze, except near a ragged edge such as foliage or fur.
+def _plausible(alpha: Array, depth: Array, is_like_back: Array, scale: float) -> Array:
+    """Remove holes deep inside the mask, and faint haze except near a ragged edge such as fur.
 
-    Elsewhere they are more likely print in the background's colour, and the background's grain.
+    They are more likely an eye or print in the background's colour, and the background's grain.
+    A deep gap stays only if it is clear, has that colour, and opens onto the background or lies
+    in a tangle.
     """
-    mask = depth > 0
-    components, count = ndimage.label(alpha < 1)
-    is_open = np.zeros(count + 1, np.float32)
-    is_open[components[~mask]] = 1
-    is_hazy = depth < -scale
+    mask, is_shallow = depth > 0, depth < SHALLOW * scale
+    is_plain_gap = (alpha < PLAIN_GAP) & is_like_back
+    pieces, count = ndimage.label(~mask | is_plain_gap | ((alpha < 0.5) & is_shallow))
+    is_open = np.zeros(count + 1, bool)
+    is_open[pieces[~mask]] = True
+    reach = 1 + 2 * round(SOFT * scale)
     change = alpha - mask
-    belief = np.where(is_hazy, (alpha / HAZE - 1).clip(0, 1), is_open[components])
+    belief = np.where(
+        depth < -scale,
+        (alpha / HAZE - 1).clip(0, 1),
+        ndimage.maximum_filter(is_open[pieces], reach),
+    )
     redrawn = ndimage.uniform_filter(np.abs(change) * belief, round(SURROUND * scale))
-    return mask + change * np.maximum(belief, (redrawn / RAGGED - 1).clip(0, 1))
+    ragged = redrawn / np.where(mask, np.float32(TANGLED), np.float32(RAGGED))
+    may_fray = ~mask | ndimage.maximum_filter((alpha < 0.5) & is_like_back, reach)
+    return mask + change * np.maximum(belief, may_fray * (ragged - 1).clip(0, 1))
 
 
 def _cleared(alpha: Array) -> Array:

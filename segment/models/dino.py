@@ -169,10 +169,10 @@ def _layer_weights(stored: Weights, prefix: str, in_8_bits: bool) -> dict[str, A
     return weights
 
 
-def patch_features(view: View, name: str) -> Array:
-    """Return the DINOv2 features of a view, resized to about `PATCHES` patches."""
+def patch_features(view: View, name: str, patches: int = PATCHES) -> Array:
+    """Return the DINOv2 features of a view, resized to about so many patches."""
     transformer = load_transformer(name)
-    side = math.sqrt(math.prod(view.shape) / PATCHES)
+    side = math.sqrt(math.prod(view.shape) / patches)
     shape = tuple(
         min(max(round(pixels / side), 2), PATCHES // 2) * transformer.patch_size
         for pixels in view.shape

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from segment.cutout.saliency import guess
+from segment.cutout.saliency import Guesses
 from segment.cutout.subject import SubjectSegmenter
 from segment.partition.nested import NestedPartition
 from training.clicks.targets import STRIDE, Array, Rng
 
 CLICKS = 6
-CORRECTED = 0.6  # the share of subjects on which the user starts from the guess
-BOXED, CARELESS, STROKED = 0.1, 0.25, 0.06  # shares of the tasks, and of the marks
+CORRECTED = 0.5  # the share of subjects on which the user starts from the guess
+BOXED, CARELESS, STROKED = 0.16, 0.25, 0.06  # shares of the tasks, and of the marks
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,23 +75,19 @@ def _mark(task: Task, mask: Array, rng: Rng) -> tuple[int, Array]:
 def attempts(task: Task, choose: Callable[[Array], Array], rng: Rng) -> Iterator[Array]:
     """The features after each hint. `choose` turns features into the nodes of a cut-out."""
     segmenter, marked = task.segmenter, [np.empty(0, int), np.empty(0, int)]
-    boxed, first, mask = (
-        np.ones(len(segmenter.coarse_graph)),
-        segmenter.unaided,
-        np.zeros_like(task.target),
-    )
+    guesses, mask = segmenter.unaided, np.zeros_like(task.target)
     if rng.random() < BOXED:
-        first = guess(segmenter.coarse_graph, boxed := _box(task, rng))
-        yield (features := segmenter.click_model.node_features(first, boxed, *marked))
+        guesses = Guesses(segmenter.coarse_graph, _box(task, rng))
+        yield (features := segmenter.click_model.node_features(guesses, *marked))
         mask = choose(features)[task.cells]
     elif task.is_subject and rng.random() < CORRECTED:
-        mask = first[task.cells] > 0
+        mask = guesses.best[task.cells] > 0
     for _ in range(CLICKS):
         if np.count_nonzero(mask != task.target) < 0.02 * np.count_nonzero(task.target):
             return
         side, touched = _mark(task, mask, rng)
         marked[side] = np.union1d(marked[side], touched)
-        yield (features := segmenter.click_model.node_features(first, boxed, *marked))
+        yield (features := segmenter.click_model.node_features(guesses, *marked))
         chosen = choose(features)
         chosen[marked[0]], chosen[marked[1]] = True, False
         mask = chosen[task.cells]

@@ -65,7 +65,9 @@ def detections(pixels: np.ndarray) -> list[Detection]:
     with torch.inference_mode(), half_precision():
         found = _model()(pixel_values=normalised(pixels, tuple(size.tolist())))
     chances = found.logits[0].float().softmax(-1)[:, :-1].cpu().numpy()
-    centres, extents = found.pred_boxes[0].float().cpu().numpy().reshape(-1, 2, 2)[..., ::-1].swapaxes(0, 1)
+    centres, extents = (
+        found.pred_boxes[0].float().cpu().numpy().reshape(-1, 2, 2)[..., ::-1].swapaxes(0, 1)
+    )
     boxes = np.stack([centres - extents / 2, centres + extents / 2], 1).clip(0, 1) * shape
     scores, names = chances.sum(axis=1), _model().config.id2label
     return [

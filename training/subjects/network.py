@@ -13,7 +13,9 @@ WIDTH, WORDS, ROUNDS = 64, 32, 3
 FINE_WIDTH = 16
 SHARPNESS = 15.0  # of the links between patches, by their cosine
 LAYOUT = 3 * 6 + 4  # the channels that `_layout` gives
-DROPPED = 0.15  # the share of the features that training hides
+# A few hundred things are soon learned by heart. So training hides this share of the features from
+# each whole picture, and shifts them all by this much, beside their spread.
+HIDDEN_SHARE, SHIFT = 0.4, 0.5
 
 
 def _layout(tokens: Tensor) -> Tensor:
@@ -64,7 +66,6 @@ class SubjectNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.drop = nn.Dropout(DROPPED)
         self.project, self.place = nn.Linear(3 * FEATURES, WIDTH), nn.Linear(LAYOUT, WIDTH)
         self.rounds = nn.ModuleList(Round() for _ in range(ROUNDS))
         self.coarse = nn.Conv2d(WIDTH, 4, 1)
@@ -84,7 +85,8 @@ class SubjectNetwork(nn.Module):
         """
         kind = tokens[:, :, :, -1]
         links = (SHARPNESS * kind.flatten(1, 2) @ _sampled(kind).mT).softmax(-1)
-        state = self.project(self.drop(tokens.flatten(3) * math.sqrt(FEATURES)))
+        features = tokens.flatten(3) * math.sqrt(FEATURES)
+        state = self.project(self.disguised(features) if self.training else features)
         state = state + self.place(_layout(tokens))
         for each in self.rounds:
             state = each(state, links)
@@ -93,6 +95,10 @@ class SubjectNetwork(nn.Module):
         seen = self.see(_against_backdrop(colours.permute(0, 3, 1, 2), coarse.detach()))
         joined = self.join(self.shrink(seen) + functional.pixel_shuffle(self.lift(state), 2))
         return coarse, coarse + self.fine(self.draw(seen + _doubled(self.narrow(joined))))
+
+    def disguised(self, features: Tensor) -> Tensor:
+        ones = torch.ones_like(features[:, :1, :1])
+        return features * functional.dropout(ones, HIDDEN_SHARE) + SHIFT * torch.randn_like(ones)
 
     def predict(self, tokens: Tensor, colours: Tensor) -> Tensor:
         """The chance that each place belongs to the subject."""

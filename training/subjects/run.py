@@ -1,7 +1,6 @@
 """Fits the subject network on fresh scenes, with DINOv2 frozen."""
 
 import math
-import os
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -14,15 +13,22 @@ from torch.utils.data import DataLoader, Dataset
 
 from segment.models.dino import DEVIATION, MEAN, PATCHES
 from segment.models.hub import DEFAULT_MODEL
-from training.device import DEVICE, half_precision
+from segment.models.subject import COLOUR_FINENESS
+from training.device import CORES, DEVICE, half_precision
 from training.fitting import export, fit
 from training.subjects.network import SubjectNetwork
 from training.subjects.scenes import Scenes
 
-STEPS, BATCH = 2400, 32
+STEPS, BATCH = 1220, 32
 ASPECTS = (2 / 3, 3 / 4, 1, 4 / 3, 3 / 2)
 CELL = 10  # a patch's side in a scene, in pixels: about as in the product's working view
-COLOUR_FINENESS = 8
+
+
+def scene_size(rng: np.random.Generator) -> tuple[int, int]:
+    """A width and a height, of whole patches."""
+    aspect = rng.choice(ASPECTS)
+    width, height = (CELL * round(math.sqrt(PATCHES * each)) for each in (aspect, 1 / aspect))
+    return width, height
 
 
 class _Batches(Dataset[Tensor]):
@@ -33,9 +39,8 @@ class _Batches(Dataset[Tensor]):
 
     def __getitem__(self, index: int) -> Tensor:
         rng = np.random.default_rng([self.seed, index])
-        aspect = rng.choice(ASPECTS)
-        width, height = (CELL * round(math.sqrt(PATCHES * each)) for each in (aspect, 1 / aspect))
-        drawn = (self.scenes.draw(rng, (width, height)) for _ in range(BATCH))
+        size = scene_size(rng)
+        drawn = (self.scenes.draw(rng, size) for _ in range(BATCH))
         layers = [np.dstack([each.picture, each.alpha, each.known]) for each in drawn]
         return torch.from_numpy(np.stack(layers))
 
@@ -61,14 +66,18 @@ def _tokens(pictures: Tensor, grid: list[int]) -> Tensor:
 
 def lessons(scenes: Scenes, steps: int, seed: int) -> Iterator[tuple[Tensor, ...]]:
     """For each step, the network's two inputs, its target, and the weight of each place."""
-    workers = (os.cpu_count() or 1) - 1 if DEVICE == "cuda" else 0
-    for batch in DataLoader(_Batches(scenes, seed), None, sampler=range(steps), num_workers=workers):
+    workers = CORES - 1 if DEVICE == "cuda" else 0
+    for batch in DataLoader(
+        _Batches(scenes, seed), None, sampler=range(steps), num_workers=workers
+    ):
         layers = batch.to(DEVICE).permute(0, 3, 1, 2) / 255
         pictures, grid = layers[:, :3], [side // CELL for side in layers.shape[2:]]
         grain = 0.02 * torch.rand_like(pictures[:, :1, :1, :1]) ** 3
         pictures = pictures + grain * torch.randn_like(pictures)
         colours, truth = (
-            functional.interpolate(each, [side * factor for side in grid], mode="bilinear", antialias=True)
+            functional.interpolate(
+                each, [side * factor for side in grid], mode="bilinear", antialias=True
+            )
             for each, factor in ((pictures, COLOUR_FINENESS), (layers[:, 3:], COLOUR_FINENESS // 2))
         )
         yield _tokens(pictures, grid), colours.permute(0, 2, 3, 1), *truth.chunk(2, 1)

@@ -10,6 +10,7 @@ import PIL.ImageChops
 import PIL.ImageFilter
 import PIL.ImageOps
 
+from segment.errors import InputError
 from training.matting.hair import Array, Rng, between
 from training.subjects import backdrops
 from training.subjects.backdrops import Picture, Size
@@ -29,11 +30,15 @@ SMOOTH, NEAREST = PIL.Image.Resampling.BILINEAR, PIL.Image.Resampling.NEAREST
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """An RGB picture, the subject's alpha, and where that is known, both from 0 to 255."""
+    """An RGB picture, the subject's alpha, and where that is known, both from 0 to 255.
+
+    `numbers` tells its wholes apart, as in `Photo`.
+    """
 
     picture: Picture
     alpha: Picture
     known: Picture
+    numbers: Picture
 
 
 def _window(rng: Rng, photo: Photo, whole: Whole, size: Size, is_free: bool) -> Array:
@@ -87,7 +92,9 @@ class Scenes:
         odds = []
         for photo in photos:
             sizes = [
-                whole.is_trusted * (whole.area > LEAST_SIDE**2) * math.sqrt(whole.area * whole.appeal)
+                whole.is_trusted
+                * (whole.area > LEAST_SIDE**2)
+                * math.sqrt(whole.area * whole.appeal)
                 for whole in photo.wholes
             ]
             for index in np.flatnonzero(sizes).tolist():
@@ -95,6 +102,8 @@ class Scenes:
                 rarity = 3 if kind in ANIMALS else 0.8 if kind == UNNAMED else 1
                 self.anchors.append((photo, index))
                 odds.append(rarity * sizes[index] / math.sqrt(sum(sizes) + 100))
+        if not odds:
+            raise InputError("no photo holds a clear thing to learn from")
         self.odds = np.divide(odds, sum(odds))
 
     def draw(self, rng: Rng, size: Size) -> Scene:
@@ -102,7 +111,12 @@ class Scenes:
         make = (self.cropped, self.pasted, self.drawn)[rng.choice(3, p=[CROPPED, PASTED, DRAWN])]
         while not (scene := make(rng, size)):
             make = make if rng.random() < 0.98 else self.drawn  # few photos may offer no scene
-        layers = [backdrops.photographed(rng, scene.picture), scene.alpha, scene.known]
+        layers = [
+            backdrops.photographed(rng, scene.picture),
+            scene.alpha,
+            scene.known,
+            scene.numbers,
+        ]
         return Scene(*map(PIL.ImageOps.mirror, layers)) if rng.random() < 0.5 else Scene(*layers)
 
     def cropped(self, rng: Rng, size: Size) -> Scene | None:
@@ -121,17 +135,19 @@ class Scenes:
             return None
         picture = backdrops.tinted(rng, _seen(photo.picture, window, size, SMOOTH))
         known = _painted(numbers, is_subject | ~may_be, ground=True)
-        return Scene(picture, _painted(numbers, is_subject), known)
+        return Scene(picture, _painted(numbers, is_subject), known, numbers)
 
     def pasted(self, rng: Rng, size: Size) -> Scene | None:
         """A whole, or two, on another backdrop."""
         front, alpha = self._cut_out(rng, size)
+        numbers = alpha.point(lambda value: value > 127)
         if rng.random() < 0.12:
             second, own = self._cut_out(rng, size)
             if 0.5 < np.mean(own) / (np.mean(alpha) + 1e-9) < 2:
                 front = PIL.Image.composite(second, front, own)
                 alpha = PIL.ImageChops.lighter(alpha, own)
-        return self._staged(rng, front, alpha, plain=0.4)
+                numbers.paste(2, mask=own.point(lambda value: 255 * (value > 127)))
+        return self._staged(rng, front, alpha, numbers, plain=0.4)
 
     def drawn(self, rng: Rng, size: Size) -> Scene | None:
         """A generated shape."""
@@ -140,7 +156,7 @@ class Scenes:
             surface = backdrops.paint(rng, part, self._any_view(rng, size)[0])
             front = PIL.Image.composite(surface, front, part) if alpha.getbbox() else surface
             alpha = PIL.ImageChops.lighter(alpha, part)
-        return self._staged(rng, front, alpha, plain=0.75)
+        return self._staged(rng, front, alpha, alpha.point(lambda value: value > 127), plain=0.75)
 
     def _anchor(self, rng: Rng) -> tuple[Photo, int]:
         return self.anchors[rng.choice(len(self.odds), p=self.odds)]
@@ -161,7 +177,9 @@ class Scenes:
         window = np.array([start, start + frame])
         return _seen(photo.picture, window, size, SMOOTH), photo, window
 
-    def _staged(self, rng: Rng, front: Picture, alpha: Picture, plain: float) -> Scene | None:
+    def _staged(
+        self, rng: Rng, front: Picture, alpha: Picture, numbers: Picture, plain: float
+    ) -> Scene | None:
         """Put a subject on a backdrop, which is `plain` with that chance and else a photo."""
         size, share = front.size, np.asarray(alpha)[::4, ::4].mean() / 255
         if not 0.01 < share < 0.85:
@@ -172,14 +190,14 @@ class Scenes:
         else:
             for _ in range(5):
                 backdrop, photo, window = self._any_view(rng, size)
-                numbers = _seen(photo.numbers, window, size, NEAREST)
-                is_rival = _prominence(photo, numbers) > 0.05 * share
+                behind = _seen(photo.numbers, window, size, NEAREST)
+                is_rival = _prominence(photo, behind) > 0.05 * share
                 if not is_rival.any():
                     break
-            known = PIL.ImageChops.lighter(alpha, _painted(numbers, ~is_rival, ground=True))
+            known = PIL.ImageChops.lighter(alpha, _painted(behind, ~is_rival, ground=True))
             backdrop = backdrops.tinted(rng, backdrop)
             if rng.random() < 0.35:
                 backdrop = backdrop.filter(PIL.ImageFilter.BoxBlur(between(rng, 1, 8)))
         if rng.random() < (0.5 if is_plain else 0.15):
             backdrops.cast_shadow(rng, backdrop, alpha)
-        return Scene(PIL.Image.composite(front, backdrop, alpha), alpha, known)
+        return Scene(PIL.Image.composite(front, backdrop, alpha), alpha, known, numbers)

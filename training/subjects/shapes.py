@@ -40,7 +40,7 @@ def _ring(rng: Rng) -> Shape:
 
 
 def _wheel(rng: Rng) -> Shape:
-    count, width = rng.integers(3, 13), between(rng, 0.02, 0.14)
+    count, width = round(between(rng, 3, 24)), between(rng, 0.012, 0.12)
     ends = 0.85 * np.exp(2j * np.pi * (np.arange(count) + rng.random()) / count)
     spokes = [(np.array([0, end]), width) for end in ends]
     hub = rng.uniform(0.08, 0.3) * TURN
@@ -49,7 +49,9 @@ def _wheel(rng: Rng) -> Shape:
 
 def _handled(rng: Rng) -> Shape:
     wide, high = rng.uniform(0.35, 0.6, 2)
-    places = [[-1j * high], [0.9 * wide], [0.9 * wide, -0.9 * wide]][rng.choice(3, p=[0.5, 0.4, 0.1])]
+    places = [[-1j * high], [0.9 * wide], [0.9 * wide, -0.9 * wide]][
+        rng.choice(3, p=[0.5, 0.4, 0.1])
+    ]
     loop = _oval(rng, rng.uniform(0.4, 0.8) * wide, rng.uniform(0.5, 0.9) * high)
     width = between(rng, 0.03, 0.14)
     return [[(place + loop, width) for place in places], [(_body(rng, wide, high), 0)]]
@@ -67,7 +69,9 @@ def _lamp(rng: Rng) -> Shape:
 def _frame(rng: Rng) -> Shape:
     """A chair, a stool or a ladder."""
     wide, width, splay = rng.uniform(0.3, 0.8), between(rng, 0.04, 0.16), rng.uniform(0.6, 1)
-    legs = [np.array([splay * x - 0.9j, x + 0.9j]) for x in np.linspace(-wide, wide, rng.integers(2, 5))]
+    legs = [
+        np.array([splay * x - 0.9j, x + 0.9j]) for x in np.linspace(-wide, wide, rng.integers(2, 5))
+    ]
     rungs = [
         np.array([leg[0] + along * (leg[1] - leg[0]) for leg in (legs[0], legs[-1])])
         for along in np.linspace(0, rng.uniform(0.6, 1), rng.integers(2, 6))

@@ -45,6 +45,11 @@ def bounds(mask: Array) -> Array:
     return np.array([[span.start for span in spans], [span.stop for span in spans]])
 
 
+def framed_share(mask: Array) -> float:
+    """How much of the picture's top and sides a mask covers. Subjects often run off the bottom."""
+    return float(np.r_[mask[0], mask[:, 0], mask[:, -1]].mean())
+
+
 def _box_iou(first: Array, second: Array) -> float:
     shared = (np.minimum(first[1], second[1]) - np.maximum(first[0], second[0])).clip(0).prod()
     return float(shared / (np.ptp(first, axis=0).prod() + np.ptp(second, axis=0).prod() - shared))
@@ -89,7 +94,7 @@ def _unnamed(prompter: Prompter) -> Iterator[Thing]:
     answers = zip(*prompter.ask(points[:, None], np.ones((len(points), 1))), strict=True)
     for logits, quality in sorted(answers, key=lambda each: -np.count_nonzero(each[0] > 0)):
         mask, stability = logits > 0, stability_of(logits)
-        framed = np.r_[mask[0], mask[:, 0], mask[:, -1]].mean()
+        framed = framed_share(mask)
         if quality > 0.8 and stability > 0.85 and 0.015 < mask.mean() < 0.75 and framed < 0.05:
             yield Thing(*_masks(logits), UNNAMED, 0, quality, stability, 1)
 

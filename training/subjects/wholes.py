@@ -13,7 +13,7 @@ from segment.errors import InputError
 from segment.io.read import read_image
 from training.examples import as_photo
 from training.folders import image_files
-from training.subjects.things import UNNAMED, Thing, bounds, read_things
+from training.subjects.things import UNNAMED, Thing, bounds, framed_share, read_things
 
 Array = np.ndarray
 
@@ -51,18 +51,29 @@ class Photo:
     wholes: list[Whole]
 
 
+def _is_living(thing: Thing) -> bool:
+    return thing.kind == "person" or thing.kind in ANIMALS
+
+
 def _appeal(thing: Thing) -> float:
     if thing.kind in FITTINGS:
         return 0.03
     if thing.kind == UNNAMED:
         return 0.25
-    is_living = thing.kind == "person" or thing.kind in ANIMALS
-    return (1 if is_living else 0.15 if thing.kind in SEATS else 0.4) * thing.score
+    return (1 if _is_living(thing) else 0.15 if thing.kind in SEATS else 0.4) * thing.score
+
+
+def _is_backdrop(thing: Thing) -> bool:
+    """Whether SAM filled the box with the ground, or DETR took a texture for a thing."""
+    return framed_share(thing.mask) > (0.75 if _is_living(thing) and thing.score > 0.9 else 0.4)
 
 
 def _is_trusted(thing: Thing) -> bool:
+    if not _is_living(thing) and framed_share(thing.mask) > (0.15 if thing.score > 0.97 else 0):
+        return False
     if thing.kind == UNNAMED:
-        return bool(thing.quality > 0.9 and thing.stability > 0.92)
+        is_clear = thing.quality > 0.93 and thing.stability > 0.93
+        return bool(is_clear and not thing.mask[-1].any())
     if thing.kind in FITTINGS or thing.fit < 0.8 or thing.quality < 0.8:
         return False
     return bool(thing.stability > (0.68 if thing.score > 0.9 else 0.9))
@@ -82,6 +93,7 @@ def _belongs(part: Thing, whole: Thing, hull: Array) -> bool:
 
 def photo_of(pixels: Array, things: Sequence[Thing]) -> Photo:
     visible = [each for each in things if each.mask[::STRIDE, ::STRIDE].sum() > 8]
+    visible = [each for each in visible if not _is_backdrop(each)]
     groups: list[tuple[list[Thing], Array]] = []
     for thing in sorted(visible, key=lambda each: -np.count_nonzero(each.mask)):
         owner = next((parts for parts, hull in groups if _belongs(thing, parts[0], hull)), None)
@@ -101,11 +113,15 @@ def photo_of(pixels: Array, things: Sequence[Thing]) -> Photo:
     return Photo(PIL.Image.fromarray(pixels), PIL.Image.fromarray(numbers), wholes)
 
 
-def read_photos(folder: Path, things: Path) -> list[Photo]:
-    """The photos in a folder, with what `training.subjects.label` wrote of them."""
-    photos = []
-    for name, path in image_files(folder).items():
-        if not (labels := things / f"{name}.npz").exists():
-            raise InputError(f"{labels} is missing; run python -m training.subjects.label")
-        photos.append(photo_of(as_photo(read_image(path).read()), read_things(labels)))
-    return photos
+def paired_with_things(folder: Path, labels: Path | None) -> dict[Path, list[Path]]:
+    """Each photo in a folder, with the file that `training.subjects.label` wrote of it."""
+    labels = labels or folder / "labels"
+    found = {path: [labels / f"{name}.npz"] for name, path in image_files(folder).items()}
+    for (file,) in found.values():
+        if not file.exists():
+            raise InputError(f"{file} is missing; run python -m training.subjects.label")
+    return found
+
+
+def read_photo(path: Path, things: Path) -> Photo:
+    return photo_of(as_photo(read_image(path).read()), read_things(things))
