@@ -20,6 +20,7 @@ from segment.annotations import label_files
 from segment.image import windows
 from segment.store.class_list import read_classes
 from tests.pictures import same_regions
+from tests.quick import without_dinov2
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -79,7 +80,9 @@ def names_of(result):
 
 
 def coco(annotations, name="a.png", size=SIZE):
-    rows = [{"id": at, "image_id": 5, "category_id": 18} | each for at, each in enumerate(annotations)]
+    rows = [
+        {"id": at, "image_id": 5, "category_id": 18} | each for at, each in enumerate(annotations)
+    ]
     return {
         "images": [{"id": 5, "file_name": name, "height": size[0], "width": size[1]}],
         "categories": [{"id": 18, "name": "dog"}, {"id": 1, "name": "person"}],
@@ -193,7 +196,9 @@ def test_labelme_shapes_are_filled_as_labelme_fills_them(command):
         shape("rectangle", "_background_", [[10, 10], [12, 12]]),
         shape("linestrip", "wire", TRIANGLE),
     ]
-    write("a.json", {"shapes": shapes, "imagePath": "..\\gone\\a.png", "imageData": as_base64(PIXELS)})
+    write(
+        "a.json", {"shapes": shapes, "imagePath": "..\\gone\\a.png", "imageData": as_base64(PIXELS)}
+    )
     pen = PIL.ImageDraw.Draw(canvas := PIL.Image.new("L", SIZE[::-1]))
     pen.polygon(list(map(tuple, TRIANGLE)), 1, 1)
     pen.rectangle([40.2, 3.9, 50.5, 12.5], 1, 1)
@@ -213,7 +218,7 @@ def test_yolo_is_read_as_supervision_reads_it(command, named):
     picture("set/valid/images/a.png")
     shares = " ".join(map(str, (np.array(TRIANGLE) / SIZE[::-1]).ravel()))
     write("set/valid/labels/a.txt", f"1 {shares}\n")
-    write("set/data.yaml", "val: ../valid/images\nnames:\n  0: 'no'\n  1: cat\n")
+    write("set/data.yaml", "val: ../valid/images\nnames:\r  0: 'no'\n  1: cat\n")
     write("set/README.roboflow.txt", "Made in 2024")
     folders = "set/valid/images", "set/valid/labels", "set/data.yaml"
     (theirs,) = supervision.DetectionDataset.from_yolo(*folders, True).annotations.values()
@@ -247,6 +252,7 @@ def test_label_images_of_numbers_palettes_and_colours(command):
     palette.putpalette(colours.tobytes())
     forms = [
         (PIL.Image.fromarray(numbers), "2 sky\n5 tree\n"),
+        (palette, "My classes\n\nNotes;Name;ID\nnew, 2 of them;sky;2,0\n;tree;5\n"),
         (palette, "background\nroad\nsky\ncar\nbus\ntree\n"),
         (PIL.Image.fromarray(colours[numbers]), "id,name,r,g,b\n2,sky,70,130,180\n5,tree,0,200,0"),
     ]
@@ -273,6 +279,15 @@ def test_instances_keep_their_numbers_and_a_mask_can_be_parted(command):
     picture("a_label.png", dots > 0)
     assert imported(command, ".").n_segments == 1
     assert same_regions(imported(command, ".", "--task", "objects").labels, dots)
+
+
+def test_a_mask_for_each_object_and_pictures_that_are_no_labels(command):
+    picture("set/a/images/a.png")
+    assert "only pictures" in command("import", "set")[1][0]
+    labels = awkward_labels()
+    for label in np.unique(labels)[1:]:
+        picture(f"set/a/masks/{label}f0.png", labels == label)
+    assert same_regions(imported(command, "set", name="a/a").labels, labels)
 
 
 def test_a_batch_spares_an_import_and_an_import_spares_edits(command):
@@ -348,10 +363,13 @@ def test_one_bad_file_stops_no_other_and_two_formats_need_a_choice(command):
     assert imported(command, "set", "--format", "coco", name="b").n_segments == 0
 
 
-def test_what_is_imported_is_learned_from_and_stays(command, no_dinov2):
+def test_what_is_imported_is_learned_from_and_stays(command, monkeypatch):
+    without_dinov2(monkeypatch)
     halves = np.repeat(np.uint8([[[200, 40, 40], [40, 60, 200]]]), 28, axis=1).repeat(40, axis=0)
     picture("a.png", halves)
-    write("coco.json", coco([{"bbox": [2, 2, 20, 30]}, {"bbox": [34, 2, 20, 30], "category_id": 1}]))
+    write(
+        "coco.json", coco([{"bbox": [2, 2, 20, 30]}, {"bbox": [34, 2, 20, 30], "category_id": 1}])
+    )
     labels = imported(command, "coco.json").labels
     assert command("learn", "out", "--task", "classes", "-o", "model")[0] == 0
     assert np.array_equal(segment.load("out/a.json").labels, labels)

@@ -1,5 +1,6 @@
-"""The marks that teach classes: painting one, and rubbing it out again."""
+"""The marks that teach classes: painting one, rubbing it out again, and accepting them all."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,14 @@ from segment import editing
 from segment._runtime.arrays import Array
 from segment.errors import InputError
 from segment.image.runs import Runs
-from segment.selection import Classify, Edit, Repaint
+from segment.selection import Classify, Confirm, Edit, Repaint
 from segment.state import ResultState
 from segment.teaching.work import Work
+
+
+def is_confirmed(edits: Sequence[Edit]) -> bool:
+    """Whether a person has found all of a result right, and not just a box of it."""
+    return any(isinstance(edit, Confirm) and edit.box is None for edit in edits)
 
 
 def marked(result: ResultState, pixels: Array, name: str) -> ResultState:
@@ -29,7 +35,7 @@ def unmarked(result: ResultState, pixels: Array) -> ResultState:
     """
     work, selection = Work(result), result.selection
     touched = set(np.unique(result.labels.at(pixels)).tolist()) & set(work.named)
-    # An object that was added to a count stays, and only loses its class.
+    # Where a model classes counted objects, one that was added stays, and only loses its class.
     painted = set() if work.is_count and selection.prediction else work.made & set(work.named)
     rubbed = Runs.of_pixels(result.source.shape, pixels, np.ones(len(pixels), int))
     fixed, later = selection.edits[: selection.fixed], selection.edits[selection.fixed :]

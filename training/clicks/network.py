@@ -12,11 +12,12 @@ from torch.nn import functional
 from segment._runtime.blas import serial_blas
 from segment.cutout.clicks import CONSTRAINED, POOLS
 from segment.cutout.coarse_graph import COARSE_NODES
+from segment.learning.networks.layers import export
 from segment.models.runtime import Weights
 from training.clicks.targets import Array
 from training.clicks.user import Picture, attempts
 from training.device import DEVICE, half_precision
-from training.fitting import export, fit, progress
+from training.fitting import fit, progress
 
 MEASURES = 63  # the columns that `ClickModel.node_features` gives
 HIDDEN, WORDS = 80, 16

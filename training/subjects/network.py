@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.fitting import Block
+from segment.learning.networks.layers import Block
 
 FEATURES = 384  # in each of DINOv2's three layers
 WIDTH, WORDS, ROUNDS = 64, 32, 3

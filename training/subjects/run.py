@@ -11,11 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
+from segment.learning.networks.layers import export
 from segment.models.dino import DEVIATION, MEAN, PATCHES
 from segment.models.hub import DEFAULT_MODEL
 from segment.models.subject import COLOUR_FINENESS
 from training.device import CORES, DEVICE, half_precision
-from training.fitting import export, fit
+from training.fitting import fit
 from training.subjects.network import SubjectNetwork
 from training.subjects.scenes import Scenes
 

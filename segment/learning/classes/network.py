@@ -41,10 +41,10 @@ class Network:
 
 def weighted_sum(networks: Sequence[Network], weights: Sequence[float]) -> Network:
     """Return one wider network, whose logits are the weighted sum of the networks'."""
-    used = [(each, weight) for each, weight in zip(networks, weights, strict=True) if weight]
+    used = list(zip(networks, weights, strict=True))
     return Network(
-        np.hstack([each.hidden for each, _ in used]),
-        np.hstack([each.hidden_bias for each, _ in used]),
+        np.hstack([each.hidden for each in networks]),
+        np.hstack([each.hidden_bias for each in networks]),
         np.vstack([weight * each.output for each, weight in used]),
         np.sum([weight * each.output_bias for each, weight in used], axis=0),
     )
@@ -59,20 +59,20 @@ class Training:
     units, steps, batch : int
     decay : float
         The weight of the L2 penalty.
-    noise : array
+    noise : float or array
         The deviation of the Gaussian noise that is added to each feature.
-    exposure : array or None
-        How far the logarithm of each feature moves, for one deviation of an image's exposure.
+    variations : (ways, features) array or None
+        For each way in which images vary, how far one deviation moves each feature's logarithm.
     black : array or None
-        The features of a black image, about which exposure scales them.
+        The features of a black image, about which those scale them.
     """
 
     units: int
     steps: int
     batch: int
     decay: float
-    noise: Array
-    exposure: Array | None = None
+    noise: Array | float
+    variations: Array | None = None
     black: Array | None = None
 
 
@@ -94,9 +94,10 @@ def train(
     network.output_bias[np.bincount(targets, odds, classes) == 0] = NEVER
 
     gains = np.ones((NOISE_ROWS + batch, width), np.float32)
-    noise = rng.standard_normal(gains.shape, np.float32) * training.noise.astype(np.float32)
-    if training.exposure is not None:
-        gains[:] = np.exp(np.outer(rng.standard_normal(len(gains)), training.exposure))
+    noise = rng.standard_normal(gains.shape, np.float32) * np.float32(training.noise)
+    if training.variations is not None and training.black is not None:
+        deviations = rng.standard_normal((len(gains), len(training.variations)))
+        gains[:] = np.exp(deviations @ training.variations)
         noise += (1 - gains) * training.black
     batches = rng.choice(len(rows), (training.steps, batch), p=odds / odds.sum())
 

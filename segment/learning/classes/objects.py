@@ -37,7 +37,7 @@ def fit_objects(
         raise InputError("learning needs named objects of two classes, but the marks are on fewer")
     sizes = np.concatenate([np.bincount(objects.ravel())[1:] for objects, _ in counted])
     ring = max(LEAST_RING, RING_SHARE * float(np.median(sizes)) ** (1 / scaling.axes) / 2)
-    tables = []
+    tables: list[Array] = []
     for example, (objects, _) in zip(examples, counted, strict=True):
         progress("features", len(tables), len(examples))
         tables.append(_describe(example.image, objects, scaling, ring))
@@ -49,7 +49,7 @@ def fit_objects(
         float(np.interp(np.log(len(rows)), np.log([FEW, MANY]), ends))
         for ends in (NOISE, OVERALL_SHARE)
     )
-    training = Training(UNITS, STEPS, BATCH, DECAY, np.full(rows.shape[1], noise))
+    training = Training(UNITS, STEPS, BATCH, DECAY, noise)
     odds = np.bincount(targets)[targets] ** -0.5
 
     def fit(kept: Array) -> Network:
