@@ -13,6 +13,7 @@ from segment import cutting
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.arrays import Array
 from segment._runtime.executor import Executor
+from segment.cutout.files import names_a_picture
 from segment.cutout.hints import INSIDE, OUTSIDE, as_hints, marked_pixels
 from segment.cutout.layer import layer_of
 from segment.cutout_result import as_colour, cutout_of
@@ -22,7 +23,6 @@ from segment.image.runs import Runs
 from segment.image.source import Image, Source
 from segment.image.windows import Window, whole
 from segment.io.files import FilePath
-from segment.io.formats import SUFFIXES
 from segment.io.moments import frame_at
 from segment.io.read import read_image
 from segment.labels.base import LabelMap
@@ -98,11 +98,11 @@ class Footage:
         strokes = hints.strokes.array() if hints.strokes else None
         cut = cutout_of(state, hints.inside, hints.outside, hints.box, strokes)
         labels = np.where(cut.mask, INSIDE, OUTSIDE).astype(np.int32)
-        return labels if frame.mask is None else labels * frame.mask, getattr(cut, "confidence", 1)
+        return labels if frame.mask is None else labels * frame.mask, cut.confidence
 
     @cached_property
-    def unaided(self) -> tuple[int, Array]:
-        """The frame that best shows the main subject, and its labels."""
+    def unaided(self) -> tuple[int, tuple[Array, float]]:
+        """The frame that best shows the main subject, and its cut-out as `still` gives it."""
         frames = candidates(self.source.shape[0])
         cuts = {
             index: self.still(index, Hints())
@@ -113,7 +113,7 @@ class Footage:
         if not cuts:
             raise InputError("no subject stands out in this video; click on one")
         index = best_frame(self.graphs, cuts)
-        return index, cuts[index][0]
+        return index, cuts[index]
 
     def rgb(self, frame: Image) -> Array:
         """A frame in 8 bits, on the same scale as all the others."""
@@ -145,6 +145,11 @@ class VideoCutout:
     def key_frame(self) -> int:
         """The frame that the subject is followed from."""
         return self._footage.unaided[0] if self._chosen_on is None else self._chosen_on
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1, the confidence in the key frame's own cut-out."""
+        return self._key_cut[1]
 
     @cached_property
     def absent(self) -> list[int]:
@@ -239,19 +244,21 @@ class VideoCutout:
         path = Path(path)
         if is_video_name(path):
             return write_video(self, path, background, mask, crop, format)
-        if path.name.lower().endswith(SUFFIXES) and not path.is_dir():
+        if names_a_picture(path):
             raise InputError(f"cannot write {path.name}; name a .webm, .mov or .mp4, or a folder")
         names = names_for(source_of(self._footage.source), path, "")
         stems = (path / f"{name}.cutout" for name in names)
         return write_video(self, stems, background, mask, crop, format)
 
     @cached_property
+    def _key_cut(self) -> tuple[Array, float]:
+        if self.key_frame in self.hints:
+            return self._footage.still(self.key_frame, self.hints[self.key_frame])
+        return self._footage.unaided[1]
+
+    @cached_property
     def _labels(self) -> LabelMap:
-        footage, first = self._footage, self.key_frame
-        if first in self.hints:
-            labels = footage.still(first, self.hints[first])[0]
-        else:
-            labels = footage.unaided[1]
+        footage, first, labels = self._footage, self.key_frame, self._key_cut[0]
         if not (labels == INSIDE).any():
             raise InputError(f"the hints leave no subject in frame {first}; click on one")
         marks = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segment._runtime.executor import Executor
-from segment.batch.jobs import Job
+from segment.batch.jobs import Job, Outcome
 from segment.errors import InputError
 from segment.io.formats import VIDEO_SUFFIXES
 
@@ -45,9 +45,10 @@ class VideoOptions:
             raise InputError("this is one picture, so its hints take no @ and frame")
 
 
-def cut_out_video(options: VideoOptions, source: "Source", job: Job) -> tuple[str, Path]:
-    """Write a video's cut-out. Returns what to say of it, and its path."""
+def cut_out_video(options: VideoOptions, source: "Source", job: Job, notes: list[str]) -> Outcome:
+    """Write a video's cut-out. `notes` gathers the warnings meanwhile."""
     from segment.batch import work
+    from segment.cutout.confidence import DOUBTFUL
     from segment.recipes import as_recipe
     from segment.video_cutout import Footage, VideoCutout, hinted, write_video
 
@@ -56,18 +57,21 @@ def cut_out_video(options: VideoOptions, source: "Source", job: Job) -> tuple[st
             f"a video cannot be written as {options.file.name}; name a .webm, .mov or .mp4, "
             "or give --format png for all its frames, or --time for one"
         )
-    (target,) = job.targets.values()
+    ((name, target),) = job.targets.items()
     recipe = as_recipe(work.recipe_for(job.settings, [source.corner()]), source.corner())
     cut = VideoCutout(Footage(source, recipe, keeps_graphs=False, executor=options.executor))
     for hint in options.hints:
         for moment, value in _by_frame(hint, source, target.layers.get("scribbles")):
-            given = tuple(value if name == hint.name else None for name in HINTS)
+            given = tuple(value if each == hint.name else None for each in HINTS)
             cut = hinted(cut, moment, given, may_choose=True)
-    stems = (target.names.folder / f"{name}.cutout" for name in target.names)
+    stems = (target.names.folder / f"{each}.cutout" for each in target.names)
     saving = options.background, options.mask, options.crop, options.format
     path, *_ = write_video(cut, options.file or stems, *saving)
     shown = len(cut) - len(cut.absent)
-    return f"the subject of frame {cut.key_frame} is seen in {shown} of {len(cut)} frames", path
+    detail = f"the subject of frame {cut.key_frame} is seen in {shown} of {len(cut)} frames"
+    doubt = cut.confidence if cut.confidence < DOUBTFUL else None
+    about = f"the cut-out of frame {cut.key_frame}"
+    return Outcome(name, "done", detail, path, tuple(notes), doubt=doubt, doubt_about=about)
 
 
 def _by_frame(hint: Hint, source: "Source", paired: Path | None) -> Iterator[tuple[Any, Any]]:

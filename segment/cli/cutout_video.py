@@ -9,7 +9,8 @@ from segment._runtime.executor import Executor
 from segment.batch.video_cutouts import Hint, VideoOptions
 from segment.cli.options import add_settings
 from segment.cli.terminal import Parser, progress
-from segment.io.formats import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from segment.cutout.files import names_a_picture
+from segment.io.formats import VIDEO_SUFFIXES
 from segment.io.moments import FORMS, MOMENT
 
 VIDEOS = ("webm", "mov", "mp4")
@@ -60,14 +61,12 @@ def video_options(options: argparse.Namespace, command: Parser, inputs: int) -> 
     suffix = "" if options.output.is_dir() else options.output.suffix.lower()
     if suffix in VIDEO_SUFFIXES and suffix[1:] not in VIDEOS:
         command.error(f"cannot write {suffix}; give -o a .webm, .mov or .mp4 file, or a folder")
-    if suffix in VIDEO_SUFFIXES and inputs > 1:
-        command.error("-o names one file, but there are several inputs")
     return VideoOptions(
         options.hints,
         options.background,
         options.save_mask,
-        getattr(options, "crop", False),
+        options.crop,
         options.format,
-        options.output.absolute() if suffix in VIDEO_SUFFIXES + PICTURE_SUFFIXES else None,
+        options.output.absolute() if names_a_picture(options.output) else None,
         Executor(partial(progress, unit="frame")) if inputs == 1 else None,
     )
