@@ -92,9 +92,9 @@ def _moved(other: Matte | None, matte: Matte, window: Window) -> tuple[Array, Ar
 
 
 def _flows(other: Matte, matte: Matte, window: Window) -> list[Array]:
-    """The (2, rows, columns) steps to another frame: by the subject's flow, and by its median.
+    """The (2, rows, columns) steps to another frame: by the flow, the subject's, and its median.
 
-    The flow near the outline is mixed with the background's, so it is filled in from the core.
+    Near the outline the flow mixes two motions, so the subject's is filled in from its core.
     """
     old, new = (
         CoarseFrame.of(Image(each.rgb[window], True, (1.0, 1.0), value_range=(0, 255)))
@@ -103,10 +103,11 @@ def _flows(other: Matte, matte: Matte, window: Window) -> list[Array]:
     flow, shape = np.moveaxis(Motion.between(old, new).flow, 0, -1), matte.alpha[window].shape
     core = ndimage.minimum_filter(matte.alpha[window][new.under], 2 * CORE + 1) > 0.5
     zooms = np.divide(shape, core.shape)
-    flow = zoomed((filled(flow, core) if core.any() else flow) * zooms, zooms.tolist(), shape)
+    flows = [flow, filled(flow, core)] if core.any() else [flow]
+    flows = [zoomed(each * zooms, zooms.tolist(), shape) for each in flows]
     alpha = matte.alpha[window]
-    rigid = np.median(flow[alpha > alpha.max() / 2], axis=0)
-    return [np.moveaxis(flow, -1, 0), rigid[:, None, None]]
+    rigid = np.median(flows[-1][alpha > alpha.max() / 2], axis=0)
+    return [*(np.moveaxis(each, -1, 0) for each in flows), rigid[:, None, None]]
 
 
 def _sampled(plane: Array, places: Array) -> Array:
