@@ -175,9 +175,9 @@ class VideoCutout:
     def frames(self) -> Iterator[Array]:
         """Matte the frames one by one, so that a long video needs no more memory.
 
-        Yields
-        ------
-        (rows, columns, 4) uint8 array
+        Returns
+        -------
+        iterator of (rows, columns, 4) uint8 arrays
             RGBA, not premultiplied, and blank where hidden.
         """
         for matte in steadied(map(self._matte, range(len(self)))):
