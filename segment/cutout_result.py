@@ -183,7 +183,7 @@ def subject_labels(state: ResultState, hints: Hints) -> NodeLabels:
 
 
 def cutout_confidence(state: ResultState) -> float | None:
-    """The confidence of the cut-out of a result, if it is of one picture and its cues are `Deep`."""
+    """The confidence of a result's cut-out, if it is of one picture and its cues are `Deep`."""
     cues = state.recipe.superpixels.cues if state.recipe.nests else None
     if not isinstance(cues, Deep) or state.source.kind != "whole" or not state.solves.own:
         return None
@@ -206,7 +206,7 @@ def check_writable(path: Path) -> None:
 def write_cutout(
     cut: Cutout, paths: Path | Iterable[Path], background: Any, mask: bool, crop: bool = False
 ) -> list[Path]:
-    """Write a cut-out as a file that the user chose, or as the first PNG of several that is free."""
+    """Write a cut-out as the file that the user chose, or the first PNG of several that is free."""
     if isinstance(paths, Path):
         check_writable(paths)
         if background is None and LOSSY.get(paths.suffix.lower()) == JPEG:

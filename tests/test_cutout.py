@@ -253,3 +253,58 @@ def test_print_in_the_backgrounds_colour_is_no_hole():
     mask[70:251, 100:381] = True
     alpha = layer.layer_of(np.asarray(card), mask, np.empty(0, int))[0]
     assert alpha[75:246, 105:376].min() == 1
+
+
+@pytest.mark.parametrize("background", [(15, 15, 15), (235, 235, 235)])
+def test_spots_in_the_backgrounds_colour_deep_in_fur_are_no_holes(background):
+    y, x = np.indices((300, 400)) - np.array([150, 200])[:, None, None]
+    radius = np.hypot(y, x)
+    fur = np.clip((110 + 9 * np.sin(50 * np.arctan2(y, x)) - radius) / 3, 0, 1)
+    spots = np.min([np.hypot(y - 75 * np.sin(turn), x - 75 * np.cos(turn)) for turn in range(6)], 0)
+    seen = (fur * (spots - 7).clip(0, 1))[..., None]
+    pixels = np.uint8(seen * [190, 110, 50] + (1 - seen) * background)
+    alpha = layer.layer_of(pixels, radius < 110, np.empty(0, int))[0]
+    assert alpha[radius < 90].min() == 1 and alpha[(fur == 0) & (radius < 110)].mean() < 0.3
+
+
+def test_a_click_on_the_outline_mends_only_that_place(pair):
+    for hints in ({"inside": [(80, 18)]}, {"outside": [(80, 20)]}):
+        assert iou(pair.cutout(**hints).mask, TWO > 0) > 0.9, hints
+
+
+def test_a_webp_or_a_jpeg_is_written_as_named_and_replaces_only_its_like(command, picture_file):
+    def cut(name):
+        return command("cutout", "a.png", "--recipe", "photo", "-o", name)
+
+    profile = imagecodecs.cms_profile("adobergb")
+    picture_file("a.png", RED_ON_BLUE, icc_profile=profile)
+    for name, kind in (("x.webp", "WEBP"), ("x.JPG", "JPEG")):
+        assert cut(name)[0] == cut(name)[0] == 0
+        with PIL.Image.open(name) as written:
+            assert (written.format, written.info["icc_profile"]) == (kind, profile)
+            pixels = np.asarray(written)
+            written.rotate(3).save(name, xmp=written.info["xmp"])
+        assert pixels[DISC, :3].mean(0) == pytest.approx(RED_ON_BLUE[DISC].mean(0), abs=5)
+        assert iou(pixels[..., 3] > 127 if kind == "WEBP" else pixels[..., 1] < 150, DISC) > 0.95
+        assert "has been changed" in cut(name)[1][0]
+    picture_file("mine.jpg")
+    assert "is not ours" in cut("mine.jpg")[1][0]
+    assert ".png, .webp or .jpg" in cut("x.tif")[1][0] and not os.path.lexists("x.tif")
+
+
+def test_crop_leaves_out_only_what_is_clear(command, picture_file):
+    picture_file("a.png", RED_ON_BLUE)
+    assert command("cutout", "a.png", "--recipe", "photo", "-o", "whole.png")[0] == 0
+    assert command("cutout", "a.png", "--recipe", "photo", "--crop", "--save-mask")[0] == 0
+    whole, cropped = PIL.Image.open("whole.png"), PIL.Image.open("segmented/a.cutout.png")
+    assert cropped.width < whole.width and np.array_equal(cropped, whole.crop(whole.getbbox()))
+    assert PIL.Image.open("segmented/a.cutout.mask.png").size == cropped.size
+
+
+def test_a_batch_names_its_doubtful_cut_outs(command, picture_file, rng):
+    clouds = ndimage.gaussian_filter(rng.normal(128, 200, (96, 128, 3)), (9, 9, 0))
+    picture_file("in/clear.png", RED_ON_BLUE)
+    picture_file("in/clouds.png", np.uint8(clouds))
+    status, errors, _ = command("cutout", "in", "--recipe", "photo")
+    named = [line for line in errors if "the cut-out is doubtful" in line]
+    assert status == 0 and len(named) == 1 and "clouds.png" in named[0]

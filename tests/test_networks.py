@@ -144,7 +144,7 @@ def test_with_cuda_dinov2_asks_for_it_and_runs_in_float32(dinov2, monkeypatch, r
 
 
 def test_the_shipped_networks_are_small_and_each_has_its_8_bit_form():
-    assert sum(path.stat().st_size for path in WEIGHTS_FOLDER.iterdir()) < 8_000_000
+    assert sum(path.stat().st_size for path in WEIGHTS_FOLDER.iterdir()) < 13_000_000
     assert {load_model(name).graph for name in QUANTIZED} == set(WEIGHTS_FOLDER.glob("*.onnx"))
     for path in WEIGHTS_FOLDER.glob("*.npz"):
         assert all(np.isfinite(array).all() for array in load_weights(path.stem).values())

@@ -4,9 +4,11 @@ import os
 
 import torch
 
+from segment.learning.networks.optimiser import low_precision
+
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 CORES = os.cpu_count() or 1
 
 
 def half_precision() -> torch.autocast:
-    return torch.autocast(DEVICE, torch.bfloat16)
+    return low_precision(torch.device(DEVICE))

@@ -98,7 +98,7 @@ def _plausible(alpha: Array, depth: Array, is_like_back: Array, scale: float) ->
 
     They are more likely an eye or print in the background's colour, and the background's grain.
     A deep gap stays only if it is clear, has that colour, and opens onto the background or lies
-    in a tangle.
+    in a tangle just within the outline.
     """
     mask, is_shallow = depth > 0, depth < SHALLOW * scale
     is_plain_gap = (alpha < PLAIN_GAP) & is_like_back
@@ -114,7 +114,9 @@ def _plausible(alpha: Array, depth: Array, is_like_back: Array, scale: float) ->
     )
     redrawn = ndimage.uniform_filter(np.abs(change) * belief, round(SURROUND * scale))
     ragged = redrawn / np.where(mask, np.float32(TANGLED), np.float32(RAGGED))
-    may_fray = ~mask | ndimage.maximum_filter((alpha < 0.5) & is_like_back, reach)
+    may_fray = ~mask | ndimage.maximum_filter(
+        (alpha < 0.5) & is_like_back & (depth < 2 * SHALLOW * scale), reach
+    )
     return mask + change * np.maximum(belief, may_fray * (ragged - 1).clip(0, 1))
 
 

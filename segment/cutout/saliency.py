@@ -42,7 +42,7 @@ PLAIN, RICH = Tuning(7, 1, 0.06, 2.5), Tuning(9, 0.3, 0.03, 7)
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
-    """Scores of each node from about −1, background, to 1, given `boxed`, its share within a box."""
+    """Scores of each node from about −1, background, to 1, given its share `boxed` in a box."""
 
     graph: CoarseGraph
     boxed: Array

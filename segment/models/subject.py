@@ -1,4 +1,4 @@
-"""A network on DINOv2's features that tells a photo's whole subject. `training/subjects` fits it."""
+"""A network on DINOv2's features that finds a whole subject. `training/subjects` fits it."""
 
 import PIL.Image
 

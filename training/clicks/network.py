@@ -53,7 +53,7 @@ def _padded(values: Array, *axes: int) -> Array:
 
 
 def _session(job: tuple[Picture, Weights, list[int]]) -> list[Array]:
-    """A user's work on one picture: its pools and masses, then each attempt's features and target."""
+    """A user's work on one picture: its pools and masses, and each attempt's input and target."""
     picture, weights, seed = job
     rng = np.random.default_rng(seed)
     features, shares = [], []
@@ -85,7 +85,7 @@ def _fit(network: ClickNetwork, sessions: list[list[Array]], steps: int, name: s
         rows = torch.randint(len(features), (BATCH,), device=DEVICE)
         mass, share = weights[owner[rows]].float(), shares[rows].float()
         with half_precision():
-            odds = network(features[rows].bfloat16(), means[owner[rows]].bfloat16(), mass).float()
+            odds = network(features[rows].float(), means[owner[rows]].float(), mass).float()
         chance = odds.sigmoid()
         shared, size = (mass * share * chance).sum(1), (mass * share).sum(1) + 1e-4
         overlap = shared / (size + (mass * chance).sum(1) - shared)
@@ -107,5 +107,5 @@ def fit_clicks(
         jobs = [(picture, weights, [seed, stage, index]) for index, picture in enumerate(used)]
         sessions += progress(pool.map(_session, jobs), "clicking")
         _fit(network, sessions, round(share * steps), name)
-        weights = {f"{name}.{key}": value.copy() for key, value in export(network.cpu()).items()}
+        weights = {f"{name}.{key}": value.copy() for key, value in export(network).items()}
     return weights

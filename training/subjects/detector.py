@@ -14,7 +14,7 @@ from training.sam import normalised
 MODEL = "facebook/detr-resnet-50"
 PIXELS = 512 * 512
 LEAST_SCORE = 0.3
-# The published weights name the ResNet's layers as timm does. Under these names, timm is not needed.
+# The published weights name the ResNet's layers as timm does. Renamed, they do not need it.
 _PARTS = {"conv": "convolution", "bn": "normalization"}
 _RENAMED = {
     rf"(?:model|conv_encoder\.model)\.{theirs}\.": f"model.{ours}."

@@ -104,4 +104,4 @@ def train_subjects(scenes: Scenes, effort: float, seed: int) -> dict[str, np.nda
         return loss_of(fine, alpha, known) + loss_of(coarse, alpha, known) / 2
 
     fit(network, loss, steps, "subjects", rate=0.012, decay=0.1)
-    return export(network.cpu())
+    return export(network)

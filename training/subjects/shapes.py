@@ -103,7 +103,7 @@ KINDS: list[Callable[[Rng], Shape]] = [
 
 
 def drawn_parts(rng: Rng, size: tuple[int, int]) -> list[PIL.Image.Image]:
-    """The alpha of each part of a random shape, from back to front, in a (width, height) picture."""
+    """The alpha of each part of a random shape, from back to front. `size` is width first."""
     radius = min(size) * rng.uniform(0.2, 0.5) * FINENESS
     room = np.array(size) * FINENESS / 2
     centre = complex(*(room + (room - radius) * rng.uniform(-0.7, 0.7, 2)))
