@@ -47,5 +47,7 @@ from .result import Segmentation as Segmentation
 from .spectral.eigengap import eigengap as eigengap
 from .spectral.embed import embed as embed
 from .spectral.spectrum import Spectrum as Spectrum
+from .video_cutout import VideoCutout as VideoCutout
+from .video_cutout import cutout_video as cutout_video
 
 __version__: str

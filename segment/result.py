@@ -12,7 +12,7 @@ import numpy as np
 from segment import cutting, editing
 from segment._runtime.array_cache import ArrayCache
 from segment._runtime.arrays import Array
-from segment.cutout_result import Cutout, cutout_of
+from segment.cutout_result import Cutout, cutout_confidence, cutout_of
 from segment.errors import needs
 from segment.graph.graph import Graph
 from segment.image.source import MAX_PIXELS, Image
@@ -23,6 +23,7 @@ from segment.labels.base import LabelMap
 from segment.labels.nuclei import NuclearLabels
 from segment.recipes import Recipe
 from segment.render.preview import overlay_of
+from segment.scale.absence import absences
 from segment.spectral.spectrum import Spectrum
 from segment.state import ResultState
 from segment.store import describe, save
@@ -76,9 +77,15 @@ class Segmentation:
     def confidence(self) -> float | None:
         """From 0 to 1, how far a count or a model's classes can be trusted, before any edit.
 
-        It is None for plain regions.
+        For `deep`'s regions it is that of their `cutout`. It is None for other plain regions.
         """
-        return self._state.confidence
+        own = self._state.confidence
+        return cutout_confidence(self._state) if own is None else own
+
+    @cached_property
+    def absent(self) -> dict[int, list[int]]:
+        """For each label that some frames of a time-lapse lack, those frames."""
+        return absences(self._state.labels) if self._state.source.is_timed else {}
 
     @property
     def counted_in(self) -> tuple[int, ...]:

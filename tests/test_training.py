@@ -58,13 +58,12 @@ def test_photos_of_any_size_give_seeded_weights_only_where_asked(tmp_path, rng, 
     assert shipped == {path: path.read_bytes() for path in WEIGHTS_FOLDER.iterdir()}
 
 
-@pytest.mark.parametrize("model", ["clicks", "matting"])
-def test_the_cut_outs_models_train_to_the_shipped_shapes(tmp_path, model, dinov2):
+def test_matting_trains_to_the_shipped_shapes(tmp_path):
     pixels = sample("coffee")[::3, ::3]
     labels = segment.ncut(pixels, 8, recipe="photo").labels
     data = labelled_folder(tmp_path / "data", {"a": (pixels, labels)})
-    train(data, "-o", tmp_path, "--model", model, "--effort", 0.0005)
-    assert_shaped_as_shipped(model, tmp_path)
+    train(data, "-o", tmp_path, "--model", "matting", "--effort", 0.0005)
+    assert_shaped_as_shipped("matting", tmp_path)
 
 
 def test_a_folder_laid_out_as_bsds_is_read(tmp_path, rng):

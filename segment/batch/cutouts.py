@@ -1,11 +1,12 @@
 """One job of `segment cutout`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from segment.batch.jobs import Job, Outcome
 from segment.batch.run import failure, prepare
+from segment.batch.video_cutouts import VideoOptions, cut_out_video
 from segment.errors import gathered_notes
 
 
@@ -20,6 +21,7 @@ class CutoutOptions:
     mask: bool
     crop: bool
     file: Path | None = None
+    video: VideoOptions = field(default_factory=VideoOptions)
 
 
 def cut_out(options: CutoutOptions, job: Job) -> list[Outcome]:
@@ -34,7 +36,10 @@ def cut_out(options: CutoutOptions, job: Job) -> list[Outcome]:
     names = (target.names.folder / f"{name}.cutout.png" for name in target.names)
     try:
         with gathered_notes() as notes:
-            image = work.read(source, job).read()
+            if (opened := work.read(source, job)).is_timed:
+                return [cut_out_video(options.video, opened, job, notes)]
+            options.video.refuse_for_still()
+            image = opened.read()
             if options.file:
                 check_writable(options.file)
             state = cutting.cut(image, Count(), work.recipe_for(job.settings, [image]))

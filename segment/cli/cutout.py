@@ -12,6 +12,7 @@ from segment.batch.plan import plan
 from segment.batch.settings import COUNT, checked, list_of
 from segment.choices import recipes_with
 from segment.cli.cut import outcomes_of, report
+from segment.cli.cutout_video import HintAction, add_video_options, video_options
 from segment.cli.options import add_output, add_settings, settings_of
 from segment.cli.terminal import Parser
 from segment.cutout.files import names_a_picture
@@ -43,15 +44,16 @@ def _parser() -> Parser:
     for side, words in (("inside", "on"), ("outside", "off")):
         add(
             f"--{side}",
-            action="append",
+            action=HintAction,
             default=[],
             help=f"a point {words} the subject; may be repeated",
             **_numbers("X,Y"),
         )
-    add("--box", help="around the subject", **_numbers("X0,Y0,X1,Y1"))
+    add("--box", action=HintAction, help="around the subject", **_numbers("X0,Y0,X1,Y1"))
     add(
         "--strokes",
         "--scribbles",
+        action=HintAction,
         dest="scribbles",
         type=lambda text: Path(text).absolute(),
         metavar="PATH",
@@ -68,6 +70,7 @@ def _parser() -> Parser:
     add("--recipe", choices=recipes_with("superpixels"), default="deep", help="default: deep")
     add("-j", "--jobs", type=COUNT, default=1, metavar="N", help="worker processes (default: 1)")
     add_settings(command, ("model", "superpixels", "series", "time"))
+    add_video_options(command)
     return command
 
 
@@ -90,5 +93,6 @@ def main(arguments: Sequence[str]) -> int:
         if len(jobs) + len(failures) > 1:
             command.error("-o names one file, but there are several images")
         hints = replace(hints, file=options.output.absolute())
+    hints = replace(hints, video=video_options(options, command, len(jobs) + len(failures)))
     outcomes = outcomes_of(jobs, options.jobs, None, partial(cut_out, hints))
     return report(jobs, failures, outcomes, options.output, "cutting out", left)

@@ -1,6 +1,6 @@
 """Graphs over images, whose nodes also have descriptors, positions and spatial neighbours."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -45,9 +45,13 @@ class PixelGraph(ImageGraph):
 
 @dataclass(frozen=True, eq=False)
 class SuperpixelGraph(ImageGraph):
-    """An image graph with a node for each region of `rag`."""
+    """An image graph with a node for each region of `rag`.
+
+    `subject` is each node's chance of being part of the photo's subject, if the cues tell that.
+    """
 
     rag: RAG
+    subject: Array | None = field(default=None, kw_only=True)
 
     def fragments(self, labels: Array) -> tuple[Array, Array]:
         pairs = self.rag.pairs

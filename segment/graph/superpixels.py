@@ -98,7 +98,8 @@ class Superpixels(GraphBuilder):
         nearness = np.exp(-np.minimum(np.square(apart / self.sigma_position), 10))
         links = rag.length * affinity * nearness
         weights = symmetric(rag.pairs, links, len(rag), loops=rag.area)
-        return SuperpixelGraph(Graph(weights, nodes, sizes), self.cues.appearance(rag), rag)
+        graph, subject = Graph(weights, nodes, sizes), rag.node_features.get("subject")
+        return SuperpixelGraph(graph, self.cues.appearance(rag), rag, subject=subject)
 
 
 def describe(

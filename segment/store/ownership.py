@@ -16,6 +16,7 @@ from segment.errors import warn
 from segment.export import EXPORTS
 from segment.io.files import file_digest, has_signature
 from segment.store import record as records
+from segment.store.listed_files import is_listed
 from segment.store.migrate import may_be_misread, upgrade_record
 from segment.store.transaction import ResultPaths
 
@@ -26,6 +27,8 @@ OUTPUT_ENDINGS = tuple(
 
 def is_output(path: Path) -> bool:
     """Whether a picture is named as our results are, and has our signature."""
+    if is_listed(path):
+        return True
     is_numbered = path.parent.suffix[1:] in records.FOLDER_PARTS and records.FOLDER_FILE.fullmatch(
         path.name
     )

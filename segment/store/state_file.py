@@ -116,7 +116,8 @@ def unpack_solved(state: dict[str, Any], recipe: Recipe, seed: int) -> tuple[Sol
     spectrum = Spectrum(
         plain["values"], parts, recipe.laplacian, graph, from_plain(plain["report"])
     )
-    image_graph = SuperpixelGraph(graph, plain["looks"], RAG(*plain["regions"]))
+    rag = RAG(*plain["regions"])
+    image_graph = SuperpixelGraph(graph, plain["looks"], rag, subject=plain.get("subject"))
     nested = NestedPartition(image_graph, Hierarchy(*plain["hierarchy"]), plain["level"])
     solved = Solved(recipe, seed, Plan(plain["fineness"], 0), spectrum, nested)
     return solved, NodeLabels(graph, *plain["labelling"])
@@ -138,6 +139,7 @@ def _pack_solved(solved: Solved, labels: NodeLabels) -> Arrays:
         "hierarchy": [nested.hierarchy.parents, nested.hierarchy.altitudes],
         "level": nested.level,
         "labelling": [labels.of_nodes, labels.pixels, labels.of_pixels],
+        "subject": nested.image_graph.subject,
     }
     return pack("solved", plain) | _pack_map("nodes", Runs.of(graph.nodes))
 
