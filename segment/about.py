@@ -1,4 +1,4 @@
 """The product's name and version."""
 
 DISTRIBUTION = "ncut-segment"
-VERSION = "0.2.0"
+VERSION = "0.3.0"
