@@ -20,7 +20,6 @@ SOFT = 4.0  # the width of a gap's part-transparent rim
 PLAIN_GAP, LIKE_BACK = 0.15, 0.3  # a deeper gap's most alpha, and most distance in `FROM_BACK`
 HELD = 4.0  # the radius that follows a click
 SURROUND, RAGGED = 50.0, 0.03  # a window, and the share of it that a ragged edge redraws
-TANGLED = 0.025  # the share from which enclosed gaps are believed too, as in foliage
 DARK = 0.25  # under this, an eye or a shadow cannot be told from a dark background
 HAZE = 0.12
 CLEAR = 0.03  # alpha this near to 0 or 1 is taken as that
@@ -97,8 +96,7 @@ def _plausible(alpha: Array, depth: Array, is_like_back: Array, scale: float) ->
     """Remove holes deep inside the mask, and faint haze except near a ragged edge such as fur.
 
     They are more likely an eye or print in the background's colour, and the background's grain.
-    A deep gap stays only if it is clear, has that colour, and opens onto the background or lies
-    in a tangle just within the outline.
+    A deep gap stays only if it is clear, has that colour, and opens onto the background.
     """
     mask, is_shallow = depth > 0, depth < SHALLOW * scale
     is_plain_gap = (alpha < PLAIN_GAP) & is_like_back
@@ -113,11 +111,8 @@ def _plausible(alpha: Array, depth: Array, is_like_back: Array, scale: float) ->
         ndimage.maximum_filter(is_open[pieces], reach),
     )
     redrawn = ndimage.uniform_filter(np.abs(change) * belief, round(SURROUND * scale))
-    ragged = redrawn / np.where(mask, np.float32(TANGLED), np.float32(RAGGED))
-    may_fray = ~mask | ndimage.maximum_filter(
-        (alpha < 0.5) & is_like_back & (depth < 2 * SHALLOW * scale), reach
-    )
-    return mask + change * np.maximum(belief, may_fray * (ragged - 1).clip(0, 1))
+    may_fray = ~mask | ndimage.maximum_filter((alpha < 0.5) & is_like_back & is_shallow, reach)
+    return mask + change * np.maximum(belief, may_fray * (redrawn / RAGGED - 1).clip(0, 1))
 
 
 def _cleared(alpha: Array) -> Array:

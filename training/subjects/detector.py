@@ -48,7 +48,9 @@ class Detection:
 @cache
 def _model() -> Any:
     from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+    from transformers.utils import logging
 
+    logging.set_verbosity_error()
     config = DetrConfig.from_pretrained(MODEL)
     config.backbone_config = ResNetConfig(out_features=["stage4"])
     model, report = DetrForObjectDetection.from_pretrained(
