@@ -1,24 +1,21 @@
-"""python -m training FOLDER... -o OUTPUT [--model photo|deep|subjects|clicks|matting|objects]"""
+"""python -m training FOLDER... -o OUTPUT [--model photo|deep|subjects|clicks|matting]
+
+The objects networks have their own command, `python -m training.objects`.
+"""
 
 import argparse
 import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-import numpy as np
-from scipy import ndimage
-
-from segment._runtime.arrays import size_text
 from segment.errors import InputError
-from segment.io.read import read_image
 from segment.learning.networks.quantize import quantize
-from segment.models.stored import load_weights, save_weights
+from segment.models.stored import save_weights
 from training.clicks.run import train_clicks
 from training.contours import contour_examples
-from training.examples import as_photo, example_of
-from training.folders import image_files, paired, read_pair
+from training.examples import example_of
+from training.folders import paired, read_pair
 from training.matting.network import matting_examples, train_matting
-from training.objects.run import object_examples, train_objects
 from training.photos import STEPS, report, train_deep, train_photo
 from training.subjects.run import train_subjects
 from training.subjects.scenes import Scenes
@@ -42,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         help="holds images/ and labels/, or the images themselves",
     )
     add("-o", "--output", type=Path, required=True, help="the folder for the weights")
-    add("--model", choices=("photo", "deep", *FROM_THINGS, "matting", "objects"), default="photo")
+    add("--model", choices=("photo", "deep", *FROM_THINGS, "matting"), default="photo")
     add(
         "--labels",
         type=Path,
@@ -63,18 +60,6 @@ def _parser() -> argparse.ArgumentParser:
         help="hold out this quarter of the photos, and print its scores by level",
     )
     add(
-        "--from-scratch",
-        action="store_true",
-        help="for objects: do not start from the shipped weights",
-    )
-    add(
-        "--resume",
-        type=Path,
-        metavar="FOLDER",
-        help="for objects: go on from these weights at length, as for new kinds of object",
-    )
-    add("--photos", type=Path, help="for objects: photos that are no fields, and lend textures")
-    add(
         "--quantize-only",
         action="store_true",
         help="keep the weights that are in -o, and only write their faster 8-bit form",
@@ -82,32 +67,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0)
     add("--effort", type=float, default=1, help="scales the number of steps")
     return parser
-
-
-def _objects(sets: list[Pairs], options: argparse.Namespace) -> None:
-    def arrays(path: Path, label_files: list[Path]) -> tuple[np.ndarray, np.ndarray]:
-        image, (labels, *_) = read_pair(path, label_files)
-        if labels.shape != image.shape:
-            raise InputError(
-                f"{path} is {size_text(image.shape)}, but its labels are {size_text(labels.shape)}"
-            )
-        is_mask = labels.max() == 1  # whose separate components are the objects
-        return np.nan_to_num(image.pixels), ndimage.label(labels)[0] if is_mask else labels
-
-    photos = (
-        [as_photo(read_image(path).read()) for path in image_files(options.photos).values()]
-        if options.photos
-        else []
-    )
-    start = None if options.from_scratch else load_weights("objects", options.resume)
-    pairs = [[arrays(*pair) for pair in each.items()] for each in sets]
-    if not options.quantize_only:
-        resume = options.resume is not None
-        weights = train_objects(pairs, photos, options.effort, options.seed, start, resume)
-        save_weights(options.output / "objects.npz", weights)
-    examples = list(object_examples([pair for each in pairs for pair in each], options.seed))
-    for network in ("object_maps", "object_scale"):
-        quantize(network, options.output, examples)
 
 
 def _photos(sets: list[Pairs], options: argparse.Namespace) -> None:
@@ -141,14 +100,10 @@ def _things(sets: list[Pairs], options: argparse.Namespace) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser, started = _parser(), time.monotonic()
     options = parser.parse_args(arguments)
-    if options.model != "objects" and (options.from_scratch or options.photos or options.resume):
-        parser.error("--from-scratch, --resume and --photos are for --model objects")
-    if options.from_scratch and options.resume:
-        parser.error("give either --from-scratch or --resume")
     if options.model not in ("photo", "deep") and options.fold is not None:
         parser.error("--fold is for photo and deep; use --hold-out")
     if options.model in ("deep", *FROM_THINGS) and options.quantize_only:
-        parser.error("--quantize-only is for photo, matting and objects")
+        parser.error("--quantize-only is for photo and matting")
     if options.model == "deep" and not (options.output / "contour.npz").exists():
         parser.error(f"train --model photo into {options.output} first")
 
@@ -162,8 +117,7 @@ def main(arguments: list[str] | None = None) -> None:
         if not all(sets):
             raise InputError("--hold-out leaves a folder with no images")
         options.output.mkdir(parents=True, exist_ok=True)
-        train = {"objects": _objects, **dict.fromkeys(FROM_THINGS, _things)}
-        train.get(options.model, _photos)(sets, options)
+        (_things if options.model in FROM_THINGS else _photos)(sets, options)
     except InputError as error:
         parser.exit(1, f"{error}\n")
     minutes = (time.monotonic() - started) / 60

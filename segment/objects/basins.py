@@ -33,7 +33,6 @@ CEILING = 0.27 / LOOP
 NEGLIGIBLE = 0.03  # a link that would raise no eigenvalue by this share of the ceiling
 MOST_LINKED = 200  # nodes in one component; in packed grains, weaker links go until that holds
 SPECK = 0.05  # of the usual object's area
-DOUBT = {2: 0, 3: 0.05}  # taken off the chances, as in sections debris looks more like an object
 LEAST_CERTAINTY = 0.6  # a component's mean chance of foreground
 
 
@@ -151,7 +150,7 @@ def measure_basins(
     return Basins(
         np.bincount(own, minlength=count) / usual_area,
         np.bincount(own, height.take(inside) ** 2 / widths, count),
-        np.bincount(own, chances - DOUBT[axes], count) / usual_area,
+        np.bincount(own, chances, count) / usual_area,
         count_labels(nodes, count),
         *summed_pairs(sides, links),
         summed_pairs(sides, is_level)[1],

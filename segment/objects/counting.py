@@ -11,7 +11,7 @@ from segment.partition.flat import FlatPartition
 from segment.partition.stages import PartitionStage
 from segment.spectral.spectrum import Spectrum
 
-LEAST_CERTAINTY = 0.7  # an object's mean chance of foreground
+LEAST_CERTAINTY = 0.75  # an object's mean chance of foreground
 
 
 def is_object(area: Array, certainty: Array) -> Array:

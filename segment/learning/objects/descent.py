@@ -23,7 +23,7 @@ BATCH, SIDE = 8, 96
 RATE = 0.003
 ZOOM, GAIN, TINT, GAMMA = 0.18, 0.2, 0.12, 0.2  # the spreads of the logs of these random factors
 OFFSET = 0.08  # the spread of a random shift of the values, as where more of a field is covered
-LENIENCE = 0.5  # in log odds, as objects in new images look less certain than the learned ones
+LENIENCE = 0.75  # in log odds, as objects in new images look less certain than the learned ones
 ON_OBJECTS = 0.6  # the share of crops that are about an object, and not just anywhere
 THAWING_BATCHES, CALIBRATION_BATCHES = 4, 6
 
