@@ -15,7 +15,7 @@ from segment.image.source import Image, Source
 from segment.image.windows import Window, between, corners, shape_of, tiling, widened, within
 from segment.learning.classes.filters import FilterBank
 from segment.learning.classes.grids import Grid
-from segment.learning.classes.patches import describe, patches_under
+from segment.learning.classes.patches import FOR_TEXTURES, FOR_THINGS, describe, patches_under
 from segment.learning.classes.scaling import Scaling
 
 BLOCK_PIXELS = 2**20
@@ -91,19 +91,24 @@ class Block:
 
 @dataclass(frozen=True)
 class Extractor:
-    """What fixes the features: the values' scale, the largest filter, and a patch's size or 0."""
+    """What fixes the features: the values' scale, the largest filter, and a patch's size or 0.
+
+    DINOv2's patches describe kinds of thing, unless they are `of_textures`.
+    """
 
     scaling: Scaling
     largest_scale: int
     patch_size: float
+    of_textures: bool = False
 
     @classmethod
     def stored_in(cls, settings: Mapping[str, Any]) -> "Extractor":
-        return cls(Scaling.stored_in(settings), settings["largest_scale"], settings["patch_size"])
+        sizes = settings["largest_scale"], settings["patch_size"]
+        return cls(Scaling.stored_in(settings), *sizes, settings.get("of_textures", False))
 
     def as_settings(self) -> dict[str, Any]:
         sizes = {"largest_scale": self.largest_scale, "patch_size": self.patch_size}
-        return self.scaling.as_settings() | sizes
+        return self.scaling.as_settings() | sizes | {"of_textures": self.of_textures}
 
     def bank(self, source: Source) -> FilterBank:
         steps = np.divide(source.spacing, min(source.spacing))
@@ -119,6 +124,7 @@ class Extractor:
         starts, stops = corners(widened(window, bank.halo, source.space))
         outer = between(starts // coarsest * coarsest, stops)
         part = source.read(outer, frame)
+        viewing = FOR_TEXTURES if self.of_textures else FOR_THINGS
 
         def filtered() -> Arrays:
             basis = np.array(self.scaling.basis, np.float32)
@@ -126,15 +132,15 @@ class Extractor:
 
         def described(pixels: Window, patches: tuple[int, ...]) -> Array:
             view = source.read(pixels, frame)
-            key = self._key(view, gain), patches
+            key = self._key(view, gain), patches, viewing.layers
             return cache.patches.get(
-                key, lambda: (describe(self.scaling.scaled(view, gain), patches),)
+                key, lambda: (describe(self.scaling.scaled(view, gain), patches, viewing.layers),)
             )[0]
 
         def patches() -> list[Grid]:
             if not self.patch_size:
                 return []
-            return [patches_under(window, source.space, self.patch_size, described)]
+            return [patches_under(window, source.space, self.patch_size, viewing, described)]
 
         key = self._key(part, gain), bank, repr(self.scaling.basis)
         grids, (fine, coarse, filters) = together(patches, lambda: cache.filters.get(key, filtered))

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from segment.learning.classes.familiarity import Familiarity
 from segment.learning.classes.features import Extractor, FeatureCache
 from segment.learning.classes.objects import fit_objects
 from segment.learning.classes.patches import patch_size_for
-from segment.learning.classes.pixels import fit_pixels
+from segment.learning.classes.pixels import Mixture, choose_mixture
 from segment.learning.classes.samples import draw_samples, marks_in
 from segment.learning.classes.scaling import Scaling
 from segment.learning.examples import Example, Fit, Progress
@@ -24,6 +25,9 @@ from segment.models.hub import DEFAULT_MODEL
 MOST_CLASSES = 255
 LEAST_LARGEST_SCALE = 8
 LARGEST_IN_VOLUMES = 4  # with a larger filter, a block would be mostly halo
+MOST_SHARE_IN_TEXTURES = 0.3  # of the patch expert; with more, the classes are kinds of thing
+TEXTURE_PATCH = 6 / 7  # of the usual size
+AS_GOOD = 0.005  # the held-out score that faster features may lose
 
 
 def fit_classes(
@@ -62,13 +66,25 @@ def fit_classes(
             return Fit(fit.weights, fit.settings, fit.score if scored else None)
         extractor = _extractor_for(examples, scaling)
         cache = cache or FeatureCache(0)
-        samples = draw_samples(examples, classes, counts, extractor, cache, seed, progress)
-        fitted = fit_pixels(samples, len(scaling.basis[0]), seed, progress)
-        familiarity = Familiarity.of(samples, fitted.patch_share)
-    weights = fitted.network.as_weights() | familiarity.as_weights()
-    settings = {"classes": classes.tolist(), "of_objects": False, "patch_share": fitted.patch_share}
-    score = fitted.score if scored else None
-    return Fit(weights, settings | extractor.as_settings(), score)
+
+        def try_out(extractor: Extractor, progress: Progress) -> Mixture:
+            samples = draw_samples(examples, classes, counts, extractor, cache, seed, progress)
+            progress("fitting", 0, 2)
+            return choose_mixture(samples, len(scaling.basis[0]), seed)
+
+        mixture = try_out(extractor, progress)
+        if mixture.score and extractor.patch_size and mixture.patch_share < MOST_SHARE_IN_TEXTURES:
+            patch_size = TEXTURE_PATCH * extractor.patch_size
+            faster = replace(extractor, patch_size=patch_size, of_textures=True)
+            rival = try_out(faster, lambda *_: progress("fitting", 0, 2))
+            if rival.score and rival.score.after > mixture.score.after - AS_GOOD:
+                extractor, mixture = faster, rival
+        progress("fitting", 1, 2)
+        familiarity = Familiarity.of(mixture.samples, mixture.patch_share)
+        weights = mixture.fitted().as_weights() | familiarity.as_weights()
+        progress("fitting", 2, 2)
+    settings = {"classes": classes.tolist(), "of_objects": False, "patch_share": mixture.patch_share}
+    return Fit(weights, settings | extractor.as_settings(), mixture.score if scored else None)
 
 
 def _check(examples: Sequence[Example]) -> None:

@@ -3,6 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import PIL.Image
@@ -18,7 +20,20 @@ from segment.models.hub import DEFAULT_MODEL
 CHANNELS, NATIVE_PATCH = 384, 14  # of `DEFAULT_MODEL`
 LEAST_PATCH, MOST_PATCH = 10, 48  # in the image's pixels
 WELL_LIT = 0.45  # a mean brightness
-VIEW, OVERLAP = 50, 6  # in patches
+
+
+@dataclass(frozen=True)
+class Viewing:
+    """How many of DINOv2's `layers` are run, on views of at most a `side`, in patches."""
+
+    layers: int
+    side: int
+    overlap: int
+
+
+# The last layer knows kinds of thing, and needs their surroundings. A middle one tells textures
+# better, and small views are enough for it, which makes it about three times as fast.
+FOR_THINGS, FOR_TEXTURES = Viewing(12, 50, 6), Viewing(7, 20, 2)
 
 
 def patch_size_for(shapes: Sequence[Sequence[int]]) -> float:
@@ -28,12 +43,10 @@ def patch_size_for(shapes: Sequence[Sequence[int]]) -> float:
     return rounded_zoom(min(max(size, LEAST_PATCH), MOST_PATCH))
 
 
-def describe(values: Array, patches: tuple[int, ...]) -> Array:
-    """Return the last layer's features of channels from 0 to 1, on a grid of `patches`.
-
-    Earlier layers say more of where a patch lies, and label other images worse.
-    """
+def describe(values: Array, patches: tuple[int, ...], layers: int) -> Array:
+    """Return the features of channels from 0 to 1 after some `layers`, on a grid of `patches`."""
     transformer = load_transformer(DEFAULT_MODEL)
+    transformer = replace(transformer, layers=transformer.layers[:layers])
     channels = values.shape[-1]
     groups = np.array_split(np.arange(max(channels, 3)) % channels, 3)
     picture = np.dstack([values[..., group].mean(axis=-1) for group in groups]).clip(0, 1)
@@ -48,6 +61,7 @@ def patches_under(
     window: Window,
     shape: Sequence[int],
     patch_size: float,
+    viewing: Viewing,
     described: Callable[[Window, tuple[int, ...]], Array],
 ) -> Grid:
     """Return the features under a window of an image, blended where views overlap.
@@ -60,24 +74,25 @@ def patches_under(
     wanted = between(first, np.minimum(stops, counts))
     total = np.zeros((*shape_of(wanted), CHANNELS), np.float32)
     weights = np.zeros((*shape_of(wanted), 1), np.float32)
-    for view in itertools.product(*map(_views, counts.tolist(), wanted)):
+    for view in itertools.product(*map(partial(_views, viewing), counts.tolist(), wanted)):
         pixels = between(*(np.rint(corner * cell) for corner in corners(view)))
         features = described(pixels, shape_of(view))
-        weight = np.outer(*map(_taper, shape_of(view)))[within(wanted, view)][..., None]
+        tapers = (_taper(length, viewing.overlap) for length in shape_of(view))
+        weight = np.outer(*tapers)[within(wanted, view)][..., None]
         total[within(view, wanted)] += weight * features[within(wanted, view)]
         weights[within(view, wanted)] += weight
     return Grid(total / weights, first, cell)
 
 
-def _views(count: int, wanted: slice) -> list[slice]:
+def _views(viewing: Viewing, count: int, wanted: slice) -> list[slice]:
     """Cover an axis of `count` patches with equal views, and return those that meet `wanted`."""
-    views = max(math.ceil((count - OVERLAP) / (VIEW - OVERLAP)), 1)
-    length = math.ceil((count + (views - 1) * OVERLAP) / views)
+    views = max(math.ceil((count - viewing.overlap) / (viewing.side - viewing.overlap)), 1)
+    length = math.ceil((count + (views - 1) * viewing.overlap) / views)
     starts = np.rint(np.linspace(0, count - length, views)).astype(int)
     starts = starts[(starts < wanted.stop) & (starts + length > wanted.start)]
     return [slice(start, start + length) for start in starts.tolist()]
 
 
-def _taper(length: int) -> Array:
+def _taper(length: int, overlap: int) -> Array:
     inwards = np.minimum(np.arange(length), np.arange(length)[::-1]) + 1
-    return np.minimum(inwards, OVERLAP + 1).astype(np.float32)
+    return np.minimum(inwards, overlap + 1).astype(np.float32)

@@ -7,16 +7,20 @@ any light. Which to trust depends on the images, so held-out marks decide.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from segment._runtime.arrays import Array
 from segment._runtime.threads import map_threads
-from segment.learning.classes.experts import experts_for, plenty_of
-from segment.learning.classes.held_out import SHARPNESSES, choose_folds, log_losses, score
+from segment.learning.classes.experts import Expert, experts_for, plenty_of
+from segment.learning.classes.held_out import SHARPNESSES, choose_folds, log_losses, mean_iou, score
 from segment.learning.classes.network import Network, weighted_sum
 from segment.learning.classes.samples import Samples
-from segment.learning.examples import HeldOutScore, Progress
+from segment.learning.examples import HeldOutScore
 
-PRIOR_POWER = 0.7  # on the classes' areas. At 1, mean IoU would suffer as rare classes are lost
+# Powers on the classes' areas. At 1, mean IoU would suffer as rare classes are lost.
+DRAWN_PRIOR_POWER = 0.4  # by which rows are drawn in training
+PRIOR_POWERS = np.linspace(0.25, 0.85, 7)  # between which held-out marks choose
+IOU_DOUBT = 0.005  # held-out scores that are this near are about as good
 GUESSED_PRIOR_POWER = 0.3  # on areas that are only predicted
 # With many marks the pixel expert sees DINOv2's features too. It then keeps a share, as it does
 # better on images that are like an example than holding out that example can show.
@@ -30,47 +34,71 @@ UNTESTED = {"pixel": 0.7, "patch": 0.3, "colour": 1.0}  # the weights if nothing
 
 
 @dataclass(frozen=True, eq=False)
-class PixelFit:
-    """A `network` of raw features, the share in it of DINOv2's own expert, and its `score`."""
+class Mixture:
+    """Experts, and how held-out marks say to mix them.
 
-    network: Network
-    patch_share: float
+    Attributes
+    ----------
+    samples : Samples
+    experts : dict of str to Expert
+    odds : array
+        Each sample's odds of being drawn in training.
+    weights : dict of str to float
+        Of the logits of the experts that are used.
+    offsets : array
+        What is added to each class's logit.
+    score : HeldOutScore or None
+    """
+
+    samples: Samples
+    experts: dict[str, Expert]
+    odds: Array
+    weights: dict[str, float]
+    offsets: Array
     score: HeldOutScore | None
 
+    @property
+    def patch_share(self) -> float:
+        """The share of DINOv2's own expert."""
+        return self.weights.get("patch", 0) / sum(self.weights.values())
 
-def fit_pixels(samples: Samples, channels: int, seed: int, progress: Progress) -> PixelFit:
-    """Fit and mix the experts. The samples' first `channels` features are the pixels' values."""
-    progress("fitting", 0, 2)
+    def fitted(self) -> Network:
+        """Fit the experts to all the marks, and return one network of raw features."""
+
+        def fit(name: str) -> Network:
+            expert = self.experts[name]
+            return expert.fit(self.odds, False).after(expert.matrix, expert.centre)
+
+        network = weighted_sum(map_threads(fit, self.weights), list(self.weights.values()))
+        found = network.logits(self.samples.anywhere).argmax(axis=1)
+        areas = np.bincount(found, minlength=len(self.offsets)) / len(found)
+        prior = GUESSED_PRIOR_POWER * (1 - plenty_of(self.samples)) * np.log(areas + 0.01)
+        return replace(network, output_bias=network.output_bias + self.offsets + prior)
+
+
+def choose_mixture(samples: Samples, channels: int, seed: int) -> Mixture:
+    """Try the experts out. The samples' first `channels` features are the pixels' values."""
     experts, targets, plenty = experts_for(samples, seed), samples.targets, plenty_of(samples)
     # The sizes of a few strokes say nothing of the classes' areas.
     areas = np.bincount(targets, samples.weights)
-    odds = samples.weights * areas[targets] ** (PRIOR_POWER * plenty - 1)
+    odds = samples.weights * areas[targets] ** (DRAWN_PRIOR_POWER * plenty - 1)
+    folds = choose_folds(targets, samples.examples, samples.parts, "marks")
+    if not folds:
+        weights = {name: weight for name, weight in UNTESTED.items() if name in experts}
+        return Mixture(samples, experts, odds, weights, np.zeros(len(areas)), None)
+    logits = {name: np.zeros((len(targets), len(areas)), np.float32) for name in experts}
 
-    weights = {name: weight for name, weight in UNTESTED.items() if name in experts}
-    held_out = None
-    if folds := choose_folds(targets, samples.examples, samples.parts, "marks"):
-        logits = {name: np.zeros((len(targets), len(areas)), np.float32) for name in experts}
+    def try_out(trial: tuple[str, Array, Array]) -> None:
+        name, fitted, tested = trial
+        network = experts[name].fit(odds * fitted, True)
+        logits[name][tested] = network.logits(experts[name].rows[tested])
 
-        def try_out(trial: tuple[str, Array, Array]) -> None:
-            name, fitted, tested = trial
-            network = experts[name].fit(odds * fitted, True)
-            logits[name][tested] = network.logits(experts[name].rows[tested])
-
-        map_threads(try_out, [(name, *fold) for name in experts for fold in folds])
-        weights = _weigh(logits, samples, odds, np.flatnonzero(folds.is_testable))
-        mixed = np.sum([weight * logits[name] for name, weight in weights.items()], axis=0)
-        held_out = score(folds, targets, samples.weights, mixed, samples.rows[:, :channels])
-    progress("fitting", 1, 2)
-
-    def fit(name: str) -> Network:
-        return experts[name].fit(odds, False).after(experts[name].matrix, experts[name].centre)
-
-    network = weighted_sum(map_threads(fit, weights), list(weights.values()))
-    found = np.bincount(network.logits(samples.anywhere).argmax(axis=1), minlength=len(areas))
-    prior = GUESSED_PRIOR_POWER * (1 - plenty) * np.log(found / found.sum() + 0.01)
-    network = replace(network, output_bias=network.output_bias + prior)
-    progress("fitting", 2, 2)
-    return PixelFit(network, weights.get("patch", 0) / sum(weights.values()), held_out)
+    map_threads(try_out, [(name, *fold) for name in experts for fold in folds])
+    weights = _weigh(logits, samples, odds, np.flatnonzero(folds.is_testable))
+    mixed = np.sum([weight * logits[name] for name, weight in weights.items()], axis=0)
+    offsets = _prior_offsets(mixed, samples, plenty * np.log(areas), folds.is_testable)
+    held_out = score(folds, targets, samples.weights, mixed + offsets, samples.rows[:, :channels])
+    return Mixture(samples, experts, odds, weights, offsets, held_out)
 
 
 def _weigh(
@@ -107,3 +135,11 @@ def _weigh(
             row, column = np.unravel_index(table.argmax(), table.shape)
             weights = blend(weights, name, EXTRA_SHARES[row], SHARPNESSES[column])
     return weights
+
+
+def _prior_offsets(logits: Array, samples: Samples, log_areas: Array, tested: Array) -> Array:
+    """Return what to add to each class's logit for the best mean IoU in the `tested` rows."""
+    logits, targets, weights = logits[tested], samples.targets[tested], samples.weights[tested]
+    offsets = np.outer(PRIOR_POWERS - DRAWN_PRIOR_POWER, log_areas - log_areas.mean())
+    scores = [mean_iou(targets, (logits + each).argmax(axis=1), weights) for each in offsets]
+    return softmax(np.divide(scores, IOU_DOUBT)) @ offsets
