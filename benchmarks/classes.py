@@ -44,7 +44,7 @@ TREES, PEER_PIXELS = 100, 30_000
 SIGMAS = ((0.5, 16), (1, 8))
 PENALTIES = (0.1, 1, 10, 100)
 BALANCES = (0, 0.25, 0.5, 0.75, 1)  # powers on the classes' sizes, from even odds to the true ones
-RANDOM_CHOICES = 4
+SHUFFLES = 3  # each is dealt into threes, so that all images are corrected equally often
 NAMED = 5
 
 
@@ -232,9 +232,11 @@ def corrections(examples: Sequence[Case], tests: Sequence[Case]) -> list[Any]:
 
     before, confidences = after([])
     least_sure = after(np.argsort(confidences)[:3].tolist())[0]
-    at_random = [after(rng.choice(len(tests), 3, False).tolist())[0] for _ in range(RANDOM_CHOICES)]
+    orders = [rng.permutation(len(tests))[: len(tests) // 3 * 3] for _ in range(SHUFFLES)]
+    at_random = np.array([after(three)[0] for three in np.reshape(orders, (-1, 3)).tolist()])
+    beaten = f"{np.count_nonzero(at_random[:, 0] < least_sure[0])} of {len(at_random)}"
     cells = (np.mean(at_random, axis=0), least_sure)
-    return [before[0], *(f"{folder:.3f} / {alone:.3f}" for folder, alone in cells)]
+    return [before[0], *(f"{folder:.3f} / {alone:.3f}" for folder, alone in cells), beaten]
 
 
 def named_objects(
@@ -296,7 +298,8 @@ def main() -> None:
         else:
             rows.append([name, *itertools.chain(*compare(examples, tests))])
     if options.confidence:
-        table(["Mean IoU, folder / model", "Before", "Three at random", "Least sure three"], rows)
+        choices = ["Three at random", "Least sure three", "Random threes beaten"]
+        table(["Mean IoU, folder / model", "Before", *choices], rows)
     else:
         methods = ["Filters and a forest", "DINOv2 and a probe", "Ours", "Ours without DINOv2"]
         table(["Full / dabs", *methods, "Fitting, s", "Labelling, s", "The forest's, s"], rows)

@@ -191,6 +191,8 @@ def test_a_grid_is_interpolated_as_scipy_does(rng):
     grid, window = Grid(values, np.zeros(2, int), np.array([3, 5])), (slice(4, 21), slice(0, 33))
     assert np.allclose(grid.under(window).over(window)[..., 0], expected[window], atol=1e-5)
     assert np.allclose(grid.at(np.argwhere(expected > -1))[:, 0], expected.ravel(), atol=1e-5)
+    cells = Grid(np.zeros((4, 5, 1)), np.array([1, 2]), np.array([3, 3]))
+    assert np.allclose(grid.on_cells_of(cells)[..., 0], expected[4:14:3, 7:20:3], atol=1e-5)
 
 
 @pytest.mark.parametrize("size", [2, 3])
@@ -236,6 +238,39 @@ def test_an_image_unlike_the_examples_is_doubtful_however_clear_its_class(offlin
     fit = fit_classes([Example(picture(blobs(1), [0.2, 0.3, 0.4]), blobs(1) + 1)])
     classes, confidence = predict_classes(picture(blobs(2), [0.8, 0.8, 0.8]), fit)
     assert np.mean(classes == 3) > 0.9 and confidence < predicting.DOUBTFUL
+
+
+def test_a_far_noisier_image_that_passes_for_a_texture_is_doubtful(offline):
+    def striped(seed, noise):
+        truth = blobs(seed, (128, 128))
+        stripes = 0.15 * np.sin(0.85 * np.indices(truth.shape).sum(axis=0))
+        grain = np.random.default_rng(seed).normal(0, noise, truth.shape)
+        return segment.read_image(np.choose(truth, [0.5, 0.5 + stripes, 0.8]) + grain), truth + 1
+
+    fit = fit_classes([Example(*striped(seed, 0.03)) for seed in range(3)])
+    clean, noisy = (predict_classes(striped(5, noise)[0], fit)[1] for noise in (0.03, 0.12))
+    assert noisy < predicting.DOUBTFUL < clean
+
+
+def test_doubt_about_a_rare_class_counts_for_more(offline):
+    truth = np.ones((96, 96), int)
+    truth[:, 48:], truth[40:56, 16:32] = 0, 2
+    fit = fit_classes([Example(picture(truth, [0.2, 0.5, 0.8]), truth + 1)])
+    assert fit.weights["rarities"].argmax() == 2
+    alike = replace(fit, weights=fit.weights | {"rarities": np.ones(3)})
+    truth[8:88:4, 8:40] = 2
+    image = picture(truth, [0.2, 0.5, 0.75])
+    assert predict_classes(image, fit)[1] < predict_classes(image, alike)[1]
+
+
+def test_fine_textures_take_dinov2s_faster_features_and_the_model_remembers(dinov2):
+    truths = [blobs(seed, (200, 200), 2)[:96, :96] for seed in range(3)]
+    for truth in truths:
+        truth[3::7] = 2
+    levels = [0.3, 0.6, 0.9]
+    fit = fit_classes([Example(picture(each, levels), dotted(each + 1, 3)) for each in truths[:2]])
+    assert features.Extractor.stored_in(json.loads(json.dumps(fit.settings))).of_textures
+    assert np.mean(predict_classes(picture(truths[2], levels), fit)[0] == truths[2] + 1) > 0.95
 
 
 def test_bad_examples_and_other_channels_are_named(offline):

@@ -1,6 +1,5 @@
 """How like the examples an image is. A classifier may be sure and wrong of what it never saw."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +9,30 @@ from segment.graph.neighbours import Neighbours
 from segment.image.values import even_sample
 from segment.image.windows import corners, shape_of
 from segment.learning.classes.features import Block
+from segment.learning.classes.filters import FIRST_COARSE_SCALE
 from segment.learning.classes.samples import Samples
+from segment.learning.examples import Fit
 
 PROTOTYPES, PROBES = 256, 1000
 USUAL = 90  # the percentile of the examples' own distances, up to which a pixel is familiar
 LEAST_SPREAD = 0.01
+# Noise or blur takes all the fine filters' responses a little way from the examples'. Between these
+# multiples of their median distance, an image goes from familiar to unknown.
+DRIFTS = (1.1, 1.7)
 
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """The features of some marked pixels, times a `scale` in which 1 is a usual distance."""
+    """The features of some marked pixels, times a `scale` in which 1 is a usual distance.
+
+    `usual_drift` is the median distance between two halves of the examples, in the fine filters'
+    responses alone.
+    """
 
     prototypes: Array
     scale: Array
+    usual_drift: float
+    patch_share: float
 
     @classmethod
     def of(cls, samples: Samples, patch_share: float) -> "Familiarity":
@@ -33,25 +43,38 @@ class Familiarity:
         scale = np.sqrt((1 - patch_share) / filters / (variances + LEAST_SPREAD**2))
         scale[filters:] = np.sqrt(patch_share / (variances[filters:].sum() + LEAST_SPREAD**2))
         prototypes = samples.rows[even_sample(samples.targets.shape, None, PROTOTYPES)]
-        distances = cls(prototypes * scale, scale)._distances(anywhere)
+        distances = _distances(prototypes * scale, anywhere * scale)
         scale /= np.percentile(distances, USUAL) + LEAST_SPREAD
-        return cls(prototypes * scale, scale)
+        # Both lie in order of place, and a new image is never as near as the pixel next door.
+        halves = np.array_split(prototypes * scale, 2), np.array_split(anywhere * scale, 2)[::-1]
+        drift = np.mean([_drift(*pair, samples.filters) for pair in zip(*halves, strict=True)])
+        return cls(prototypes * scale, scale, float(drift) + LEAST_SPREAD, patch_share)
 
     @classmethod
-    def stored_in(cls, weights: Mapping[str, Array]) -> "Familiarity":
-        return cls(weights["prototypes"], weights["prototype_scale"])
+    def stored_in(cls, fit: Fit) -> "Familiarity":
+        arrays = fit.weights["prototypes"], fit.weights["prototype_scale"]
+        return cls(*arrays, float(fit.weights["usual_drift"][0]), fit.settings["patch_share"])
 
     def as_weights(self) -> dict[str, Array]:
-        return {"prototypes": self.prototypes, "prototype_scale": self.scale}
+        drift = np.array([self.usual_drift], np.float32)
+        return {"prototypes": self.prototypes, "prototype_scale": self.scale, "usual_drift": drift}
 
     def of_block(self, block: Block) -> float:
-        """Return a block's mean familiarity: 1 within the usual distance, and 0 at twice that."""
+        """Return from 0 to 1 how much of a block is familiar, or less if all of it has drifted."""
         shape = shape_of(block.window)
         points = np.column_stack(np.unravel_index(even_sample(shape, block.mask, PROBES), shape))
         if not len(points):
             return 0.0
-        distances = self._distances(block.at(points + corners(block.window)[0]))
-        return float(np.clip(2 - distances, 0, 1).mean())
+        rows = block.at(points + corners(block.window)[0]) * self.scale
+        familiar = np.clip(2 - _distances(self.prototypes, rows), 0, 1).mean()
+        drift = _drift(self.prototypes, rows, block.filters) / self.usual_drift
+        return float(min(familiar, np.interp(drift, DRIFTS, (1, self.patch_share))))
 
-    def _distances(self, rows: Array) -> Array:
-        return Neighbours(self.prototypes).query(rows * self.scale, 1)[0][:, 0]
+
+def _distances(prototypes: Array, rows: Array) -> Array:
+    return Neighbours(prototypes).query(rows, 1)[0][:, 0]
+
+
+def _drift(prototypes: Array, rows: Array, filters: Array) -> float:
+    fine = np.argmax(filters["sigma"] >= FIRST_COARSE_SCALE)
+    return float(np.median(_distances(prototypes[:, :fine], rows[:, :fine])))

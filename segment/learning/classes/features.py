@@ -140,7 +140,8 @@ class Extractor:
         def patches() -> list[Grid]:
             if not self.patch_size:
                 return []
-            return [patches_under(window, source.space, self.patch_size, viewing, described)]
+            around = widened(window, bank.strides(), source.space)  # the coarse cells under it
+            return [patches_under(around, source.space, self.patch_size, viewing, described)]
 
         key = self._key(part, gain), bank, repr(self.scaling.basis)
         grids, (fine, coarse, filters) = together(patches, lambda: cache.filters.get(key, filtered))

@@ -81,9 +81,14 @@ def fit_classes(
                 extractor, mixture = faster, rival
         progress("fitting", 1, 2)
         familiarity = Familiarity.of(mixture.samples, mixture.patch_share)
-        weights = mixture.fitted().as_weights() | familiarity.as_weights()
+        network, rarities = mixture.fitted()
         progress("fitting", 2, 2)
-    settings = {"classes": classes.tolist(), "of_objects": False, "patch_share": mixture.patch_share}
+    weights = network.as_weights() | familiarity.as_weights() | {"rarities": rarities}
+    settings = {
+        "classes": classes.tolist(),
+        "of_objects": False,
+        "patch_share": mixture.patch_share,
+    }
     return Fit(weights, settings | extractor.as_settings(), mixture.score if scored else None)
 
 

@@ -63,6 +63,11 @@ class Grid:
         shifts = corners(window)[0] / self.cell - self.first
         return zoomed(self.values, self.cell.tolist(), shape_of(window), shifts.tolist())
 
+    def on_cells_of(self, other: "Grid") -> Array:
+        """Interpolate at the centres of another grid's cells."""
+        window = between(other.first, other.first + other.values.shape[:-1])
+        return replace(self, cell=self.cell / other.cell).under(window).over(window)
+
 
 def cells_under(window: Window, cell: Array) -> Window:
     """Return the cells that a window's pixels are interpolated from. Some may lie past the end."""

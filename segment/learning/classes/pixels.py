@@ -22,6 +22,8 @@ DRAWN_PRIOR_POWER = 0.4  # by which rows are drawn in training
 PRIOR_POWERS = np.linspace(0.25, 0.85, 7)  # between which held-out marks choose
 IOU_DOUBT = 0.005  # held-out scores that are this near are about as good
 GUESSED_PRIOR_POWER = 0.3  # on areas that are only predicted
+RARITY_POWER = 0.75  # a wrong pixel of a rare class costs more of the mean IoU
+LEAST_AREA = 0.01
 # With many marks the pixel expert sees DINOv2's features too. It then keeps a share, as it does
 # better on images that are like an example than holding out that example can show.
 MOST_PATCH_SHARE = (1.0, 0.6)
@@ -62,8 +64,11 @@ class Mixture:
         """The share of DINOv2's own expert."""
         return self.weights.get("patch", 0) / sum(self.weights.values())
 
-    def fitted(self) -> Network:
-        """Fit the experts to all the marks, and return one network of raw features."""
+    def fitted(self) -> tuple[Network, Array]:
+        """Fit the experts to all the marks.
+
+        Returns one network of raw features, and each class's rarity, whose mean over pixels is 1.
+        """
 
         def fit(name: str) -> Network:
             expert = self.experts[name]
@@ -72,8 +77,10 @@ class Mixture:
         network = weighted_sum(map_threads(fit, self.weights), list(self.weights.values()))
         found = network.logits(self.samples.anywhere).argmax(axis=1)
         areas = np.bincount(found, minlength=len(self.offsets)) / len(found)
-        prior = GUESSED_PRIOR_POWER * (1 - plenty_of(self.samples)) * np.log(areas + 0.01)
-        return replace(network, output_bias=network.output_bias + self.offsets + prior)
+        prior = GUESSED_PRIOR_POWER * (1 - plenty_of(self.samples)) * np.log(areas + LEAST_AREA)
+        rarities = (areas + LEAST_AREA) ** -RARITY_POWER
+        network = replace(network, output_bias=network.output_bias + self.offsets + prior)
+        return network, (rarities / (rarities @ areas)).astype(np.float32)
 
 
 def choose_mixture(samples: Samples, channels: int, seed: int) -> Mixture:

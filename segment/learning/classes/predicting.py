@@ -57,8 +57,8 @@ def predict_classes(
     classes : int32 array of the window's shape
         Each pixel's class number, and 0 where it is masked out.
     confidence : float
-        From 0 to 1: the mean lead of each pixel's likeliest class over the next, times how like
-        the examples the pixels are.
+        From 0 to 1. It falls as the pixels' two likeliest classes draw level, most for rare
+        classes, and as the pixels are less like the examples.
     """
     if fit.settings["of_objects"]:
         raise InputError("this model gives classes to counted objects, and not to pixels")
@@ -67,24 +67,26 @@ def predict_classes(
     found = np.zeros(shape_of(window), np.uint8)
     is_inside = np.ones(shape_of(window), bool)
     smoother = Smoother(graph.graph, len(numbers), fit.settings["patch_share"]) if graph else None
-    network, familiarity = Network.stored_in(fit.weights), Familiarity.stored_in(fit.weights)
-    sureness = 0.0
+    network, familiarity = Network.stored_in(fit.weights), Familiarity.stored_in(fit)
+    rarities, sureness = fit.weights["rarities"], 0.0
     with serial_blas():
         for block in _blocks(image, fit, window, frame, cache or FeatureCache(0)):
             if block.mask is not None:
                 is_inside[within(block.window, window)] = block.mask
-            familiar = familiarity.of_block(block)
+            doubt = 0.0
             for piece, chances in _chances(block, network):
                 place = within(piece, window)
                 found[place], lead = _best_two(chances)
-                sureness += familiar * float(lead.sum(where=is_inside[place]))
+                doubt += float(np.sum(rarities[found[place]] * (1 - lead), where=is_inside[place]))
                 if smoother:
                     smoother.add(place, chances)
+            if area := np.count_nonzero(is_inside[within(block.window, window)]):
+                sureness += area * math.exp(-doubt / area) * familiarity.of_block(block)
         if smoother:
             found = smoother.classes(divided(whole(found.shape)))
     classes = numbers[found]
     classes *= is_inside
-    return classes, min(sureness / max(int(np.count_nonzero(is_inside)), 1), 1.0)
+    return classes, min(float(sureness / max(np.count_nonzero(is_inside), 1)), 1.0)
 
 
 def tile_halo(fit: Fit) -> int:
@@ -132,14 +134,18 @@ def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
     """Give small pieces of a block, each with its (classes, *shape) chances."""
     # The first layer is linear, so it is applied to the grids' cells before they are interpolated.
     widths = [len(block.fine), *(grid.values.shape[-1] for grid in block.grids)]
-    fine_weights, *others = np.split(network.hidden, np.cumsum(widths)[:-1])
+    fine_weights, coarse_weights, *others = np.split(network.hidden, np.cumsum(widths)[:-1])
+    coarse, *coarser = block.grids
+    coarser = [grid.projected(weights) for grid, weights in zip(coarser, others, strict=False)]
 
     def classify(piece: Window) -> tuple[Window, Array]:
         place = within(piece, block.window)
+        cells = coarse.under(piece).projected(coarse_weights)
+        cells.values[:] += network.hidden_bias
+        for grid in coarser:
+            cells.values[:] += grid.on_cells_of(cells)
         hidden = block.fine[:, *place].reshape(len(block.fine), -1).T @ fine_weights
-        for grid, weights in zip(block.grids, others, strict=True):
-            hidden += grid.under(piece).projected(weights).over(piece).reshape(hidden.shape)
-        hidden += network.hidden_bias
+        hidden += cells.over(piece).reshape(hidden.shape)
         logits = network.output.T @ np.maximum(hidden, 0, out=hidden).T
         logits += network.output_bias[:, None]
         return piece, softmax(logits, axis=0).reshape(-1, *shape_of(piece))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from segment._runtime.arrays import Array
+from segment._runtime.kernels import kernel
 from segment.graph.graph import Graph
 from segment.image.windows import Window
 
@@ -12,6 +13,21 @@ ROUNDS = 12
 LEAST_USUAL = 0.2  # so that specks of an absent class do not pass for a thin one
 # A node's share in a pixel's vote, where filters decide and where DINOv2's blurred patches do.
 SHARES = (0.25, 0.7)
+
+
+@kernel
+def _gather(chances: Array, nodes: Array, sums: Array, classes: Array, best: Array) -> None:
+    """Add each pixel's chances to its node's, and note its two likeliest classes and theirs."""
+    for index in range(len(chances)):
+        for pixel in range(len(nodes)):
+            chance = chances[index, pixel]
+            if nodes[pixel] >= 0:
+                sums[nodes[pixel], index] += chance
+            if chance > best[0, pixel]:
+                classes[1, pixel], best[1, pixel] = classes[0, pixel], best[0, pixel]
+                classes[0, pixel], best[0, pixel] = index, chance
+            elif chance > best[1, pixel]:
+                classes[1, pixel], best[1, pixel] = index, chance
 
 
 class Smoother:
@@ -31,19 +47,12 @@ class Smoother:
         self._chances = np.zeros((2, *graph.nodes.shape), np.float16)
 
     def add(self, window: Window, chances: Array) -> None:
-        """Note the (classes, *shape) chances in a window. This overwrites them."""
-        nodes = self._graph.nodes[window].ravel()
-        inside = np.flatnonzero(nodes >= 0)
-        present, index = np.unique(nodes[inside], return_inverse=True)
-        members = sparse.csr_array(
-            (np.ones(len(inside), np.float32), (index, inside)), (len(present), len(nodes))
-        )
-        self._sums[present] += members @ chances.reshape(len(chances), -1).T
-        for rank in range(2):
-            best = chances.argmax(axis=0)[None]
-            self._classes[rank][window] = best[0]
-            self._chances[rank][window] = np.take_along_axis(chances, best, 0)[0]
-            np.put_along_axis(chances, best, -1, 0)
+        """Note the (classes, *shape) chances in a window."""
+        nodes, shape = self._graph.nodes[window].ravel(), (2, *chances.shape[1:])
+        classes, best = np.zeros((2, len(nodes)), np.uint8), np.zeros((2, len(nodes)), np.float32)
+        _gather(chances.reshape(len(chances), -1), nodes, self._sums, classes, best)
+        self._classes[:, *window] = classes.reshape(shape)
+        self._chances[:, *window] = best.reshape(shape)
 
     def classes(self, windows: list[Window]) -> Array:
         """Return each pixel's class, from 0, once all of `windows` have been added."""
