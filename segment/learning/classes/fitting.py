@@ -11,6 +11,7 @@ from segment._runtime.arrays import Array, size_text
 from segment._runtime.blas import serial_blas
 from segment.errors import InputError, warn
 from segment.image.windows import BLOCKS, tiling
+from segment.learning.classes.experts import plenty_of
 from segment.learning.classes.familiarity import Familiarity
 from segment.learning.classes.features import Extractor, FeatureCache
 from segment.learning.classes.objects import fit_objects
@@ -48,6 +49,7 @@ def fit_classes(
     scored : bool
         Whether to give the held-out score. There is none if too little is marked to hold any out.
         Its `before` is that of giving each pixel or object the class of the nearest mean colour.
+        Without it, fitting saves time by not trying DINOv2's features for textures either.
     cache : FeatureCache, optional
         Keeps the images' features for the next fit or prediction.
 
@@ -73,7 +75,7 @@ def fit_classes(
             return choose_mixture(samples, len(scaling.basis[0]), seed)
 
         mixture = try_out(extractor, progress)
-        if mixture.score and extractor.patch_size and mixture.patch_share < MOST_SHARE_IN_TEXTURES:
+        if scored and mixture.score and _may_be_textures(mixture):
             patch_size = TEXTURE_PATCH * extractor.patch_size
             faster = replace(extractor, patch_size=patch_size, of_textures=True)
             rival = try_out(faster, lambda *_: progress("fitting", 0, 2))
@@ -90,6 +92,12 @@ def fit_classes(
         "patch_share": mixture.patch_share,
     }
     return Fit(weights, settings | extractor.as_settings(), mixture.score if scored else None)
+
+
+def _may_be_textures(mixture: Mixture) -> bool:
+    """Whether DINOv2's own expert counts for little, by more marks than a few dabs."""
+    is_minor = "patch" in mixture.experts and mixture.patch_share < MOST_SHARE_IN_TEXTURES
+    return is_minor and plenty_of(mixture.samples) > 0
 
 
 def _check(examples: Sequence[Example]) -> None:

@@ -26,7 +26,7 @@ RARITY_POWER = 0.75  # a wrong pixel of a rare class costs more of the mean IoU
 LEAST_AREA = 0.01
 # With many marks the pixel expert sees DINOv2's features too. It then keeps a share, as it does
 # better on images that are like an example than holding out that example can show.
-MOST_PATCH_SHARE = (1.0, 0.6)
+MOST_PATCH_SHARE = (1.0, 0.75)
 PATCH_SHARES = np.linspace(0, 1, 9)
 EXTRA_SHARES = (0, 0.03, 0.1, 0.3, 0.6, 1)
 LEAST_EVIDENCE = 4.0  # the gain in log-likelihood for which an extra expert is added
@@ -74,7 +74,9 @@ class Mixture:
             expert = self.experts[name]
             return expert.fit(self.odds, False).after(expert.matrix, expert.centre)
 
-        network = weighted_sum(map_threads(fit, self.weights), list(self.weights.values()))
+        # The patch expert's units go last, where labelling takes a short cut.
+        names = sorted(self.weights, key=lambda name: name == "patch")
+        network = weighted_sum(map_threads(fit, names), [self.weights[name] for name in names])
         found = network.logits(self.samples.anywhere).argmax(axis=1)
         areas = np.bincount(found, minlength=len(self.offsets)) / len(found)
         prior = GUESSED_PRIOR_POWER * (1 - plenty_of(self.samples)) * np.log(areas + LEAST_AREA)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import softmax
@@ -137,17 +138,20 @@ def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
     fine_weights, coarse_weights, *others = np.split(network.hidden, np.cumsum(widths)[:-1])
     coarse, *coarser = block.grids
     coarser = [grid.projected(weights) for grid, weights in zip(coarser, others, strict=False)]
+    # The last units see DINOv2 alone, and vary so slowly that their logits can be interpolated.
+    sharp = np.flatnonzero(fine_weights.any(axis=0)).max(initial=0) + 1
 
     def classify(piece: Window) -> tuple[Window, Array]:
-        place = within(piece, block.window)
         cells = coarse.under(piece).projected(coarse_weights)
-        cells.values[:] += network.hidden_bias
-        for grid in coarser:
-            cells.values[:] += grid.on_cells_of(cells)
-        hidden = block.fine[:, *place].reshape(len(block.fine), -1).T @ fine_weights
-        hidden += cells.over(piece).reshape(hidden.shape)
-        logits = network.output.T @ np.maximum(hidden, 0, out=hidden).T
-        logits += network.output_bias[:, None]
+        sums = sum(
+            (grid.on_cells_of(cells) for grid in coarser), cells.values + network.hidden_bias
+        )
+        slow = np.maximum(sums[..., sharp:], 0) @ network.output[sharp:] + network.output_bias
+        fine = block.fine[:, *within(piece, block.window)].reshape(len(block.fine), -1)
+        hidden = fine.T @ fine_weights[:, :sharp]
+        hidden += replace(cells, values=sums[..., :sharp]).over(piece).reshape(hidden.shape)
+        logits = network.output[:sharp].T @ np.maximum(hidden, 0, out=hidden).T
+        logits += replace(cells, values=slow).over(piece).reshape(len(hidden), -1).T
         return piece, softmax(logits, axis=0).reshape(-1, *shape_of(piece))
 
     pieces = divided(block.window, PIECE_PIXELS)
