@@ -81,13 +81,13 @@ def predict_classes(
                 doubt += float(np.sum(rarities[found[place]] * (1 - lead), where=is_inside[place]))
                 if smoother:
                     smoother.add(place, chances)
-            if area := np.count_nonzero(is_inside[within(block.window, window)]):
+            if area := int(np.count_nonzero(is_inside[within(block.window, window)])):
                 sureness += area * math.exp(-doubt / area) * familiarity.of_block(block)
         if smoother:
             found = smoother.classes(divided(whole(found.shape)))
     classes = numbers[found]
     classes *= is_inside
-    return classes, min(float(sureness / max(np.count_nonzero(is_inside), 1)), 1.0)
+    return classes, min(sureness / max(int(np.count_nonzero(is_inside)), 1), 1.0)
 
 
 def tile_halo(fit: Fit) -> int:
