@@ -1,86 +1,250 @@
-"""Redraws the README's pictures."""
+"""Redraws the pictures of the README and the manual: all of them, or those that are named."""
 
+import argparse
+import json
 import tempfile
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
-from matplotlib import pyplot
+from matplotlib.figure import Figure
+from scipy import ndimage
+from skimage import draw as shapes
+from skimage import transform
+from sklearn import datasets
 
 import segment
+from benchmarks.generated_cells import generate
+from benchmarks.method_pictures import method
+from benchmarks.panels import IMAGES, INCHES, draw, panels, sample, save
 from benchmarks.quality import cut_normalized
-from benchmarks.tools import load
-from segment.image.runs import Runs
-from segment.labels.base import Segments
-from segment.render.colours import apart, by_number
-from segment.render.overlay import overlay
+from segment.cli import main
 from tests.browser import User, chromium, exploring
 
-IMAGES = Path(__file__).parents[1] / "images"
 SAMPLES = ("coffee", "chelsea", "astronaut", "coins")
+PAINTS = np.uint8([[0, 0, 0], [255, 235, 0], [0, 150, 255]])
 
 
-def draw(photo: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    segments = Segments.of(Runs.of(labels))
-    colours = apart(segments, by_number(segments.ids), np.zeros(len(segments.ids)))
-    return overlay(segment.read_image(photo), segments.index, colours)
+def on_chequers(rgba: np.ndarray) -> np.ndarray:
+    ground = 255 - 45 * (np.sum(np.indices(rgba.shape[:2]) // 16, axis=0) % 2)[..., None]
+    alpha = rgba[..., 3:] / 255
+    return np.uint8(alpha * rgba[..., :3] + (1 - alpha) * ground)
 
 
-def save(name: str, picture: PIL.Image.Image) -> None:
-    picture.convert("RGB").save(IMAGES / "readme" / f"{name}.jpg", quality=88)
+def moving_camera(photo: np.ndarray, count: int) -> np.ndarray:
+    """Make a clip of a photo, by panning, turning and zooming."""
+    height, width = photo.shape[:2]
+    frames = []
+    for time in np.linspace(0, 1, count):
+        camera = transform.SimilarityTransform(
+            scale=0.95 - 0.25 * time,
+            rotation=0.16 * time,
+            translation=(0.26 * width * time, 0.02 * height * time),
+        )
+        frames.append(transform.warp(photo, camera, order=3, preserve_range=True))
+    return np.uint8(frames)
 
 
-def jobs() -> None:
-    coffee = load(IMAGES / "coffee.png")
-    save("overlay", PIL.Image.fromarray(np.hstack([coffee, segment.ncut(coffee, 6).overlay()])))
-    save("regions", PIL.Image.fromarray(segment.ncut(coffee).overlay()))
-    save("objects", PIL.Image.fromarray(segment.ncut(IMAGES / "nuclei.png").overlay()[:400, :600]))
-    cut = segment.ncut(coffee, recipe="deep").cutout()
-    save("cutout", PIL.Image.open(BytesIO(cut._repr_png_())))
+def regions() -> None:
+    coffee = sample("coffee")
+    result = segment.ncut(coffee)
+    save("readme/overlay", np.hstack([coffee, result.recut(6).overlay()]))
+    save("readme/regions", result.overlay())
+    counts = {f"-k {count}": result.recut(count).overlay() for count in (3, 20)}
+    save("manual/regions", panels({"No options": result.overlay()} | counts))
+    styles = {f"--overlay {style}": result.overlay(style) for style in ("fill", "outline", "mean")}
+    borders = {"--export boundaries": ndimage.maximum_filter(result.boundaries(), 3)}
+    save("manual/outputs", panels(styles | borders))
+
+
+def scribbles() -> None:
+    coffee = sample("coffee")
+    strokes = np.zeros(coffee.shape[:2], int)
+    strokes[40:370, 285:293] = 1
+    strokes[6:14, 10:580] = strokes[6:390, 10:18] = strokes[6:390, 572:580] = 2
+    pictures = {
+        "Two strokes": np.where(strokes[..., None] > 0, PAINTS[strokes], coffee),
+        "--scribbles": segment.ncut(coffee, scribbles=strokes).overlay(),
+    }
+    save("manual/scribbles", panels(pictures))
+
+
+def inputs() -> None:
+    coffee = sample("coffee")
+    mask = np.zeros(coffee.shape[:2], bool)
+    mask[shapes.ellipse(200, 285, 195, 215, mask.shape)] = True
+    result = segment.ncut(coffee, mask=mask)
+    save("manual/inputs", panels({"An image": coffee, "A mask": mask, "--mask": result.overlay()}))
+
+
+def objects() -> None:
+    nuclei = sample("nuclei")
+    result = segment.ncut(nuclei)
+    save("readme/objects", result.overlay()[:400, :600])
+    coins = segment.ncut(sample("coins"), recipe="objects")
+    pictures = {
+        "nuclei.png": nuclei,
+        f"{result.n_segments} nuclei": result.overlay(),
+        f"{coins.n_segments} coins": coins.overlay(),
+    }
+    save("manual/objects", panels(pictures))
+
+
+def assays() -> None:
+    pixels = generate("colonies", "cytoplasm", seed=3).pixels
+    low, high = np.quantile(pixels, [0.02, 0.998], axis=(0, 1))
+    stains = ((pixels - low) / (high - low)).clip(0, 1) @ [[0.2, 0.3, 1], [0, 0.9, 0.1]]
+    picture = np.uint8(255 * stains.clip(0, 1))
+    image = segment.read_image(pixels, channel_axis=-1)
+    cells = segment.ncut(image, cell_channel=1)
+    pictures = {
+        "Two stains": picture,
+        "Nuclei": segment.ncut(image, recipe="objects").overlay(),
+        "--cell-channel": cells.overlay(),
+    }
+    save("manual/assays", panels(pictures))
+
+
+def editing() -> None:
+    result = segment.ncut(sample("coffee"), 6)
+    table = np.unique(result.labels[[5, 5, -5, -5], [5, -5, 5, -5]]).tolist()
+    merged = result.merge(*table) if len(table) > 1 else result.merge(1, 2)
+    cup = int(result.labels[40, 290])
+    pictures = {
+        "Six regions": result.overlay(),
+        "merge": merged.overlay(),
+        "split": merged.split(cup).overlay(),
+    }
+    save("manual/editing", panels(pictures))
+
+
+def batches() -> None:
+    results = {name: segment.ncut(IMAGES / f"{name}.png") for name in (*SAMPLES, "nuclei")}
+    pictures = {f"{name}: {each.recipe.name}": each.overlay() for name, each in results.items()}
+    save("manual/batches", panels(pictures))
+
+
+def importing() -> None:
+    coins = sample("coins")
+    centres = segment.ncut(coins, recipe="objects").regions()
+    turns = np.linspace(0, 2 * np.pi, 9)
+    rings = [
+        np.c_[x + width / 1.9 * np.cos(turns), y + width / 1.9 * np.sin(turns)]
+        for y, x, width in zip(
+            *(centres[name] for name in ("centroid_y", "centroid_x", "equivalent_diameter")),
+            strict=True,
+        )
+    ]
+    features = [
+        {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring.tolist()]}}
+        for ring in rings
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "coins.geojson")
+        path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        main(["import", str(path), "--images", str(IMAGES / "coins.png"), "-o", folder])
+        result = segment.load(Path(folder, "coins.json"))
+        figure = panels({"Polygons in GeoJSON": coins, "The imported result": result.overlay()})
+    for ring in rings:
+        figure.axes[0].plot(*ring.T - 0.5, ".-", color="yellow", linewidth=1, markersize=4)
+    save("manual/importing", figure)
+
+
+def large() -> None:
+    side = 192
+    tiled = segment.ncut(sample("nuclei"), recipe="objects", tile=side).overlay()
+    tiled[::side] = tiled[1::side] = tiled[:, ::side] = tiled[:, 1::side] = PAINTS[1]
+    lapse = segment.ncut(moving_camera(sample("coffee"), 13), 5, frames=True)
+    frames = {f"Frame {index}": lapse.frame(index).overlay() for index in (0, 12)}
+    save("manual/large", panels({"Tiles leave no seams": tiled} | frames))
+
+
+def clustering() -> None:
+    centres = [[0, 0], [7, 0], [0, 7], [8, 8], [15, 3]]
+    sets = [
+        (datasets.make_moons(600, noise=0.06, random_state=0)[0], 2),
+        (datasets.make_circles(600, noise=0.05, factor=0.5, random_state=0)[0], 2),
+        (datasets.make_blobs(600, centers=centres, random_state=0)[0], None),
+    ]
+    figure = Figure(figsize=(INCHES, 3), layout="constrained")
+    for ax, (points, count) in zip(figure.subplots(1, 3), sets, strict=True):
+        labels = segment.cluster(points, count).labels
+        ax.scatter(*points.T, c=labels, s=10, cmap="tab10", vmin=0, vmax=9)
+        ax.set(title=f"cluster(points{f', {count}' if count else ''})", xticks=[], yticks=[])
+    save("manual/clustering", figure)
+
+
+def cutouts() -> None:
+    coffee = segment.ncut(sample("coffee"), recipe="deep")
+    save("readme/cutout", on_chequers(coffee.cutout().rgba))
+    inside, outside = [(120, 290)], [(340, 200), (280, 440)]
+    pictures = {
+        "No hints": on_chequers(segment.ncut(sample("astronaut"), recipe="deep").cutout().rgba),
+        "No hints ": on_chequers(coffee.cutout().rgba),
+        "One point inside, two outside": on_chequers(coffee.cutout(inside, outside).rgba),
+    }
+    figure = panels(pictures)
+    for points, marker, colour in ((inside, "P", "lime"), (outside, "X", "red")):
+        rows, columns = np.transpose(points)
+        figure.axes[2].scatter(columns, rows, 130, colour, marker=marker, edgecolors="black")
+    save("manual/cutouts", figure)
+
+
+def video() -> None:
+    clip = moving_camera(sample("coffee"), 13)
+    cut = [on_chequers(rgba) for rgba in segment.cutout_video(clip).frames()]
+    rows = [
+        {f"Frame {index}": clip[index] for index in (0, 4, 8, 12)},
+        {f"Cut-out {index}": cut[index] for index in (0, 4, 8, 12)},
+    ]
+    save("manual/video", panels(*rows))
+    grid = np.vstack([np.hstack(clip[[0, 12]]), np.hstack([cut[0], cut[12]])])
+    save("readme/video", np.uint8(transform.downscale_local_mean(grid, (2, 2, 1))))
 
 
 def explorer() -> None:
-    inputs = [IMAGES / f"{name}.png" for name in (*SAMPLES, "nuclei")]
+    paths = [IMAGES / f"{name}.png" for name in (*SAMPLES, "nuclei")]
     with (
         tempfile.TemporaryDirectory() as folder,
         chromium() as browser,
-        exploring(*inputs, "-o", folder) as server,
+        exploring(*paths, "-o", folder) as server,
     ):
         page = browser.new_page(viewport={"width": 1200, "height": 800})
         page.goto(server.address)
         page.get_by_role("button", name="coffee.png").click()
-        page.wait_for_timeout(3000)
+        page.wait_for_timeout(8000)
         user = User(page, (400, 600)).ready()
         user.click((150, 290))
         page.mouse.move(*user.place((300, 150)))
-        page.wait_for_timeout(3000)
-        save("explorer", PIL.Image.open(BytesIO(page.screenshot())))
+        page.wait_for_timeout(8000)
+        save("readme/explorer", page.screenshot())
 
 
 def comparison() -> None:
-    photos = [load(IMAGES / f"{name}.png") for name in SAMPLES]
-    titles = ["scikit-image cut_normalized", "segment", "segment --recipe deep"]
-    widths = [photo.shape[1] / photo.shape[0] for photo in photos]
-    figure, axes = pyplot.subplots(
-        3, 4, figsize=(13, 7.4), width_ratios=widths, layout="constrained"
-    )
-    for photo, column in zip(photos, axes.T, strict=True):
+    columns = []
+    for name in SAMPLES:
+        photo = sample(name)
         peer = cut_normalized(np.dstack([photo] * 3) if photo.ndim == 2 else photo) + 1
-        pictures = [
-            draw(photo, peer),
-            segment.ncut(photo).overlay(),
-            segment.ncut(photo, recipe="deep").overlay(),
-        ]
-        for ax, picture in zip(column, pictures, strict=True):
-            ax.imshow(picture)
-            ax.set(xticks=[], yticks=[])
-    for ax, title in zip(axes[:, 0], titles, strict=True):
-        ax.set_ylabel(title)
-    figure.savefig(IMAGES / "readme" / "comparison.jpg", dpi=110, pil_kwargs={"quality": 88})
+        ours = [segment.ncut(photo, recipe=recipe).overlay() for recipe in (None, "deep")]
+        columns.append([draw(photo, peer), *ours])
+    figure = panels(*(dict(zip(SAMPLES, row, strict=True)) for row in zip(*columns, strict=True)))
+    for ax in figure.axes:
+        ax.set_title("")
+    titles = ["scikit-image", "segment", "--recipe deep"]
+    for ax, title in zip(figure.axes[:: len(SAMPLES)], titles, strict=True):
+        ax.set_ylabel(title, fontsize=13)
+    save("readme/comparison", figure)
 
+
+DRAWINGS = {
+    each.__name__: each
+    for each in (
+        *(regions, scribbles, inputs, objects, assays, editing, batches, importing, large),
+        *(clustering, cutouts, video, explorer, comparison, method),
+    )
+}
 
 if __name__ == "__main__":
-    jobs()
-    explorer()
-    comparison()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(DRAWINGS))
+    for name in parser.parse_args().names or DRAWINGS:
+        DRAWINGS[name]()
