@@ -68,12 +68,12 @@ def multigrid_stage(photo: np.ndarray) -> None:
         to_pixels = to_pixels @ prolong
         nearest = graph.paint(to_pixels.argmax(axis=1))
         aggregates[f"A level of {prolong.shape[1]:,} nodes"] = outlined(photo, nearest)
-    start = to_pixels @ multigrid.coarsest_vectors[:, 4]
+    start = to_pixels @ multigrid.coarsest_vectors[:, 2]
     spectrum = segment.embed(graph, 8)
-    exact = spectrum.vectors[:, 4] * np.sign(spectrum.vectors[:, 4] @ start)
+    exact = spectrum.vectors[:, 2] * np.sign(spectrum.vectors[:, 2] @ start)
     vectors = {
-        "u₅ of the coarsest level": signed(graph.paint(start)),
-        f"u₅ of all {graph.n_nodes:,} pixels": signed(graph.paint(exact)),
+        "$u_3$ of the coarsest level": signed(graph.paint(start)),
+        f"$u_3$ of all {graph.n_nodes:,} pixels": signed(graph.paint(exact)),
     }
     save("manual/method-multigrid", panels(dict(list(aggregates.items())[-2:]) | vectors))
 
@@ -82,9 +82,9 @@ def rotation_stage(photo: np.ndarray, solved: Solved) -> None:
     graph, vectors = solved.graph, solved.spectrum.vectors
     aligned = segment.axis_align(vectors, graph.sizes, starts=1, rng=solved.seed)
     rotated = unit_rows(vectors) @ aligned.rotation
-    largest = np.argsort(-np.bincount(aligned.labels, graph.sizes))[:3]
+    shown = aligned.labels[graph.nodes[[150, 290, 200], [290, 360, 560]]]  # coffee, spoon, table
     columns = {
-        f"Column {column + 1} of X̃R": signed(graph.paint(rotated[:, column])) for column in largest
+        f"Column {column + 1} of X̃R": signed(graph.paint(rotated[:, column])) for column in shown
     }
     pieces = draw(photo, graph.paint(aligned.labels) + 1)
     save("manual/method-rotation", panels(columns | {"24 pieces": pieces}))

@@ -3,25 +3,26 @@
 import argparse
 import json
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
+from scipy.sparse.linalg import ArpackError
 from skimage import draw as shapes
-from skimage import transform
+from skimage import graph, segmentation, transform
 from sklearn import datasets
 
 import segment
 from benchmarks.generated_cells import generate
 from benchmarks.method_pictures import method
 from benchmarks.panels import IMAGES, INCHES, draw, panels, sample, save
-from benchmarks.quality import cut_normalized
 from segment.cli import main
 from tests.browser import User, chromium, exploring
 
 SAMPLES = ("coffee", "chelsea", "astronaut", "coins")
-PAINTS = np.uint8([[0, 0, 0], [255, 235, 0], [0, 150, 255]])
+PAINTS = np.uint8([[0, 0, 0], [0, 150, 255], [255, 235, 0]])
 
 
 def on_chequers(rgba: np.ndarray) -> np.ndarray:
@@ -106,13 +107,12 @@ def assays() -> None:
 
 def editing() -> None:
     result = segment.ncut(sample("coffee"), 6)
-    table = np.unique(result.labels[[5, 5, -5, -5], [5, -5, 5, -5]]).tolist()
-    merged = result.merge(*table) if len(table) > 1 else result.merge(1, 2)
-    cup = int(result.labels[40, 290])
+    cup, drink, table = result.labels[[40, 150, 200], [290, 290, 580]].tolist()
+    merged = result.merge(cup, drink)
     pictures = {
         "Six regions": result.overlay(),
-        "merge": merged.overlay(),
-        "split": merged.split(cup).overlay(),
+        "merge joins the cup and the coffee": merged.overlay(),
+        "remove clears the table": merged.remove(table).overlay(),
     }
     save("manual/editing", panels(pictures))
 
@@ -152,9 +152,11 @@ def importing() -> None:
 def large() -> None:
     side = 192
     tiled = segment.ncut(sample("nuclei"), recipe="objects", tile=side).overlay()
-    tiled[::side] = tiled[1::side] = tiled[:, ::side] = tiled[:, 1::side] = PAINTS[1]
-    lapse = segment.ncut(moving_camera(sample("coffee"), 13), 5, frames=True)
-    frames = {f"Frame {index}": lapse.frame(index).overlay() for index in (0, 12)}
+    tiled[::side] = tiled[1::side] = tiled[:, ::side] = tiled[:, 1::side] = PAINTS[2]
+    clip = moving_camera(sample("coffee"), 13)
+    labels = segment.ncut(clip, 5, frames=True).labels
+    both = np.hsplit(draw(np.hstack(clip[[0, 12]]), np.hstack(labels[[0, 12]])), 2)
+    frames = dict(zip(("Frame 0", "Frame 12 keeps its labels"), both, strict=True))
     save("manual/large", panels({"Tiles leave no seams": tiled} | frames))
 
 
@@ -217,6 +219,16 @@ def explorer() -> None:
         page.mouse.move(*user.place((300, 150)))
         page.wait_for_timeout(8000)
         save("readme/explorer", page.screenshot())
+
+
+def cut_normalized(photo: np.ndarray) -> np.ndarray:
+    """scikit-image's cut, from the first random start at which its ARPACK does not break down."""
+    labels = segmentation.slic(photo, n_segments=400, compactness=30)
+    for seed in range(10):
+        with suppress(ArpackError):
+            rag = graph.rag_mean_color(photo, labels, mode="similarity")
+            return graph.cut_normalized(labels, rag, rng=seed)
+    raise RuntimeError("scikit-image's cut failed from every start")
 
 
 def comparison() -> None:
