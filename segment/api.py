@@ -67,8 +67,10 @@ def ncut(
     Parameters
     ----------
     image : path, Pillow image, array or tensor
+        A picture, a volume or a time-lapse, of any type and range.
     n_segments : int, optional
-        Exactly this many connected regions. By default, the image's main regions.
+        Exactly this many connected regions: the command's ``-k``. By default, the image's main
+        regions.
     level : float, optional
         In place of a count: keep the borders that are stronger than this, from 0 to 1.
     recipe : "photo", "intensity", "shi-malik", "deep", "objects" or Recipe, optional
@@ -111,15 +113,17 @@ def ncut(
     Returns
     -------
     Segmentation
+        The `labels`, from 1, with methods to recut, edit, measure and save them.
 
     References
     ----------
     Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI 22(8), 2000.
+
     Yu and Shi, "Multiclass spectral clustering", ICCV 2003.
 
     Examples
     --------
-    >>> ncut([[0, 0, 9], [0, 0, 9]], 2).labels
+    >>> ncut([[0, 0, 9], [0, 0, 9]], n_segments=2).labels
     array([[1, 1, 2],
            [1, 1, 2]], dtype=int32)
     """
@@ -195,6 +199,19 @@ def learn(
     Returns
     -------
     Model
+        It can be saved, and has its score on examples that it held out.
+
+    Examples
+    --------
+    Two marked slices of a volume teach it to tell dark from light.
+
+    >>> import numpy as np
+    >>> volume = np.repeat([0.0, 1.0], 256).reshape(8, 8, 8)
+    >>> marks = np.zeros(volume.shape, int)
+    >>> marks[1], marks[6] = 1, 2
+    >>> model = learn([volume], [marks], classes={1: "dark", 2: "light"})
+    >>> ncut(volume[::-1], model=model, channel_axis=None).class_map()[[1, 6], 4, 4]
+    array([2, 1], dtype=int32)
     """
     from segment.learned import Model, lessons_in
     from segment.learning.fitting import fit_model
@@ -240,6 +257,7 @@ def ncut_joint(
     Returns
     -------
     list of Segmentation
+        One for each image, in order.
 
     Examples
     --------
@@ -307,6 +325,7 @@ def cluster(
     Returns
     -------
     Clustering
+        The `labels`, from 0, and a `predict` for new points.
 
     References
     ----------
@@ -402,6 +421,12 @@ def superpixel_graph(
     Returns
     -------
     Graph
+        Its `nodes` has each pixel's superpixel.
+
+    Examples
+    --------
+    >>> superpixel_graph([[0, 0, 9], [0, 0, 9]]).nodes.shape
+    (2, 3)
     """
     image = read_image(image, mask=mask, channel_axis=channel_axis, spacing=spacing).read()
     with serial_blas():
@@ -421,5 +446,10 @@ def point_graph(points: Any, graph: Similarity | str = "knn") -> Graph:
     Returns
     -------
     Graph
+
+    Examples
+    --------
+    >>> point_graph([[0.0], [1.0], [2.0]], "full")
+    Graph(3 nodes, 6 weights)
     """
     return as_similarity(graph).build(points)

@@ -161,6 +161,12 @@ class Segmentation:
         Returns
         -------
         Segmentation
+
+        Examples
+        --------
+        >>> import segment
+        >>> segment.ncut([[0, 0, 0, 1, 1, 9]], 2).recut(3).labels
+        array([[1, 1, 1, 2, 2, 3]], dtype=int32)
         """
         return Segmentation(cutting.recut(self._state, n_segments, level, scribbles))
 
@@ -373,6 +379,12 @@ class Segmentation:
         -------
         dict of arrays
             Columns for `pandas.DataFrame`, with a row for each region, or for each in each frame.
+
+        Examples
+        --------
+        >>> import segment
+        >>> segment.ncut([[0, 0, 9], [0, 0, 9]], 2).regions()["area"].tolist()
+        [4, 2]
         """
         from segment.export.labelled import Labelled
         from segment.export.measuring import table_parts

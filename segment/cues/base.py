@@ -19,7 +19,7 @@ class Maps:
     ----------
     elevation : array
         The watershed's surface, 0..1, high where superpixels should meet.
-    node_features, edge_features : mapping of str to (*grid, channels) array
+    node_features, edge_features : mapping of str to (..., channels) array
         Maps of any resolution, to be averaged over each region and along each border.
     """
 
@@ -37,10 +37,13 @@ class Cues(ABC):
     ----------
     level : float
         The boundary strength above which borders divide the main regions.
+    judges_by : "features", "colour" or "texture"
+        What the borders come from. Under the last two, which `Intensity` and `Photo` have, a
+        nearly flat image loses the borders that those do not show. So a subclass that draws
+        borders from other features must set "features".
     """
 
     level: float = 0.5
-    # "colour", or "texture" as well, for cues that see only the pixels, and so their noise.
     judges_by: ClassVar[str] = "features"
 
     def main_level(self, altitudes: np.ndarray) -> float:

@@ -29,7 +29,7 @@ class Features(Cues):
 
     Parameters
     ----------
-    source : (*grid, channels) array or str
+    source : (..., channels) array or str
         A map of any resolution that spans the image, or the name of a DINOv2 model.
     base : Cues
         Cues that place the borders, and strengthen those that they detect too.
