@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 
 from benchmarks.panels import as_jpeg
 
-MOST_BYTES, MOST_SIZE = 36_000, (900, 400)
+MOST_BYTES, MOST_SIZE = 30_000, (900, 400)
 
 
 def shrink(output: nbformat.NotebookNode) -> None:

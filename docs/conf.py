@@ -5,8 +5,10 @@ their text here: the sidebar, the docstrings and the commands' options.
 """
 
 import inspect
+import os
 import re
 from functools import reduce
+from importlib import import_module
 from keyword import iskeyword
 
 from sphinx.application import Sphinx
@@ -15,7 +17,7 @@ import segment
 
 project = "segment"
 release = segment.__version__
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinxarg.ext"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md", "images/README.md", "notebooks/*.ipynb"]
@@ -31,10 +33,13 @@ napoleon_use_ivar = True
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
+smartquotes = False  # which would turn an option's -- into a dash
 html_theme = "furo"
 html_title = f"segment {release}"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 html_extra_path = ["index.html"]
 
 API_ROW = re.compile(r"^\| `(segment\.[\w.]+)` \|", re.MULTILINE)
@@ -68,16 +73,16 @@ def with_docstrings(page: str) -> str:
 
 
 def with_options(page: str) -> str:
-    """Replace each block that asks for `--help` with the options of that command's parser."""
+    """Replace each block that asks for `--help` with what that command's parser prints."""
+    os.environ["COLUMNS"] = "90"
 
     def options(block: re.Match[str]) -> str:
-        name = block[1] or "options"
-        module = f"segment.cli.{name}{'_' * iskeyword(name)}"
-        function = "_parser" if block[1] else "parser"
-        return (
-            f"```{{eval-rst}}\n.. argparse::\n   :module: {module}\n   :func: {function}\n"
-            "   :nodefault:\n   :nodescription:\n```"
-        )
+        if name := block[1]:
+            parser = import_module(f"segment.cli.{name}{'_' * iskeyword(name)}")._parser()
+        else:
+            parser = import_module("segment.cli.options").parser()
+        parser.color = False
+        return f"```text\n{parser.format_help()}```"
 
     return re.sub(r"```sh\nsegment (?:(\w+) )?--help\n```", options, page)
 

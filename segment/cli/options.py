@@ -49,7 +49,13 @@ def parser() -> Parser:
         "cat.labels.png, cat.overlay.png, cat.state.npz and cat.json.",
         epilog="Exit status: 0 all done, 1 some input failed, 2 wrong usage.",
     )
-    command.add_argument("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
+    command.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="IMAGE_OR_FOLDER",
+        help="folders are searched at every depth",
+    )
     command.add_argument("--version", action="version", version=VERSION)
     add_output(command)
     add_settings(command, FIELDS)
