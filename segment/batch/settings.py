@@ -242,7 +242,7 @@ class Settings:
 
     model: str | None = option(
         MAIN,
-        "a folder from segment learn, or of trained weights; with --recipe deep, also a DINOv2 model",
+        "a folder from segment learn or of trained weights, or for --recipe deep a DINOv2 model",
         type=_model,
         metavar="FOLDER",
     )
