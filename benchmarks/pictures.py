@@ -176,18 +176,19 @@ def clustering() -> None:
 
 
 def cutouts() -> None:
+    astronaut = segment.ncut(sample("astronaut"), recipe="deep").cutout().rgba
+    save("readme/cutout", on_chequers(astronaut[:342]))  # in the other pictures' proportions
     coffee = segment.ncut(sample("coffee"), recipe="deep")
-    save("readme/cutout", on_chequers(coffee.cutout().rgba))
-    inside, outside = [(120, 290)], [(340, 200), (280, 440)]
-    pictures = {
-        "No hints": on_chequers(segment.ncut(sample("astronaut"), recipe="deep").cutout().rgba),
-        "No hints ": on_chequers(coffee.cutout().rgba),
-        "One point inside, two outside": on_chequers(coffee.cutout(inside, outside).rgba),
+    hints = {
+        "A point inside": ([(340, 280)], []),
+        "A point inside, and one outside": ([(120, 290)], [(180, 130)]),
     }
-    figure = panels(pictures)
-    for points, marker, colour in ((inside, "P", "lime"), (outside, "X", "red")):
-        rows, columns = np.transpose(points)
-        figure.axes[2].scatter(columns, rows, 130, colour, marker=marker, edgecolors="black")
+    cuts = {title: on_chequers(coffee.cutout(*points).rgba) for title, points in hints.items()}
+    figure = panels({"No hints": on_chequers(astronaut)} | cuts)
+    for ax, sides in zip(figure.axes[1:], hints.values(), strict=True):
+        for points, marker, colour in zip(sides, "PX", ("lime", "red"), strict=True):
+            rows, columns = np.reshape(points, (-1, 2)).T
+            ax.scatter(columns, rows, 130, colour, marker=marker, edgecolors="black")
     save("manual/cutouts", figure)
 
 

@@ -32,6 +32,7 @@ TEXT = {page.stem: page.read_text(encoding="utf-8") for page in PAGES}
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PROGRAMS = ("segment", "python", "python3", "pip", "dask", "sphinx-build")
 NEEDS_DINOV2 = re.compile(r"\bdeep\b|segment cutout (?!--help)|cutout_video")
+FEW_PATCHES = 100  # DINOv2 takes as long on a small picture as on a large one
 FOR_DEVELOPERS = ("benchmarks", "development", "models")
 
 
@@ -79,7 +80,8 @@ def test_the_examples_run(page, files, command, monkeypatch, request):
         assert language in ("python", "sh", "text", "")
         if page != "models" and NEEDS_DINOV2.search(block):
             request.getfixturevalue("dinov2")
-            monkeypatch.setattr("segment.models.dino.PATCHES", 100)
+            monkeypatch.setattr("segment.models.dino.patch_features.__defaults__", (FEW_PATCHES,))
+            monkeypatch.setattr("segment.cues.temporal.PATCHES", FEW_PATCHES)
         if language == "python":
             exec(compile(block, f"{page}.md", "exec"), variables)
         for words in commands_in(block) if language == "sh" else ():
