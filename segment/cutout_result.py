@@ -48,6 +48,14 @@ class Cutout:
     ----------
     Levin, Lischinski and Weiss, "A closed-form solution to natural image matting", IEEE TPAMI
     30(2), 2008.
+
+    Examples
+    --------
+    >>> import segment
+    >>> square = np.pad(np.ones((16, 16)), 16)
+    >>> cut = segment.ncut(square, recipe="intensity").cutout(inside=[(24, 24)])
+    >>> int(cut.mask.sum()), cut.rgba.shape
+    (256, (48, 48, 4))
     """
 
     def __init__(
