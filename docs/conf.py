@@ -33,7 +33,6 @@ napoleon_use_ivar = True
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
-smartquotes = False  # which would turn an option's -- into a dash
 html_theme = "furo"
 html_title = f"segment {release}"
 html_show_copyright = False

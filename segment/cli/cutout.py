@@ -69,7 +69,7 @@ def _parser() -> Parser:
     add("--crop", action="store_true", help="leave out the clear margins around the subject")
     add("--recipe", choices=recipes_with("superpixels"), default="deep", help="default: deep")
     add("-j", "--jobs", type=COUNT, default=1, metavar="N", help="worker processes (default: 1)")
-    add_settings(command, ("model", "superpixels", "series", "time"))
+    add_settings(command, ("model", "superpixels", "series", "time", "frames"))
     add_video_options(command)
     return command
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from segment._runtime.executor import Executor
 from segment.batch.video_cutouts import Hint, VideoOptions
-from segment.cli.options import add_settings
 from segment.cli.terminal import Parser, progress
 from segment.cutout.files import names_a_picture
 from segment.io.formats import VIDEO_SUFFIXES
@@ -43,7 +42,6 @@ class HintAction(argparse.Action):
 
 def add_video_options(command: Parser) -> None:
     command.set_defaults(hints=[])
-    add_settings(command, ["frames"])
     command.add_argument_group(
         "videos",
         "For clip.mp4 it writes clip.cutout.webm, or a .webm, .mov or .mp4 that -o names. A hint "
