@@ -357,7 +357,7 @@ def test_the_highest_label_is_like_any_other(result, kind, geometry, command):
 
 def test_a_refusal_is_worded_for_its_caller(command):
     path, _ = write_image("calibrated", is_timed=True)
-    assert command("cutout", path, "--recipe", "photo")[1][0].endswith("choose a frame with --time")
+    assert command(path, "--joint", "-k", "2")[1][0].endswith("choose a frame with --time")
     with pytest.raises(segment.InputError, match=r"time=.*\.frame\(index\)"):
         segment.ncut_joint([path, path])
 

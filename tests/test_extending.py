@@ -120,6 +120,7 @@ def test_modules_are_loaded_by_name_only_within_their_own_folder():
     assert found == {
         ("segment", "module"),  # optional libraries
         ("cli", "f'segment.cli.{name}'"),
+        ("annotations", "f'{__name__}.{self.module}:{name}'"),
         ("export", "f'{__name__}.{self.writer}'"),
         ("formats", "f'{__name__}.{self.reader}'"),
         ("formats", "f'{__name__}.{self.writer}'"),

@@ -144,7 +144,7 @@ def test_imported_lines_teach_and_the_model_fills_in_the_rest(command, monkeypat
     assert np.count_nonzero(imported(command, "a.geojson").labels) == 2 * 57
     assert command("learn", "out", "-o", "model")[0] == 0
     names = names_of(segment.load("out/a.json"))
-    assert (names[:28] == "dark").all() and (names[36:] == "light").all()
+    assert (names[:32] == "dark").all() and (names[32:] == "light").all()
 
 
 def test_polygons_are_a_mask_of_pictures_tiles_and_volumes():

@@ -224,11 +224,12 @@ def test_every_file_is_synced_before_the_journal(monkeypatch):
 )
 def test_the_next_run_clears_what_a_kill_at_any_step_left(arguments, command, picture_file):
     command(picture_file("a.png", np.uint8(quadrants(16) * 80)))
-    command(*arguments)
+    status, notes, _ = command(*arguments)
     expected = contents("set")
+    assert status == 0 and all("doubtful" in note for note in notes)
     for step in range(1, 99):
         ended = run_until(step, command, *arguments)
-        assert command(*arguments)[:2] == (0, []) and contents("set") == expected
+        assert command(*arguments)[:2] == (0, notes) and contents("set") == expected
         if ended:
             break
     assert ended and step > 5

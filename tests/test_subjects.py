@@ -102,3 +102,11 @@ def test_it_trains_to_the_shipped_shapes(model, things, tmp_path, monkeypatch, d
     assert {name: each.shape for name, each in found.items() if np.isfinite(each).all()} == {
         name: each.shape for name, each in shipped.items()
     }
+
+
+def test_a_saucer_of_which_the_network_is_unsure_is_kept_or_dropped_whole(dinov2):
+    mask = segment.ncut(sample("coffee"), recipe="deep").cutout().mask
+    rows, columns = np.transpose([(150, 130), (220, 100), (280, 140), (190, 450), (260, 440)])
+    scale = mask.shape[1] / 600
+    assert len(set(mask[(rows * scale).astype(int), (columns * scale).astype(int)])) == 1
+    assert ndimage.label(mask)[1] == 1

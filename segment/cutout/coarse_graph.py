@@ -9,6 +9,8 @@ from segment._runtime.arrays import Array
 from segment.graph.graph import contract, symmetric
 from segment.partition.nested import NestedPartition
 
+POOLED_LEVEL = 0.1  # of the hierarchy's regions that are kept or dropped whole, if in doubt
+POOLED_DOUBTS = (0.1, 0.43)  # a region's mean doubt at which that begins, and is complete
 COARSE_NODES = 350
 RICH_CHANNELS = 16  # channels; such descriptors tell kinds of things apart, and not just colours
 SIMILARITY_WIDTH = 0.3  # as a share of the descriptors' variance
@@ -46,7 +48,7 @@ class CoarseGraph:
         self.is_rich = descriptors.shape[1] > RICH_CHANNELS
         learned = nested.image_graph.subject
         self.has_chance = learned is not None
-        self.fine_chance = np.zeros(len(rag)) if learned is None else learned[:, 0].clip(0, 1)
+        self.fine_chance = np.zeros(len(rag)) if learned is None else self._pooled(learned[:, 0])
         self.chance = self.means(self.fine_chance[:, None])[:, 0]
         nodes, shown = graph.nodes, graph.nodes >= 0
         rows, columns = (np.flatnonzero(shown.any(axis=axis))[[0, -1]] for axis in (1, 0))
@@ -56,6 +58,16 @@ class CoarseGraph:
 
     def __len__(self) -> int:
         return len(self.mass)
+
+    def _pooled(self, chance: Array) -> Array:
+        """Even out the chances in each region where they are undecided, so that none is torn."""
+        regions = self._tree.cut(self._tree.count_at(POOLED_LEVEL))
+        chance, areas = chance.clip(0, 1), np.bincount(regions, self.area)
+        mean, doubt = (
+            (np.bincount(regions, self.area * each) / areas)[regions]
+            for each in (chance, 4 * chance * (1 - chance))
+        )
+        return chance + np.interp(doubt, POOLED_DOUBTS, (0, 1)) * (mean - chance)
 
     def means(self, values: Array) -> Array:
         """Average (superpixels, channels) values over each coarse node."""

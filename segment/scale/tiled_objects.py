@@ -36,7 +36,7 @@ from segment.objects.normalization import of_channels
 from segment.recipes import Recipe
 
 # In cells of the network's grid: a tile's own sides, and what it sees beyond them.
-SIDES, HALOS = {2: (2048, 2048), 3: (96, 192, 192)}, {2: 96, 3: 64}
+SIDES, HALOS = {2: (2048, 2048), 3: (96, 192, 192)}, {2: 128, 3: 64}
 # A cell is blank if nothing in it stands out by more than its own noise allows, or than the
 # network could see: this share of the values' reach.
 NOISY, FAINT = 1.5, 0.005

@@ -30,6 +30,7 @@ MOST_PATCH_SHARE = (1.0, 0.75)
 PATCH_SHARES = np.linspace(0, 1, 9)
 EXTRA_SHARES = (0, 0.03, 0.1, 0.3, 0.6, 1)
 LEAST_EVIDENCE = 4.0  # the gain in log-likelihood for which an extra expert is added
+FAULTLESS_WEIGHT = 0.3  # of the colour expert, if it gets every held-out mark right
 MOST_INDEPENDENT = 100  # of the held-out parts, that count as separate evidence
 MOST_TESTED = 4000
 UNTESTED = {"pixel": 0.7, "patch": 0.3, "colour": 1.0}  # the weights if nothing can be held out
@@ -143,6 +144,12 @@ def _weigh(
         if table.max() > table[0].max() + LEAST_EVIDENCE:
             row, column = np.unravel_index(table.argmax(), table.shape)
             weights = blend(weights, name, EXTRA_SHARES[row], SHARPNESSES[column])
+    # Marks that all lie far from borders cannot show that colour places those best.
+    if (
+        "colour" not in weights
+        and (logits["colour"].argmax(axis=1) == samples.targets[tested]).all()
+    ):
+        weights["colour"] = FAULTLESS_WEIGHT
     return weights
 
 
