@@ -95,12 +95,20 @@ def two_sizes(usual, other, n_others):
 
 
 @pytest.mark.parametrize("tile", [None, 200])
-@pytest.mark.parametrize(("usual", "other", "n_others"), [(16, 120, 2), (60, 10, 8)])
+@pytest.mark.parametrize(("usual", "other", "n_others"), [(16, 120, 2), (60, 6, 10)])
 def test_objects_of_two_sizes_are_all_found_whole(usual, other, n_others, tile):
     truth = two_sizes(usual, other, n_others)
     result = segment.ncut(photographed(truth), tile=tile)
     assert result.n_segments == truth.max()
     assert object_accuracy(result.labels, truth) == 1
+
+
+def test_a_finer_scale_is_added_only_for_what_the_main_one_misses():
+    found = [
+        segment.Objects().fitted_to(segment.read_image(photographed(two_sizes(*sizes)))).scale
+        for sizes in ((60, 6, 10), (24, 7, 20))
+    ]
+    assert [each.small_diameter is None for each in found] == [False, True]
 
 
 def test_objects_that_grow_are_counted_in_every_frame():
