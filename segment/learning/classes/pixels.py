@@ -30,7 +30,7 @@ MOST_PATCH_SHARE = (1.0, 0.75)
 PATCH_SHARES = np.linspace(0, 1, 9)
 EXTRA_SHARES = (0, 0.03, 0.1, 0.3, 0.6, 1)
 LEAST_EVIDENCE = 4.0  # the gain in log-likelihood for which an extra expert is added
-FAULTLESS_WEIGHT = 0.3  # of the colour expert, if it gets every held-out mark right
+FAULTLESS_LEAD = 15  # in logits, of the colour expert if it gets every held-out mark right
 MOST_INDEPENDENT = 100  # of the held-out parts, that count as separate evidence
 MOST_TESTED = 4000
 UNTESTED = {"pixel": 0.7, "patch": 0.3, "colour": 1.0}  # the weights if nothing can be held out
@@ -149,7 +149,9 @@ def _weigh(
         "colour" not in weights
         and (logits["colour"].argmax(axis=1) == samples.targets[tested]).all()
     ):
-        weights["colour"] = FAULTLESS_WEIGHT
+        second, first = np.sort(logits["colour"])[:, -2:].T
+        # Its own lead can be thousands, which would leave no doubt even about in-between colours.
+        weights["colour"] = FAULTLESS_LEAD / max(float(np.median(first - second)), FAULTLESS_LEAD)
     return weights
 
 
