@@ -106,9 +106,17 @@ def test_objects_of_two_sizes_are_all_found_whole(usual, other, n_others, tile):
 def test_a_finer_scale_is_added_only_for_what_the_main_one_misses():
     found = [
         segment.Objects().fitted_to(segment.read_image(photographed(two_sizes(*sizes)))).scale
-        for sizes in ((60, 6, 10), (24, 7, 20))
+        for sizes in ((60, 6, 10), (20, 7, 40))
     ]
     assert [each.small_diameter is None for each in found] == [False, True]
+
+
+def test_small_objects_that_the_main_scale_sees_but_takes_for_specks_are_counted():
+    apart = np.hypot(*(np.indices((400, 400)) % 100 - 50))
+    is_small = np.hypot(*((np.indices((400, 400)) + 50) % 100 - 50)) < 5
+    is_small[:20] = is_small[-20:] = is_small[:, :20] = is_small[:, -20:] = False
+    truth = ndimage.label((apart < 29) | is_small)[0]
+    assert object_accuracy(segment.ncut(photographed(truth)).labels, truth) == 1
 
 
 def test_objects_that_grow_are_counted_in_every_frame():

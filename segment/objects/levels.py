@@ -20,7 +20,7 @@ from segment.models.runtime import Model
 from segment.models.u_net import STRIDE
 from segment.objects.ascent import basins
 from segment.objects.basins import heights
-from segment.objects.counting import LEAST_CERTAINTY
+from segment.objects.counting import is_object
 from segment.objects.maps import ObjectMaps, object_maps
 from segment.objects.normalization import Normalization, thumbnail
 
@@ -176,8 +176,10 @@ def refined(scale: ObjectScale, maps: ObjectMaps, image: Image) -> ObjectScale:
     )
     # A finer scale costs up to nine times as much, so those that are found already do not count.
     at = np.flatnonzero(is_small[pieces])
-    chances = np.bincount(pieces.take(at), sigmoid(maps.foreground.take(at)), count + 1)
-    is_small &= chances < LEAST_CERTAINTY * np.bincount(pieces.take(at), None, count + 1)
+    sums = np.bincount(pieces.take(at), sigmoid(maps.foreground.take(at)), count + 1)
+    chances = sums / np.bincount(pieces.take(at), None, count + 1).clip(1)
+    # Twice a speck's area, as a piece may be larger than its object.
+    is_small &= ~is_object((widths / scale.width(image.steps)) ** 2 / 2, chances)
     if is_small.sum() < max(LEAST_SMALL, SMALL_SHARE * np.count_nonzero(widths[1:] > 2 * SMALL)):
         return scale
     ground = likeness[~ndimage.binary_dilation(pieces, iterations=2)]
