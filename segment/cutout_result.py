@@ -186,10 +186,6 @@ def cutout_of(
     return Cutout(image, subject, hints, confidence)
 
 
-def subject_labels(state: ResultState, hints: Hints) -> NodeLabels:
-    return _subject(state, hints)[0]
-
-
 def cutout_confidence(state: ResultState) -> float | None:
     """The confidence of a result's cut-out, if it is of one picture and its cues are `Deep`."""
     cues = state.recipe.superpixels.cues if state.recipe.nests else None

@@ -5,7 +5,6 @@ The objects networks have their own command, `python -m training.objects`.
 
 import argparse
 import time
-from fnmatch import fnmatch
 from pathlib import Path
 
 from segment.errors import InputError
@@ -14,7 +13,7 @@ from segment.models.stored import save_weights
 from training.clicks.run import train_clicks
 from training.contours import contour_examples
 from training.examples import example_of
-from training.folders import paired, read_pair
+from training.folders import paired, read_pair, without
 from training.matting.network import matting_examples, train_matting
 from training.photos import STEPS, report, train_deep, train_photo
 from training.subjects.run import train_subjects
@@ -107,15 +106,10 @@ def main(arguments: list[str] | None = None) -> None:
     if options.model == "deep" and not (options.output / "contour.npz").exists():
         parser.error(f"train --model photo into {options.output} first")
 
-    def is_used(path: Path) -> bool:
-        return not any(fnmatch(path.absolute().as_posix(), f"*{each}") for each in options.hold_out)
-
     try:
         pair = paired_with_things if options.model in FROM_THINGS else paired
         found = [pair(folder, options.labels) for folder in options.folders]
-        sets = [{path: each[path] for path in filter(is_used, each)} for each in found]
-        if not all(sets):
-            raise InputError("--hold-out leaves a folder with no images")
+        sets = [without(each, options.hold_out) for each in found]
         options.output.mkdir(parents=True, exist_ok=True)
         (_things if options.model in FROM_THINGS else _photos)(sets, options)
     except InputError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,18 @@ def paired(folder: Path, labels: Path | None) -> dict[Path, list[Path]]:
     if lacking := [path for name, path in images.items() if name not in found]:
         raise InputError(f"{len(lacking)} images have no label file in {labels}: {lacking[0].name}")
     return {path: found[name] for name, path in images.items()}
+
+
+def without(pairs: dict[Path, list[Path]], patterns: list[str]) -> dict[Path, list[Path]]:
+    """Hold out the images whose paths end as one of the `patterns` does."""
+    kept = {
+        path: files
+        for path, files in pairs.items()
+        if not any(fnmatch(path.absolute().as_posix(), f"*{each}") for each in patterns)
+    }
+    if not kept:
+        raise InputError("--hold-out leaves a folder with no images")
+    return kept
 
 
 def read_pair(path: Path, label_files: list[Path]) -> tuple[Image, list[Array]]:

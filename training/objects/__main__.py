@@ -6,7 +6,6 @@ object from a few images, use `segment learn` instead.
 
 import argparse
 import time
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from segment.io.read import read_image
 from segment.learning.networks.quantize import quantize
 from segment.models.stored import QUANTIZED, load_weights, save_weights
 from training.examples import as_photo
-from training.folders import image_files, paired, read_pair
+from training.folders import image_files, paired, read_pair, without
 from training.objects.batches import Pair
 from training.objects.run import object_examples, train_objects
 
@@ -40,9 +39,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _pairs(folder: Path, held_out: list[str]) -> list[Pair]:
     found = []
-    for path, label_files in paired(folder, None).items():
-        if any(fnmatch(path.absolute().as_posix(), f"*{each}") for each in held_out):
-            continue
+    for path, label_files in without(paired(folder, None), held_out).items():
         image, (labels, *_) = read_pair(path, label_files)
         if labels.shape != image.shape:
             raise InputError(
@@ -50,8 +47,6 @@ def _pairs(folder: Path, held_out: list[str]) -> list[Pair]:
             )
         is_mask = labels.max() == 1  # whose separate components are the objects
         found.append((np.nan_to_num(image.pixels), ndimage.label(labels)[0] if is_mask else labels))
-    if not found:
-        raise InputError(f"--hold-out leaves no images in {folder}")
     return found
 
 
