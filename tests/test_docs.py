@@ -12,9 +12,11 @@ import re
 import runpy
 import shutil
 import subprocess
+import sys
 from contextlib import chdir
 from functools import reduce
 from importlib import import_module
+from importlib.util import find_spec
 from keyword import iskeyword
 
 import pytest
@@ -101,6 +103,9 @@ def test_the_commands_of_training_parse(monkeypatch):
     assert commands
     for _, _, module, *arguments in commands:
         monkeypatch.setattr("sys.argv", [module, *arguments])
+        # runpy warns of a script that an earlier test has imported.
+        script = f"{module}.__main__" if find_spec(module).submodule_search_locations else module
+        monkeypatch.delitem(sys.modules, script, raising=False)
         only_parse(lambda module=module: runpy.run_module(module, run_name="__main__"))
 
 
