@@ -178,9 +178,9 @@ def test_patches_of_overlapping_views_are_the_same_in_any_window():
         return values
 
     shape, window = (700, 1300), (slice(290, 400), slice(433, 901))
-    all_over = patches.patches_under(whole(shape), shape, 10, patches.FOR_THINGS, described)
+    all_over = patches.patches_under(whole(shape), shape, 10, described)
     assert np.allclose(all_over.values[..., 0], np.arange(130))
-    part = patches.patches_under(window, shape, 10, patches.FOR_THINGS, described)
+    part = patches.patches_under(window, shape, 10, described)
     points = np.array([[290, 433], [399, 900], [350, 600]])
     assert np.allclose(part.at(points), all_over.at(points))
 

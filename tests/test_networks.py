@@ -12,7 +12,7 @@ import pytest
 
 import segment
 from segment.image.lab import to_lab
-from segment.models import dino, runtime
+from segment.models import attention, dino, runtime
 from segment.models.contour import network_input
 from segment.models.hub import DEFAULT_MODEL
 from segment.models.runtime import run
@@ -106,6 +106,26 @@ def test_the_real_dinov2_in_8_bits_is_close_to_transformers(torch, dinov2):
     expected = features_by_transformers(AutoModel.from_pretrained(DEFAULT_MODEL), picture)
     found = dinov2.forward(picture).reshape(expected.shape)
     assert (found * expected).sum(axis=-1).mean(axis=0).min() > 0.99
+
+
+@pytest.mark.parametrize("shape", [(30, 40), (13, 50), (50, 47)])
+def test_sparse_attention_asks_each_token_once_and_its_keys_stand_for_all(shape):
+    tokens, seen_from_afar = 2 + shape[0] * shape[1], set()
+    for layer in range(12):
+        groups = attention.sparse_groups(2, *shape, layer)
+        assert sorted(np.concatenate([group.queries for group in groups])) == list(range(tokens))
+        for group in groups:
+            assert {0, 1, *group.queries} <= set(group.keys[group.counts == 1])
+            assert group.counts.sum() == pytest.approx(tokens, rel=0.02)
+            assert len(group.keys) < 520
+            seen_from_afar.update(group.keys[group.counts > 1])
+    assert len(seen_from_afar) == tokens - 2
+
+
+def test_sparse_attention_gives_nearly_the_exact_features(dinov2):
+    picture = (sample("coffee", 1)[:364, :476] / np.float32(255) - dino.MEAN) / dino.DEVIATION
+    cosines = (dinov2.forward(picture, is_sparse=True) * dinov2.forward(picture)).sum(axis=-1)
+    assert 0.96 < cosines[..., -1].mean() < 0.9999
 
 
 def test_a_folder_that_is_no_dinov2_model_is_named(tmp_path):

@@ -108,6 +108,12 @@ class Layer(nn.Module):
         """The (tokens, heads, width) outcome of some tokens' queries. Inputs start with heads."""
         return ((queries @ keys).softmax(-1) @ values).transpose(0, 1)
 
+    def attend_to_sample(
+        self, queries: Tensor, keys: Tensor, values: Tensor, biases: Tensor
+    ) -> Tensor:
+        """As `attend`, with keys that lie as the values do, and a bias for each."""
+        return ((queries @ keys.mT + biases).softmax(-1) @ values).transpose(0, 1)
+
     def feed_forward(self, tokens: Tensor, attended: Tensor) -> Tensor:
         tokens = tokens + self.gain1 * self.mix(attended)
         normal = self.norm2(tokens)

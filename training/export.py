@@ -67,6 +67,11 @@ DEFINITIONS = {
     "dino_attend": Definition(
         partial(dino.Layer, dino.Linear), "attend", [(2, -3, 4), (2, 4, -5), (2, -5, 4)]
     ),
+    "dino_attend_to_sample": Definition(
+        partial(dino.Layer, dino.Linear),
+        "attend_to_sample",
+        [(2, -3, 4), (2, -5, 4), (2, -5, 4), (-5,)],
+    ),
     "dino_normalize": Definition(dino.Ends, "normalize", [TOKENS]),
 }
 for suffix, linear in (("", dino.Linear), ("_int8", dino.Int8Linear)):

@@ -16,6 +16,7 @@ from segment._runtime.threads import map_rows, map_threads
 from segment.errors import InputError
 from segment.image.values import TOP_LEVEL
 from segment.image.view import View, resize
+from segment.models.attention import Group, sparse_groups
 from segment.models.hub import read_model
 from segment.models.runtime import CPU, Model, Weights, best_provider, run
 from segment.models.stored import GRAPHS_FOLDER
@@ -30,10 +31,11 @@ TOP_WEIGHT = 63
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One transformer layer, in the three parts that `Transformer.forward` runs."""
+    """One transformer layer, in the parts that `Transformer.forward` runs."""
 
     project: Model
     attend: Model
+    attend_to_sample: Model
     feed_forward: Model
 
 
@@ -50,41 +52,54 @@ class Transformer:
     layers: list[Layer]
     normalize: Model
 
-    def forward(self, picture: Array) -> Array:
-        """Return (rows, columns, 3, channels) unit features, at ⅓, ⅔ and all of the depth."""
+    def forward(self, picture: Array, is_sparse: bool = False) -> Array:
+        """Return (rows, columns, 3, channels) unit features, at ⅓, ⅔ and all of the depth.
+
+        If `is_sparse`, the processor saves time by attending to only a sample of far patches.
+        """
         size = self.patch_size
         rows, columns = len(picture) // size, picture.shape[1] // size
         patches = picture.reshape(rows, size, columns, size, 3).transpose(0, 2, 4, 1, 3)
         embedded = run(self.embed, patches.reshape(rows, columns, -1), self.positions)[0]
         tokens = np.vstack([self.leading_tokens, embedded.reshape(rows * columns, -1)])
         depths = [math.ceil(len(self.layers) * third / 3) for third in (1, 2, 3)]
+        is_sparse &= self.embed.provider == CPU
         found = {}
         for depth, layer in enumerate(self.layers, 1):
-            self._apply(layer, tokens)
+            grid = len(self.leading_tokens), rows, columns
+            self._apply(layer, tokens, sparse_groups(*grid, depth) if is_sparse else [])
             if depth in depths:
                 found[depth] = run(self.normalize, tokens[-rows * columns :])[0]
         return np.stack([found[depth] for depth in depths], 1).reshape(rows, columns, 3, -1)
 
-    def _apply(self, layer: Layer, tokens: Array) -> None:
-        """Pass (count, channels) tokens through a layer, in place."""
+    def _apply(self, layer: Layer, tokens: Array, groups: list[Group]) -> None:
+        """Pass (count, channels) tokens through a layer in place. Without `groups`, all see all."""
         count, width = len(tokens), tokens.shape[1] // self.heads
-        queries, values = np.empty((2, self.heads, count, width), np.float32)
-        keys = np.empty((self.heads, width, count), np.float32)
+        queries, keys, values = projected = np.empty((3, self.heads, count, width), np.float32)
+        chunk = CHUNK_TOKENS if layer.attend.provider == CPU else count
 
         def project(start: int, stop: int) -> None:
             found = run(layer.project, tokens[start:stop])[0]
-            query, key, value = found.reshape(-1, 3, self.heads, width).transpose(1, 2, 0, 3)
-            queries[:, start:stop] = query / math.sqrt(width)
-            keys[..., start:stop] = key.swapaxes(1, 2)
-            values[:, start:stop] = value
+            found = found.reshape(-1, 3, self.heads, width)
+            projected[:, :, start:stop] = found.transpose(1, 2, 0, 3)
 
-        def attend(start: int, stop: int) -> None:
-            attended = run(layer.attend, queries[:, start:stop], keys, values)[0]
-            own = tokens[start:stop]
-            own[:] = run(layer.feed_forward, own, attended.reshape(own.shape))[0]
+        def update(own: Array | slice, attend: Model, *seen: Array) -> None:
+            attended = run(attend, queries[:, own] / math.sqrt(width), *seen)[0]
+            attended = attended.reshape(len(attended), -1)
+            tokens[own] = run(layer.feed_forward, tokens[own], attended)[0]
 
-        for step in (project, attend):
-            map_rows(step, count, CHUNK_TOKENS if layer.attend.provider == CPU else count)
+        def update_group(group: Group) -> None:
+            seen = keys.take(group.keys, axis=1), values.take(group.keys, axis=1)
+            update(group.queries, layer.attend_to_sample, *seen, np.log(group.counts))
+
+        map_rows(project, count, chunk)
+        if groups:
+            map_threads(update_group, groups)
+        else:
+            columns = keys.mT.copy()
+            map_rows(
+                lambda *span: update(slice(*span), layer.attend, columns, values), count, chunk
+            )
 
 
 @lru_cache(maxsize=2)
@@ -101,9 +116,8 @@ def load_transformer(name: str, quantized: bool | None = None) -> Transformer:
         weights = _layer_weights(stored, f"encoder.layer.{index}.", in_8_bits)
         suffix = "_int8" if in_8_bits else ""
         last = "gated" if "gate.weight" in weights else "feed_forward"
-        return Layer(
-            *(model(name, weights) for name in ("project" + suffix, "attend", last + suffix))
-        )
+        parts = "project" + suffix, "attend", "attend_to_sample", last + suffix
+        return Layer(*(model(name, weights) for name in parts))
 
     try:
         take = partial(_float32, stored)
