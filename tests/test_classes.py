@@ -11,6 +11,7 @@ from sklearn.metrics import jaccard_score
 import segment
 from segment.errors import gathered_notes
 from segment.graph.graph import Graph
+from segment.image.blur import blurred
 from segment.image.windows import tiling, whole
 from segment.learning.classes import (
     FeatureCache,
@@ -25,7 +26,7 @@ from segment.learning.classes import (
 )
 from segment.learning.classes.grids import Grid
 from segment.learning.classes.held_out import mean_iou
-from segment.learning.classes.smoothing import Smoother
+from segment.learning.classes.smoothing import Likeliest, Smoother
 from segment.learning.examples import Example, Fit
 from tests.pictures import sample
 
@@ -156,7 +157,8 @@ def test_smoothing_does_not_wear_away_lines_that_are_a_minority_in_every_node():
     nodes = np.arange(9).reshape(3, 3).repeat(20, 0).repeat(20, 1)
     graph = Graph(sparse.csr_array(np.ones((9, 9))), nodes)
     smoother, chance = Smoother(graph, 2, 0.1), np.where(is_line, 0.56, 0.1)
-    smoother.add(whole(nodes.shape), np.stack([1 - chance, chance]))
+    chances = np.stack([1 - chance, chance])
+    smoother.add(whole(nodes.shape), chances, Likeliest.of(chances))
     assert np.array_equal(smoother.classes([whole(nodes.shape)]), is_line)
 
 
@@ -202,6 +204,25 @@ def test_curvatures_are_numpys_eigenvalues(size, rng):
     entries = {place: matrices[:, *place] for place in np.ndindex(size, size)}
     found = np.stack(filters._eigenvalues(entries, size), axis=1)
     assert np.allclose(found, np.linalg.eigvalsh(matrices)[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    ("shape", "sigmas"), [((2, 9, 2500), (0, 1.1, 3.4)), ((3, 1, 4, 7), (0.1, 2, 2, 0.7))]
+)
+def test_the_blur_is_scipys(shape, sigmas, rng):
+    values = rng.random(shape, np.float32)
+    expected = ndimage.gaussian_filter(values, sigmas, truncate=3)
+    assert np.allclose(blurred(values, sigmas), expected, atol=1e-6)
+
+
+def test_a_bowls_responses_are_its_slope_and_curvatures_in_every_strip(monkeypatch):
+    monkeypatch.setattr(filters, "STRIP_PIXELS", 200)
+    y, x = np.indices((41, 50), np.float32) - 20
+    bank, sigma, inner = filters.FilterBank(4, (1, 1)), filters.FINE_SCALES[0], np.s_[4:-4, 4:-4]
+    slope, most, least = bank.responses((0.02 * y**2 - 0.005 * x**2)[None])[0][1:4]
+    assert np.allclose(slope[inner] ** 2, sigma * np.hypot(0.04 * y, 0.01 * x)[inner], atol=1e-4)
+    assert np.allclose(most[inner], sigma * 0.2, atol=1e-3)
+    assert np.allclose(least[inner], -sigma * 0.1, atol=1e-3)
 
 
 def test_mean_iou_is_scikit_learns(rng):

@@ -34,7 +34,7 @@ def sparse_groups(leading: int, rows: int, columns: int, layer: int) -> list[Gro
         return []
     y, x = np.indices((rows, columns))
     lattice = period * ((x + round(math.sqrt(period)) * y + layer) % period == 0)
-    groups = []
+    groups: list[Group] = []
     for down, across in itertools.product(_tiles(rows), _tiles(columns)):
         counts = lattice.astype(np.float32)
         counts[_with_halo(down), _with_halo(across)] = 1

@@ -96,10 +96,8 @@ class Transformer:
         if groups:
             map_threads(update_group, groups)
         else:
-            columns = keys.mT.copy()
-            map_rows(
-                lambda *span: update(slice(*span), layer.attend, columns, values), count, chunk
-            )
+            seen = keys.mT.copy(), values
+            map_rows(lambda *span: update(slice(*span), layer.attend, *seen), count, chunk)
 
 
 @lru_cache(maxsize=2)

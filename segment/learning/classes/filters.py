@@ -6,26 +6,26 @@ its signed square root, so that faint and strong edges both count.
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
 
 from segment._runtime.arrays import Array
+from segment._runtime.kernels import kernel
+from segment.image.blur import TRUNCATE, blurred
 from segment.image.windows import between
 from segment.image.zoom import zoomed
 
 FINE_SCALES = (0.7, 1.3, 2.2)  # σ, in pixels of the finest axis
 FIRST_COARSE_SCALE = 4
-TRUNCATE = 3
+STRIP_PIXELS = 2**14  # that are differentiated at once, so that their terms stay in the cache
 TEXTURED = 4  # the leading channels, whose derivatives are taken; the others are only smoothed
 POOLED_OCTAVES = 3.7  # how far above its own scale a fine texture's energy is still averaged
 
 # A response is a channel's brightness, or does not change as the image turns, or does.
 BRIGHTNESS, INVARIANT, ORIENTED = range(3)
 FILTER = np.dtype([("kind", int), ("sigma", float)])  # of the detail that it responds to
-
-Responses = list[tuple[int, Array]]  # each a kind, and its (count, *shape) planes
 
 
 @dataclass(frozen=True)
@@ -59,26 +59,30 @@ class FilterBank:
         Returns the fine responses as planes, the coarse ones with channels last on cells of
         `strides()`, and the `FILTER` of each, fine then coarse.
         """
-        fine, coarse = [planes], list[Array]()
-        filters = [(BRIGHTNESS, 0.0)] * len(planes)
+        channels, shape = len(planes), planes.shape[1:]
+        kinds = _kinds(channels, len(shape))
+        fine = np.empty((channels + len(FINE_SCALES) * len(kinds), *shape), np.float32)
+        fine[:channels], coarse = planes, list[Array]()
+        filters = [(BRIGHTNESS, 0.0)] * channels
         energies: dict[float, Array] = {}
         last, stride = 0.0, self.strides(0)
-        cells = (-(-np.array(planes.shape[1:]) // self.strides())).tolist()
+        cells = (-(-np.array(shape) // self.strides())).tolist()
         for sigma in (*FINE_SCALES, *self.coarse_scales):
             factors, stride = self.strides(sigma) // stride, self.strides(sigma)
-            blur = self._blur(last, sigma)
+            blur, sigmas = (0, *self._blur(last, sigma)), sigma / (stride * self.steps)
             sharper = _shrunk(planes, factors)
-            planes = _blurred(sharper, blur)
-            found, energy = _derivatives(planes[:TEXTURED], sigma / (stride * self.steps))
-            found += [(BRIGHTNESS, planes), (INVARIANT, _root((sharper - planes)[:TEXTURED]))]
-            filters += [(kind, sigma) for kind, each in found for _ in each]
-            measured = [each for _, each in found]
+            planes = blurred(sharper, blur)
             if sigma in FINE_SCALES:
-                fine += measured
+                own_rows = fine[len(filters) : len(filters) + len(kinds)]
+                energy = _measure(planes, sharper, sigmas, own_rows)
                 energies[sigma] = _shrunk(energy, self.strides())
+                filters += [(kind, sigma) for kind in kinds]
             else:
+                measured = [np.empty((len(kinds), *planes.shape[1:]), np.float32)]
+                _measure(planes, sharper, sigmas, measured[0])
+                filters += [(kind, sigma) for kind in kinds]
                 energies = {
-                    own: _blurred(_shrunk(each, factors) if coarse else each, blur)
+                    own: blurred(_shrunk(each, factors) if coarse else each, blur)
                     for own, each in energies.items()
                     if sigma < own * 2**POOLED_OCTAVES
                 }
@@ -88,38 +92,84 @@ class FilterBank:
                 zooms = [1, *(stride // self.strides()).tolist()]
                 coarse += [zoomed(each, zooms, [len(each), *cells]) for each in measured]
             last = sigma
-        stacked = np.ascontiguousarray(np.moveaxis(np.concatenate(coarse), 0, -1))
-        return np.concatenate(fine), stacked, np.array(filters, FILTER)
+        return fine, _channels_last(coarse), np.array(filters, FILTER)
 
     def _blur(self, last: float, sigma: float) -> Array:
         """The blur along each axis, in cells, that takes one scale to the next."""
         return math.sqrt(sigma**2 - last**2) / (self.strides(sigma) * self.steps)
 
 
-def _blurred(planes: Array, sigmas: Array) -> Array:
-    return ndimage.gaussian_filter(planes, (0, *sigmas), truncate=TRUNCATE)
+def _strips(shape: tuple[int, ...], pixels: int) -> list[slice]:
+    """Divide the first axis into strips of about so many pixels."""
+    step = max(pixels // math.prod(shape[1:]), 1)
+    return [slice(start, start + step) for start in range(0, shape[0], step)]
+
+
+def _channels_last(parts: list[Array]) -> Array:
+    """Join some (count, *shape) planes as one array with channels last."""
+    shape = parts[0].shape[1:]
+    joined = np.empty((*shape, sum(map(len, parts))), np.float32)
+    for strip in _strips(shape, STRIP_PIXELS // 16):
+        joined[strip] = np.moveaxis(np.concatenate([part[:, strip] for part in parts]), 0, -1)
+    return joined
 
 
 def _shrunk(planes: Array, factors: Array) -> Array:
     """Average pairs of cells along each axis whose factor is 2."""
     for axis in np.flatnonzero(factors > 1) + 1:
-        evens = np.arange(0, planes.shape[axis], 2)
-        planes = (planes.take(evens, axis) + planes.take(evens + 1, axis, mode="clip")) / 2
+        if planes.shape[axis] % 2:
+            planes = np.append(planes, planes.take([-1], axis), axis)
+        before = (slice(None),) * axis
+        planes = planes[*before, ::2] + planes[*before, 1::2]
+        planes /= 2
     return planes
 
 
-def _root(values: Array) -> Array:
-    return np.copysign(np.sqrt(np.abs(values)), values)
+@kernel
+def _take_roots(values: Array, roots: Array, first_row: int, first: int) -> None:
+    """Write the signed square roots of (count, pixels) values into a part of `roots`."""
+    for row in range(len(values)):
+        own = roots[first_row + row, first:]
+        for pixel in range(values.shape[1]):
+            root = np.sqrt(abs(values[row, pixel]))
+            own[pixel] = root if values[row, pixel] >= 0 else -root
+
+
+def _kinds(channels: int, axes: int) -> list[int]:
+    """The kind of each response at one scale: derivatives, brightness, and lost detail."""
+    textured = min(channels, TEXTURED)
+    derivatives = [INVARIANT] * (textured * (1 + axes) + 1) + [ORIENTED] * 3
+    return derivatives + [BRIGHTNESS] * channels + [INVARIANT] * textured
+
+
+def _measure(planes: Array, sharper: Array, sigmas: Array, responses: Array) -> Array:
+    """Fill in the `responses` of planes that were blurred from `sharper` ones.
+
+    Returns the energies that `_texture` takes.
+    """
+    textured, shape = len(planes[:TEXTURED]), planes.shape[1:]
+    padded = np.pad(planes[:TEXTURED], [(0, 0)] + [(1, 1)] * len(shape), "edge")
+    energies = np.empty((6 + textured, *shape), np.float32)
+    responses[-textured - len(planes) : -textured] = planes
+    for strip in _strips(shape, STRIP_PIXELS):
+        derivatives, energy = _derivatives(padded[:, strip.start : strip.stop + 2], sigmas)
+        np.concatenate(energy, out=energies[:, strip])
+        detail = sharper[:TEXTURED, strip] - planes[:TEXTURED, strip]
+        first = strip.start * math.prod(shape[1:])
+        for row, values in ((0, derivatives), (len(responses) - textured, detail)):
+            flat = (each.reshape(len(each), -1) for each in (values, responses))
+            _take_roots(*flat, row, first)
+    return energies
 
 
 def _norm(parts: list[Array]) -> Array:
-    return np.sqrt(sum(np.square(part) for part in parts))
+    return np.sqrt(reduce(np.add, map(np.square, parts)))
 
 
-def _derivatives(planes: Array, sigmas: Array) -> tuple[Responses, Array]:
-    """Return the responses of smoothed planes, and the energies that `_texture` takes."""
-    axes = range(planes.ndim - 1)
-    padded = np.pad(planes, [(0, 0)] + [(1, 1)] * len(axes), "edge")
+def _derivatives(padded: Array, sigmas: Array) -> tuple[Array, list[Array]]:
+    """Return the derivatives and the energies of smoothed planes, within a border of one cell."""
+    axes = range(padded.ndim - 1)
+    planes = padded[:, *(slice(1, -1) for _ in axes)]
     units, sigma = np.eye(len(axes), dtype=int), sigmas.tolist()
 
     def pair(offset: Array) -> tuple[Array, Array]:
@@ -143,11 +193,7 @@ def _derivatives(planes: Array, sigmas: Array) -> tuple[Responses, Array]:
     across -= sum(each[:1] for each in curvatures) / len(axes)
     y, x = axes[-2:]
     stretch = hessian[x, x][:1] - hessian[y, y][:1]
-    responses = [
-        (INVARIANT, np.sqrt(slope)),
-        (INVARIANT, _root(np.concatenate([*curvatures, across]))),
-        (ORIENTED, _root(np.concatenate([slopes[y][:1], slopes[x][:1], stretch]))),
-    ]
+    derivatives = [slope, *curvatures, across, slopes[y][:1], slopes[x][:1], stretch]
     energies = [
         stretch / 2,
         hessian[x, y][:1],
@@ -157,7 +203,7 @@ def _derivatives(planes: Array, sigmas: Array) -> tuple[Responses, Array]:
         np.maximum(-curvatures[-1][:1], 0),
         slope,
     ]
-    return responses, np.concatenate(energies)
+    return np.concatenate(derivatives), energies
 
 
 def _texture(energies: Array) -> Array:

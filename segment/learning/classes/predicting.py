@@ -18,14 +18,14 @@ from segment.learning.classes.familiarity import Familiarity
 from segment.learning.classes.features import Block, Extractor, FeatureCache, divided
 from segment.learning.classes.filters import FilterBank
 from segment.learning.classes.network import Network
-from segment.learning.classes.smoothing import Smoother
+from segment.learning.classes.smoothing import Likeliest, Smoother
 from segment.learning.examples import Fit
 from segment.models.dino import load_transformer
 from segment.models.hub import DEFAULT_MODEL
 
 DOUBTFUL = 0.6  # the confidence under which an image should be checked
-PIECE_PIXELS = 2**13  # so that their hidden units stay in the cache
-PIECES_AT_ONCE = 16
+PIECE_PIXELS = 2**14  # so that their hidden units stay in the cache
+PIECES_AT_ONCE = 8
 
 
 def predict_classes(
@@ -76,11 +76,11 @@ def predict_classes(
                 is_inside[within(block.window, window)] = block.mask
             doubt = 0.0
             for piece, chances in _chances(block, network):
-                place = within(piece, window)
-                found[place], lead = _best_two(chances)
+                place, likeliest = within(piece, window), Likeliest.of(chances)
+                found[place], lead = likeliest.classes[0], np.subtract(*likeliest.chances)
                 doubt += float(np.sum(rarities[found[place]] * (1 - lead), where=is_inside[place]))
                 if smoother:
-                    smoother.add(place, chances)
+                    smoother.add(place, chances, likeliest)
             if area := int(np.count_nonzero(is_inside[within(block.window, window)])):
                 sureness += area * math.exp(-doubt / area) * familiarity.of_block(block)
         if smoother:
@@ -109,13 +109,6 @@ def tile_halo(fit: Fit) -> int:
     return int(FilterBank(fit.settings["largest_scale"], (1.0,)).halo[0])
 
 
-def _best_two(chances: Array) -> tuple[Array, Array]:
-    """Return the likeliest class along the first axis, and its lead over the next."""
-    best = chances.argmax(axis=0)
-    is_best = np.equal.outer(np.arange(len(chances)), best)
-    return best, chances.max(axis=0) - np.where(is_best, 0, chances).max(axis=0)
-
-
 def _blocks(
     image: Source, fit: Fit, window: Window, frame: int | None, cache: FeatureCache
 ) -> Iterator[Block]:
@@ -134,24 +127,32 @@ def _blocks(
 def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
     """Give small pieces of a block, each with its (classes, *shape) chances."""
     # The first layer is linear, so it is applied to the grids' cells before they are interpolated.
-    widths = [len(block.fine), *(grid.values.shape[-1] for grid in block.grids)]
-    fine_weights, coarse_weights, *others = np.split(network.hidden, np.cumsum(widths)[:-1])
-    coarse, *coarser = block.grids
-    coarser = [grid.projected(weights) for grid, weights in zip(coarser, others, strict=False)]
+    coarse, *patches = block.grids
+    widths = np.cumsum([len(block.fine), coarse.values.shape[-1]])
+    fine_weights, coarse_weights, patch_weights = np.split(network.hidden, widths)
     # The last units see DINOv2 alone, and vary so slowly that their logits can be interpolated.
     sharp = np.flatnonzero(fine_weights.any(axis=0)).max(initial=0) + 1
+    fine_weights, coarse_weights = fine_weights[:, :sharp].copy(), coarse_weights[:, :sharp].copy()
+    to_sharp, to_slow = (
+        [grid.projected(weights) for grid in patches]
+        for weights in np.hsplit(patch_weights, [sharp])
+    )
 
     def classify(piece: Window) -> tuple[Window, Array]:
         cells = coarse.under(piece).projected(coarse_weights)
-        sums = sum(
-            (grid.on_cells_of(cells) for grid in coarser), cells.values + network.hidden_bias
-        )
-        slow = np.maximum(sums[..., sharp:], 0) @ network.output[sharp:] + network.output_bias
+        sums = cells.values
+        sums += network.hidden_bias[:sharp]
+        for grid in to_sharp:
+            sums += grid.on_cells_of(cells)
+        hidden = cells.over(piece).reshape(-1, sharp)
         fine = block.fine[:, *within(piece, block.window)].reshape(len(block.fine), -1)
-        hidden = fine.T @ fine_weights[:, :sharp]
-        hidden += replace(cells, values=sums[..., :sharp]).over(piece).reshape(hidden.shape)
+        hidden += fine.T @ fine_weights
         logits = network.output[:sharp].T @ np.maximum(hidden, 0, out=hidden).T
-        logits += replace(cells, values=slow).over(piece).reshape(len(hidden), -1).T
+        logits += network.output_bias[:, None]
+        for grid in to_slow:
+            units = np.maximum(grid.on_cells_of(cells) + network.hidden_bias[sharp:], 0)
+            slow = replace(cells, values=units @ network.output[sharp:])
+            logits += slow.over(piece).reshape(len(hidden), -1).T
         return piece, softmax(logits, axis=0).reshape(-1, *shape_of(piece))
 
     pieces = divided(block.window, PIECE_PIXELS)

@@ -1,5 +1,7 @@
 """Smooths the classes' chances on an image's graph, without losing thin things."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
@@ -13,21 +15,45 @@ ROUNDS = 12
 LEAST_USUAL = 0.2  # so that specks of an absent class do not pass for a thin one
 # A node's share in a pixel's vote, where filters decide and where DINOv2's blurred patches do.
 SHARES = (0.25, 0.7)
+CERTAIN = 2**16 - 1  # a chance of 1, as it is kept
+
+
+@dataclass(frozen=True, eq=False)
+class Likeliest:
+    """The two likeliest `classes` of some pixels, as (2, *shape) arrays, and their `chances`."""
+
+    classes: Array
+    chances: Array
+
+    @classmethod
+    def of(cls, chances: Array) -> "Likeliest":
+        """Find them along the first axis."""
+        shape = 2, *chances.shape[1:]
+        found = cls(np.zeros(shape, np.uint8), np.zeros(shape, np.float32))
+        _best_two(
+            *(each.reshape(len(each), -1) for each in (chances, found.classes, found.chances))
+        )
+        return found
 
 
 @kernel
-def _gather(chances: Array, nodes: Array, sums: Array, classes: Array, best: Array) -> None:
-    """Add each pixel's chances to its node's, and note its two likeliest classes and theirs."""
+def _best_two(chances: Array, classes: Array, best: Array) -> None:
     for index in range(len(chances)):
-        for pixel in range(len(nodes)):
+        for pixel in range(chances.shape[1]):
             chance = chances[index, pixel]
-            if nodes[pixel] >= 0:
-                sums[nodes[pixel], index] += chance
             if chance > best[0, pixel]:
                 classes[1, pixel], best[1, pixel] = classes[0, pixel], best[0, pixel]
                 classes[0, pixel], best[0, pixel] = index, chance
             elif chance > best[1, pixel]:
                 classes[1, pixel], best[1, pixel] = index, chance
+
+
+@kernel
+def _add_to_nodes(chances: Array, nodes: Array, sums: Array) -> None:
+    for pixel in range(len(nodes)):
+        if nodes[pixel] >= 0:
+            for index in range(len(chances)):
+                sums[nodes[pixel], index] += chances[index, pixel]
 
 
 class Smoother:
@@ -44,15 +70,14 @@ class Smoother:
         self._share = float(np.interp(patch_share, (0, 1), SHARES))
         self._sums = np.zeros((graph.n_nodes, classes), np.float32)
         self._classes = np.zeros((2, *graph.nodes.shape), np.uint8)
-        self._chances = np.zeros((2, *graph.nodes.shape), np.float16)
+        self._chances = np.zeros((2, *graph.nodes.shape), np.uint16)
 
-    def add(self, window: Window, chances: Array) -> None:
+    def add(self, window: Window, chances: Array, likeliest: Likeliest) -> None:
         """Note the (classes, *shape) chances in a window."""
-        nodes, shape = self._graph.nodes[window].ravel(), (2, *chances.shape[1:])
-        classes, best = np.zeros((2, len(nodes)), np.uint8), np.zeros((2, len(nodes)), np.float32)
-        _gather(chances.reshape(len(chances), -1), nodes, self._sums, classes, best)
-        self._classes[:, *window] = classes.reshape(shape)
-        self._chances[:, *window] = best.reshape(shape)
+        nodes = self._graph.nodes[window].ravel()
+        _add_to_nodes(chances.reshape(len(chances), -1), nodes, self._sums)
+        self._classes[:, *window] = likeliest.classes
+        self._chances[:, *window] = CERTAIN * likeliest.chances
 
     def classes(self, windows: list[Window]) -> Array:
         """Return each pixel's class, from 0, once all of `windows` have been added."""
@@ -64,7 +89,7 @@ class Smoother:
             nodes = self._graph.nodes[window]
             rivals = np.concatenate([self._classes[:, *window], favourite[nodes][None]])
             votes = self._share * smooth[nodes, rivals]
-            votes[:2] += (1 - self._share) * self._chances[:, *window].astype(np.float32)
+            votes[:2] += np.float32((1 - self._share) / CERTAIN) * self._chances[:, *window]
             found[window] = np.take_along_axis(rivals, votes.argmax(axis=0)[None], 0)[0]
         return found
 
