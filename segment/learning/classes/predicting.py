@@ -145,8 +145,8 @@ def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
         for grid in to_sharp:
             sums += grid.on_cells_of(cells)
         hidden = cells.over(piece).reshape(-1, sharp)
-        fine = block.fine[:, *within(piece, block.window)].reshape(len(block.fine), -1)
-        hidden += fine.T @ fine_weights
+        fine = np.moveaxis(block.fine[:, *within(piece, block.window)], 0, -1)
+        hidden += (fine @ fine_weights).reshape(hidden.shape)
         logits = network.output[:sharp].T @ np.maximum(hidden, 0, out=hidden).T
         logits += network.output_bias[:, None]
         for grid in to_slow:
