@@ -20,6 +20,7 @@ from segment.learning.classes import (
     fit_classes,
     fitting,
     patches,
+    pixels,
     predict_classes,
     predict_object_classes,
     predicting,
@@ -180,9 +181,9 @@ def test_patches_of_overlapping_views_are_the_same_in_any_window():
         return values
 
     shape, window = (700, 1300), (slice(290, 400), slice(433, 901))
-    all_over = patches.patches_under(whole(shape), shape, 10, described)
+    all_over = patches.patches_under(whole(shape), shape, 10, patches.FOR_THINGS, described)
     assert np.allclose(all_over.values[..., 0], np.arange(130))
-    part = patches.patches_under(window, shape, 10, described)
+    part = patches.patches_under(window, shape, 10, patches.FOR_THINGS, described)
     points = np.array([[290, 433], [399, 900], [350, 600]])
     assert np.allclose(part.at(points), all_over.at(points))
 
@@ -292,6 +293,13 @@ def test_fine_textures_take_dinov2s_faster_features_and_the_model_remembers(dino
     fit = fit_classes([Example(picture(each, levels), dotted(each + 1, 3)) for each in truths[:2]])
     assert features.Extractor.stored_in(json.loads(json.dumps(fit.settings))).of_textures
     assert np.mean(predict_classes(picture(truths[2], levels), fit)[0] == truths[2] + 1) > 0.95
+
+
+def test_a_fit_that_gives_the_patch_expert_no_share_still_labels(dinov2, monkeypatch):
+    monkeypatch.setattr(pixels, "MOST_PATCH_SHARE", (0, 0))
+    fit = fit_classes([Example(picture(blobs(1), [0.2, 0.5, 0.8]), blobs(1) + 1)], scored=False)
+    found = predict_classes(picture(blobs(2), [0.2, 0.5, 0.8]), fit)[0]
+    assert fit.settings["patch_share"] == 0 and np.mean(found == blobs(2) + 1) > 0.95
 
 
 def test_bad_examples_and_other_channels_are_named(offline):

@@ -25,7 +25,7 @@ MOST_EXPOSURE = 0.3
 # Focus, noise and compression differ between images, and so does the strength of fine detail.
 FOCUS, FOCUS_SIGMA = 0.6, 1.1  # the deviation of its logarithm, and the σ at which that halves
 HELD_OUT_STEPS = 200
-PIXEL_UNITS, PATCH_UNITS, SHARP_UNITS = 64, 48, 32
+PIXEL_UNITS, PATCH_UNITS, SHARP_UNITS = 48, 32, 32
 SHARP_DECAY, PATCH_NOISE_IN_PIXELS = 0.0005, 0.6
 
 # Each setting with few marks, and with many.

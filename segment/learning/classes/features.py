@@ -15,7 +15,7 @@ from segment.image.source import Image, Source
 from segment.image.windows import Window, between, corners, shape_of, tiling, widened, within
 from segment.learning.classes.filters import FilterBank
 from segment.learning.classes.grids import Grid
-from segment.learning.classes.patches import TEXTURE_LAYERS, THING_LAYERS, describe, patches_under
+from segment.learning.classes.patches import FOR_TEXTURES, FOR_THINGS, describe, patches_under
 from segment.learning.classes.scaling import Scaling
 
 BLOCK_PIXELS = 2**20
@@ -124,7 +124,7 @@ class Extractor:
         starts, stops = corners(widened(window, bank.halo, source.space))
         outer = between(starts // coarsest * coarsest, stops)
         part = source.read(outer, frame)
-        layers = TEXTURE_LAYERS if self.of_textures else THING_LAYERS
+        viewing = FOR_TEXTURES if self.of_textures else FOR_THINGS
 
         def filtered() -> Arrays:
             basis = np.array(self.scaling.basis, np.float32)
@@ -132,16 +132,16 @@ class Extractor:
 
         def described(pixels: Window, patches: tuple[int, ...]) -> Array:
             view = source.read(pixels, frame)
-            key = self._key(view, gain), patches, layers
+            key = self._key(view, gain), patches, viewing.layers
             return cache.patches.get(
-                key, lambda: (describe(self.scaling.scaled(view, gain), patches, layers),)
+                key, lambda: (describe(self.scaling.scaled(view, gain), patches, viewing.layers),)
             )[0]
 
         def patches() -> list[Grid]:
             if not self.patch_size:
                 return []
             around = widened(window, bank.strides(), source.space)  # the coarse cells under it
-            return [patches_under(around, source.space, self.patch_size, described)]
+            return [patches_under(around, source.space, self.patch_size, viewing, described)]
 
         key = self._key(part, gain), bank, repr(self.scaling.basis)
         grids, (fine, coarse, filters) = together(patches, lambda: cache.filters.get(key, filtered))

@@ -19,7 +19,7 @@ from segment.image.zoom import zoomed
 
 FINE_SCALES = (0.7, 1.3, 2.2)  # σ, in pixels of the finest axis
 FIRST_COARSE_SCALE = 4
-STRIP_PIXELS = 2**14  # that are differentiated at once, so that their terms stay in the cache
+STRIP_PIXELS = 2**15  # that are differentiated at once, so that their terms stay in the cache
 TEXTURED = 4  # the leading channels, whose derivatives are taken; the others are only smoothed
 POOLED_OCTAVES = 3.7  # how far above its own scale a fine texture's energy is still averaged
 
@@ -109,7 +109,7 @@ def _channels_last(parts: list[Array]) -> Array:
     """Join some (count, *shape) planes as one array with channels last."""
     shape = parts[0].shape[1:]
     joined = np.empty((*shape, sum(map(len, parts))), np.float32)
-    for strip in _strips(shape, STRIP_PIXELS // 16):
+    for strip in _strips(shape, STRIP_PIXELS // 8):
         joined[strip] = np.moveaxis(np.concatenate([part[:, strip] for part in parts]), 0, -1)
     return joined
 

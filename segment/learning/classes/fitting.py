@@ -27,6 +27,7 @@ MOST_CLASSES = 255
 LEAST_LARGEST_SCALE = 8
 LARGEST_IN_VOLUMES = 4  # with a larger filter, a block would be mostly halo
 MOST_SHARE_IN_TEXTURES = 0.3  # of the patch expert; with more, the classes are kinds of thing
+TEXTURE_PATCH = 6 / 7  # of the usual size
 AS_GOOD = 0.005  # the held-out score that faster features may lose
 
 
@@ -75,7 +76,8 @@ def fit_classes(
 
         mixture = try_out(extractor, progress)
         if scored and mixture.score and _may_be_textures(mixture):
-            faster = replace(extractor, of_textures=True)
+            patch_size = TEXTURE_PATCH * extractor.patch_size
+            faster = replace(extractor, patch_size=patch_size, of_textures=True)
             rival = try_out(faster, lambda *_: progress("fitting", 0, 2))
             if rival.score and rival.score.after > mixture.score.after - AS_GOOD:
                 extractor, mixture = faster, rival

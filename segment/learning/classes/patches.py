@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import PIL.Image
@@ -19,9 +20,20 @@ from segment.models.hub import DEFAULT_MODEL
 CHANNELS, NATIVE_PATCH = 384, 14  # of `DEFAULT_MODEL`
 LEAST_PATCH, MOST_PATCH = 10, 48  # in the image's pixels
 WELL_LIT = 0.45  # a mean brightness
-VIEW, OVERLAP = 50, 6  # in patches: the longest side of a view, and what two of them share
-# The last layer knows kinds of thing. A middle one tells textures as well, and is reached sooner.
-THING_LAYERS, TEXTURE_LAYERS = 12, 7
+
+
+@dataclass(frozen=True)
+class Viewing:
+    """How many of DINOv2's `layers` are run, on views of at most a `side`, in patches."""
+
+    layers: int
+    side: int
+    overlap: int
+
+
+# The last layer knows kinds of thing, and needs their surroundings. A middle one tells textures
+# better, most of all in small views, and takes about half the time for each patch.
+FOR_THINGS, FOR_TEXTURES = Viewing(12, 50, 6), Viewing(6, 16, 1)
 
 
 def patch_size_for(shapes: Sequence[Sequence[int]]) -> float:
@@ -49,6 +61,7 @@ def patches_under(
     window: Window,
     shape: Sequence[int],
     patch_size: float,
+    viewing: Viewing,
     described: Callable[[Window, tuple[int, ...]], Array],
 ) -> Grid:
     """Return the features under a window of an image, blended where views overlap.
@@ -61,24 +74,25 @@ def patches_under(
     wanted = between(first, np.minimum(stops, counts))
     total = np.zeros((*shape_of(wanted), CHANNELS), np.float32)
     weights = np.zeros((*shape_of(wanted), 1), np.float32)
-    for view in itertools.product(*map(_views, counts.tolist(), wanted)):
+    for view in itertools.product(*map(partial(_views, viewing), counts.tolist(), wanted)):
         pixels = between(*(np.rint(corner * cell) for corner in corners(view)))
         features = described(pixels, shape_of(view))
-        weight = np.outer(*map(_taper, shape_of(view)))[within(wanted, view)][..., None]
+        tapers = (_taper(length, viewing.overlap) for length in shape_of(view))
+        weight = np.outer(*tapers)[within(wanted, view)][..., None]
         total[within(view, wanted)] += weight * features[within(wanted, view)]
         weights[within(view, wanted)] += weight
     return Grid(total / weights, first, cell)
 
 
-def _views(count: int, wanted: slice) -> list[slice]:
+def _views(viewing: Viewing, count: int, wanted: slice) -> list[slice]:
     """Cover an axis of `count` patches with equal views, and return those that meet `wanted`."""
-    views = max(math.ceil((count - OVERLAP) / (VIEW - OVERLAP)), 1)
-    length = math.ceil((count + (views - 1) * OVERLAP) / views)
+    views = max(math.ceil((count - viewing.overlap) / (viewing.side - viewing.overlap)), 1)
+    length = math.ceil((count + (views - 1) * viewing.overlap) / views)
     starts = np.rint(np.linspace(0, count - length, views)).astype(int)
     starts = starts[(starts < wanted.stop) & (starts + length > wanted.start)]
     return [slice(start, start + length) for start in starts.tolist()]
 
 
-def _taper(length: int) -> Array:
+def _taper(length: int, overlap: int) -> Array:
     inwards = np.minimum(np.arange(length), np.arange(length)[::-1]) + 1
-    return np.minimum(inwards, OVERLAP + 1).astype(np.float32)
+    return np.minimum(inwards, overlap + 1).astype(np.float32)

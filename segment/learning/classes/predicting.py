@@ -124,6 +124,10 @@ def _blocks(
         yield extractor.block(image, part, frame, gain, cache)
 
 
+def _rectified(units: Array) -> Array:
+    return units.clip(0, np.inf, out=units)  # three times as fast as `maximum` with a number
+
+
 def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
     """Give small pieces of a block, each with its (classes, *shape) chances."""
     # The first layer is linear, so it is applied to the grids' cells before they are interpolated.
@@ -134,7 +138,7 @@ def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
     sharp = np.flatnonzero(fine_weights.any(axis=0)).max(initial=0) + 1
     fine_weights, coarse_weights = fine_weights[:, :sharp].copy(), coarse_weights[:, :sharp].copy()
     to_sharp, to_slow = (
-        [grid.projected(weights) for grid in patches]
+        [grid.projected(weights) for grid in patches if weights.size]
         for weights in np.hsplit(patch_weights, [sharp])
     )
 
@@ -147,10 +151,10 @@ def _chances(block: Block, network: Network) -> Iterator[tuple[Window, Array]]:
         hidden = cells.over(piece).reshape(-1, sharp)
         fine = np.moveaxis(block.fine[:, *within(piece, block.window)], 0, -1)
         hidden += (fine @ fine_weights).reshape(hidden.shape)
-        logits = network.output[:sharp].T @ np.maximum(hidden, 0, out=hidden).T
+        logits = network.output[:sharp].T @ _rectified(hidden).T
         logits += network.output_bias[:, None]
         for grid in to_slow:
-            units = np.maximum(grid.on_cells_of(cells) + network.hidden_bias[sharp:], 0)
+            units = _rectified(grid.on_cells_of(cells) + network.hidden_bias[sharp:])
             slow = replace(cells, values=units @ network.output[sharp:])
             logits += slow.over(piece).reshape(len(hidden), -1).T
         return piece, softmax(logits, axis=0).reshape(-1, *shape_of(piece))
