@@ -39,6 +39,8 @@ from segment.models.hub import DEFAULT_MODEL
 from segment.recipes import as_recipe
 
 DABS, RADIUS, DRAWS = 5, 3, 3  # for each class in each example; and how many sets of them
+SEEDS = 3  # of our fits to full labels, as chance moves a score by about 0.01
+TIMED = 6  # of the test images
 STRIDE = 4  # between scored pixels, for all methods
 TREES, PEER_PIXELS = 100, 30_000
 SIGMAS = ((0.5, 16), (1, 8))
@@ -102,9 +104,11 @@ def score(cases: Sequence[Case], found: np.ndarray) -> float:
     return mean_iou(truth, found, np.ones(len(truth)))
 
 
-def our_fit(cases: Sequence[Case], marks: Sequence[np.ndarray], cache: FeatureCache) -> Fit:
+def our_fit(
+    cases: Sequence[Case], marks: Sequence[np.ndarray], cache: FeatureCache, seed: int = 0
+) -> Fit:
     examples = [Example(case.image, own) for case, own in zip(cases, marks, strict=True)]
-    return fit_classes(examples, cache=cache)
+    return fit_classes(examples, seed, cache=cache)
 
 
 def ours(fit: Fit, cases: Sequence[Case], cache: FeatureCache) -> list[tuple[np.ndarray, float]]:
@@ -180,16 +184,18 @@ def our_scores(
     markings: Sequence[Sequence[np.ndarray]],
     tests: Sequence[Case],
     cache: FeatureCache,
-) -> tuple[list[Fit], list[str]]:
-    """Our fits; their scores with full labels and dabs; and with full labels but no DINOv2."""
-    fits = [our_fit(examples, marks, cache) for marks in markings]
+) -> tuple[Fit, list[str]]:
+    """Our first fit, and our mean scores: with full labels and dabs, and then without DINOv2."""
+
+    def mean_score(fits: Sequence[Fit]) -> str:
+        found = (np.concatenate([own for own, _ in ours(fit, tests, cache)]) for fit in fits)
+        return f"{np.mean([score(tests, each) for each in found]):.3f}"
+
+    full = [our_fit(examples, markings[0], cache, seed) for seed in range(SEEDS)]
+    dabs = [our_fit(examples, marks, cache) for marks in markings[1:]]
     with mock.patch.object(fitting, "load_transformer", side_effect=segment.InputError("is off")):
-        fits.append(our_fit(examples, markings[0], cache))
-    full, *dabs, without = (
-        score(tests, np.concatenate([found for found, _ in ours(fit, tests, cache)]))
-        for fit in fits
-    )
-    return fits, [f"{full:.3f} / {np.mean(dabs):.3f}", f"{without:.3f}"]
+        without = [our_fit(examples, markings[0], cache, seed) for seed in range(SEEDS)]
+    return full[0], [f"{mean_score(full)} / {mean_score(dabs)}", mean_score(without)]
 
 
 def compare(examples: Sequence[Case], tests: Sequence[Case]) -> tuple[list[str], list[float]]:
@@ -200,18 +206,21 @@ def compare(examples: Sequence[Case], tests: Sequence[Case]) -> tuple[list[str],
         scores = np.array([[score(tests, found) for found in own] for own in answers])
         return f"{scores[0].max():.3f} / {scores[1:].mean(axis=0).max():.3f}"
 
-    fits, own = our_scores(examples, markings, tests, cache)
+    fit, own = our_scores(examples, markings, tests, cache)
     models, answers = zip(*forests(examples, markings, tests), strict=True)
     by_marking = [list(itertools.chain(*each)) for each in zip(*answers, strict=True)]
     scores = [best(by_marking), best([probes(examples, marks, tests) for marks in markings])]
 
-    first, pixels = tests[0], tests[0].truth.size
-    times = [
-        seconds(lambda: our_fit(examples, markings[0], cache)),
-        seconds(lambda: predict_classes(first.image, fits[0], graph_of(first.image))),
-        seconds(lambda: models[0].predict(first.filtered(SIGMAS[0]).reshape(pixels, -1))),
-    ]
-    return [*scores, *own], times
+    def labelling(case: Case) -> tuple[float, float]:
+        pixels = case.truth.size
+        return (
+            seconds(lambda: predict_classes(case.image, fit, graph_of(case.image))),
+            seconds(lambda: models[0].predict(case.filtered(SIGMAS[0]).reshape(pixels, -1))),
+        )
+
+    timed = np.linspace(0, len(tests) - 1, min(TIMED, len(tests))).round().astype(int)
+    times = np.mean([labelling(tests[index]) for index in timed], axis=0).tolist()
+    return [*scores, *own], [seconds(lambda: our_fit(examples, markings[0], cache)), *times]
 
 
 def corrections(examples: Sequence[Case], tests: Sequence[Case]) -> list[Any]:
