@@ -208,7 +208,7 @@ def frame(state: ResultState, index: int) -> ResultState:
         if each in state.selection.named or classes.get(each) != first.get(each)
     ]
     numbers = state.class_numbers().items() if classes else ()
-    request = Given(fresh_label(state) - 1, numbers=tuple(numbers))
+    request = Given(fresh_label(state) - 1, numbers=tuple(numbers), crowds=state.selection.crowds)
     selection = Selection(request, tuple(named), len(named), assay=assay, prediction=prediction)
     nuclei = state.nuclei and ArrayLabels(Runs.of(state.nuclei.read(frame_window(state, index))[0]))
     result = ResultState(

@@ -45,13 +45,15 @@ class Given:
     """Labels that cannot be derived from the image alone: a frame's, a file's or a joint cut's.
 
     `count` is the highest number in use, here or elsewhere. Those of a joint cut are `shared`,
-    among the results that have the same `cut`. `numbers` pairs the classes of a file with theirs.
+    among the results that have the same `cut`. `numbers` pairs the classes of a file with theirs,
+    and its `crowds` are the labels that each stand for many objects.
     """
 
     count: int
     shared: bool = False
     cut: str = ""
     numbers: tuple[tuple[str, int], ...] = ()
+    crowds: tuple[int, ...] = ()
 
 
 Request = Count | Level | Scribbles | Given
@@ -270,6 +272,11 @@ class Selection:
     def is_shared(self) -> bool:
         """Whether the labels are those of a joint cut."""
         return isinstance(self.request, Given) and self.request.shared
+
+    @property
+    def crowds(self) -> tuple[int, ...]:
+        """The imported labels that each stand for many objects."""
+        return self.request.crowds if isinstance(self.request, Given) else ()
 
     @property
     def hints(self) -> Hints:

@@ -59,7 +59,7 @@ TAGS: dict[str, tuple[type, str]] = {
     "Count": (selection.Count, "count"),
     "Level": (selection.Level, "level"),
     "Scribbles": (selection.Scribbles, "strokes names"),
-    "Given": (selection.Given, "count shared cut numbers"),
+    "Given": (selection.Given, "count shared cut numbers crowds"),
     "Merge": (selection.Merge, "labels into"),
     "Repaint": (selection.Repaint, "labels parent"),
     "AddCell": (selection.AddCell, "labels parent nucleus"),

@@ -18,7 +18,9 @@ from pycocotools import mask as coco_masks
 import segment
 from segment.annotations import label_files
 from segment.image import windows
+from segment.learning.examples import UNMARKED
 from segment.store.class_list import read_classes
+from segment.teaching.lessons import lessons_of
 from tests.pictures import same_regions
 from tests.quick import without_dinov2
 
@@ -169,6 +171,19 @@ def test_small_objects_lie_over_large_ones_and_crowds_beneath(command):
     expected[:7, :7], expected[5:35, 5:35], expected[8:12, 8:12] = 3, 2, 1
     result = imported(command, "a.json")
     assert np.array_equal(result.labels, expected) and result.classes[3] == "person"
+
+
+def test_a_crowd_teaches_no_object_and_is_exported_as_a_crowd(command):
+    picture("a.png")
+    write("a.json", coco([{"bbox": [0, 0, 20, 9], "iscrowd": 1}, {"bbox": [8, 2, 4, 4]}]))
+    result = imported(command, "a.json")
+    expected = np.zeros(SIZE, int)
+    expected[:9, :20], expected[2:6, 8:12] = UNMARKED, 2
+    (lesson,) = lessons_of([result._state], "objects")
+    assert np.array_equal(lesson.example.labels, expected)
+    assert command("export", "out", "--as", "coco", "-o", "again.json")[0] == 0
+    written = json.loads(Path("again.json").read_text())["annotations"]
+    assert {each["area"]: each["iscrowd"] for each in written} == {164: 1, 16: 0}
 
 
 def test_annotations_made_without_the_exif_turn_are_turned(command):

@@ -34,12 +34,14 @@ class Drawing:
 
     `are_objects` is true if they are counted objects, false if they are classes, and None if the
     file does not say. If it `is_partial`, what has no label is unmarked, and not background.
+    The labels in `crowds` each stand for many objects.
     """
 
     labels: Runs
     classes: Mapping[int, str] = field(default_factory=dict)
     are_objects: bool | None = None
     is_partial: bool = False
+    crowds: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, regions: Sequence[Region], shape: tuple[int, ...]) -> "Drawing":
@@ -61,7 +63,7 @@ class Drawing:
         classes = {each.label: each.name for each in regions if each.label}
         if len(runs.ids()) < len(classes):
             warn("shapes that cover no pixel, or lie wholly under others, are left out")
-        return cls(runs, classes)
+        return cls(runs, classes, crowds=tuple(each.label for each in regions if each.is_crowd))
 
 
 @dataclass(frozen=True)

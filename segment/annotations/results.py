@@ -59,7 +59,7 @@ def result_of(
         edits = (Repaint(replace(runs, values=np.where(runs.values > 0, runs.values, -1))), *named)
     used = (name for name, number in numbers.items() if name in members or number == 0)
     own = tuple((name, number) for name in used if (number := numbers[name]) is not None)
-    request = Given(int(labels.ids.max(initial=0)), numbers=own)
+    request = Given(int(labels.ids.max(initial=0)), numbers=own, crowds=drawing.crowds)
     selection = Selection(request, edits, fixed=len(edits), chose_recipe=recipe is None)
     chosen = as_recipe(recipe) if recipe else _recipe_for(source, runs, drawing.are_objects)
     state = ResultState(source, chosen, 0, selection, labels, labels)

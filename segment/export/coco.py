@@ -65,7 +65,8 @@ def _annotations(labelled: Labelled) -> Iterator[tuple[int, dict[str, Any]]]:
         counts = np.trim_zeros(np.diff(edges, prepend=0, append=math.prod(shape)), "b")
         left, top = int(starts[0] // shape[0]), int((starts % shape[0]).min())
         right, bottom = int(starts[-1] // shape[0]), int(((stops - 1) % shape[0]).max())
-        annotation = {"label": label, "iscrowd": 0, "area": int((stops - starts).sum())}
+        is_crowd = label in labelled.state.selection.crowds
+        annotation = {"label": label, "iscrowd": int(is_crowd), "area": int((stops - starts).sum())}
         box = [left, top, right + 1 - left, bottom + 1 - top]
         yield frame, annotation | {"bbox": box, "segmentation": {"size": shape, "counts": counts}}
 
@@ -75,7 +76,9 @@ def _outlined(labelled: Labelled) -> Iterator[tuple[int, dict[str, Any]]]:
     for (frame, found), (*_, pieces) in zip(
         _annotations(labelled), outlines(labelled), strict=True
     ):
-        yield frame, found | {"segmentation": [as_one_ring(rings).ravel() for rings in pieces]}
+        polygons = [as_one_ring(rings).ravel() for rings in pieces]
+        # COCO's tools expect a crowd's mask as run lengths.
+        yield frame, found if found["iscrowd"] else found | {"segmentation": polygons}
 
 
 def _spans(height: int, block: Block) -> dict[int, np.ndarray]:

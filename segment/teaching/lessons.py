@@ -87,6 +87,7 @@ def _of_objects(work: Work) -> Iterator[Lesson]:
         blocks = [each for each in blocks if np.any(work.before.read(each) != labels.read(each))]
     for block in _some(blocks):
         marks = np.where(covered(parts, block), labels.read(block), UNMARKED)
+        marks[np.isin(marks, state.selection.crowds)] = UNMARKED
         example = _example(state, block, marks, marks != UNMARKED)
         marks = within_mask(example.labels, example.image, "objects")
         yield Lesson(replace(example, labels=marks), Channels.of(state.source))
@@ -119,11 +120,11 @@ def _classes_of(work: Work, background: bool = False) -> Wishes:
 def _marks(work: Work, classes: Wishes, blocks: list[Window]) -> Iterator[tuple[Window, Array]]:
     """For each block, the place from 1 in `classes` of the class that a person gave each pixel."""
     places = {name: place for place, name in enumerate(classes, 1)}
-    is_of_objects = (
-        _counter_of(work) is not None
-    )  # a stroke on one's rim tells nothing of its class
+    is_of_objects = _counter_of(work) is not None
+    # A stroke on an object's rim tells nothing of its class, and a crowd is no one object.
     taught = work.named | work.accepted if is_of_objects else work.classes
-    table = {label: places[name] for label, name in taught.items()}
+    crowds = work.state.selection.crowds if is_of_objects else ()
+    table = {label: places[name] for label, name in taught.items() if label not in crowds}
     for block in blocks:
         labels = work.state.labels.read(block)
         marks = looked_up(labels, table)
