@@ -114,6 +114,7 @@ def test_lossy_colours_are_refused():
             '1 0 0 9 1 1 1 "water"\n2 0 9 0 1 1 1 "tall tree"\n3 9 0 0 0.5 1 1 "zone 2"',
         ),
         ("classes.json", '{"3": "zone 2", "1": "water", "2": "tall tree"}'),
+        ("classes.csv", "name,value\nwater,1\ntall tree,2\nzone 2,3\nTotal,6\n"),
         ("dataset.json", '{"name": "x", "labels": {"water": 1, "tall tree": 2, "zone 2": 3}}'),
     ],
 )

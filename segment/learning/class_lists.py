@@ -19,6 +19,7 @@ NAMES = re.compile(
     re.IGNORECASE,
 )
 HEADINGS = {"name", "names", "class", "classes", "label", "labels", "class name"}
+TOTALS = {"total", "totals", "grand total", "sum"}  # what a spreadsheet calls its last row
 # What a JSON object may call a class's name, number and colour.
 KEYS = (("name", "title", "label"), ("number", "value", "id"), ("colour", "color"))
 LONGEST_NAME = 200
@@ -74,6 +75,8 @@ def read_class_list(path: Path) -> list[ListedClass]:
         raise InputError(f"{path}: {error}") from error
     except (ValueError, TypeError, csv.Error) as error:
         raise InputError(f"{path} is not a list of classes: {error}") from error
+    if listed and listed[-1].number is not None and listed[-1].name.casefold() in TOTALS:
+        listed.pop()
     for each in listed:
         if not each.name.isprintable() or not 0 < len(each.name) <= LONGEST_NAME:
             raise InputError(f"{path} is not a list of classes: {each.name[:40]!r} is no name")
