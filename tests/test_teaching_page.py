@@ -11,6 +11,10 @@ from playwright.sync_api import expect
 import segment
 from segment.explorer import learner
 from segment.explorer.labelling import Labeller
+from segment.learning.examples import HeldOutScore
+from segment.learning.inputs import Channels, Scale
+from segment.learning.model import ModelState
+from segment.objects.builder import Objects
 from tests.browser import saved
 from tests.quick import without_dinov2
 from tests.scenes import nuclei
@@ -202,3 +206,13 @@ def test_counted_objects_are_classed_by_clicks_and_tuning_shows_progress(
     expect(user.page.locator(".running progress")).to_have_attribute("value", "30")
     user.button("Stop").click()
     expect(user.button("Tune the counter")).to_be_enabled()
+
+
+def test_a_counter_that_scores_far_worse_changes_no_count(picture_file, monkeypatch):
+    score = HeldOutScore("accuracy", 0.9, 0.2, "a quarter")
+    worse = ModelState(Channels(3, True), Scale((1, 1), ""), {}, counter=Objects(80), score=score)
+    monkeypatch.setattr(learner.Learner, "_fit", lambda *_: worse)
+    tab = Tab(picture_file("n.png", nuclei(0)[0]), recipe="objects")
+    before = tab.explorer.entries[0].result()
+    assert "from 0.90 to 0.20: it counts far worse" in learn(tab, "objects")["error"]
+    assert tab.explorer.entries[0].result() is before and tab.explorer.learner.model is None

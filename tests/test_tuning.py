@@ -66,7 +66,7 @@ def test_the_learned_size_gives_way_at_another_magnification(tuned):
 def test_too_few_objects_are_refused():
     labels = field((96, 96), 22)
     example = Example(segment.read_image(photographed(labels)), labels * (labels < 3))
-    with pytest.raises(segment.InputError, match="2 labelled objects"):
+    with pytest.raises(segment.InputError, match="they hold 2 objects"):
         tune_objects([example])
 
 

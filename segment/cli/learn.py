@@ -30,9 +30,6 @@ READING = (
     "spacing",
     "unit",
 )
-# The share of the score before under which tuning has failed. It is low, as corrected counts keep
-# most of the old outlines, and so flatter what made them.
-FAILED = 0.6
 
 
 def _parser() -> Parser:
@@ -76,6 +73,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from segment.batch.examples import ExampleFolder, earlier_folders
     from segment.learning.fitting import fit_model
+    from segment.learning.model import FAR_WORSE
     from segment.store.class_list import settled_numbers
     from segment.store.model_folder import check_free, save_model
     from segment.teaching.lessons import nothing_to_learn, task_of
@@ -106,11 +104,9 @@ def main(arguments: Sequence[str]) -> int:
         model = fit_model(lessons, task, settings.seed, progress, numbers=numbers)
     save_model(model, options.output, [each.noted_in(options.output) for each in folders])
     _tell_of(model, options.output)
-    score = model.score
-    is_worse = task == "objects" and score is not None and score.after < FAILED * score.before
-    if is_worse:
-        complain("it counts far worse than before, so no result is changed; try more examples")
-    if options.no_relabel or is_worse or not of_results:
+    if model.is_far_worse:
+        complain(FAR_WORSE)
+    if options.no_relabel or model.is_far_worse or not of_results:
         say(plain(f"To use it: segment IMAGES --model {shlex.quote(str(options.output))}"))
         return 0
     return max(_label_again(each.path, each.results, options) for each in of_results)

@@ -14,7 +14,7 @@ from segment.explorer.entry import Entry
 from segment.explorer.labelling import Labeller
 from segment.explorer.views import Message
 from segment.learning.classes import FeatureCache, predict_classes
-from segment.learning.model import ModelState
+from segment.learning.model import FAR_WORSE, ModelState
 from segment.state import ResultState
 from segment.store.class_list import ClassList
 from segment.teaching.lessons import model_from, teaches
@@ -120,6 +120,8 @@ class Learner:
         with suppress(_StoppedError), gathered_notes() as notes:
             try:
                 model = self._fit(task, stop)
+                if model.is_far_worse:
+                    raise InputError(f"{_in_words(model).rstrip('.')}: {FAR_WORSE}")
                 with self._lock:
                     self._report(stop, learned=_in_words(model), notes=_sentences(notes))
                     self.model = model

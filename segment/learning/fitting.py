@@ -8,7 +8,7 @@ import numpy as np
 
 from segment._runtime.arrays import Array
 from segment.assay.steps import Assay
-from segment.errors import InputError, needs, warn, worded
+from segment.errors import InputError, warn, worded
 from segment.image.source import Image
 from segment.io.read import read_image
 from segment.learning.classes import FeatureCache, fit_classes
@@ -23,9 +23,8 @@ from segment.learning.inputs import (
 )
 from segment.learning.model import ModelState
 from segment.learning.numbers import BACKGROUND, Wishes, by_number, joined, numbered
+from segment.learning.objects.tuning import tune_objects, write_tuned
 from segment.objects.builder import Objects
-
-LEAST_OBJECTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +87,6 @@ def fit_model(
 def _tuned(
     model: ModelState, examples: list[Example], seed: int, progress: Progress | None
 ) -> ModelState:
-    count = sum(len(np.unique(each.labels[each.labels > 0])) for each in examples)
-    if count < LEAST_OBJECTS:
-        raise InputError(
-            f"too few examples: they hold {count} object{'s' * (count != 1)}, and learning needs "
-            f"at least {LEAST_OBJECTS}; a few dozen are better"
-        )
-    needs("torch", "train", "learning objects needs")
-    from segment.learning.objects.tuning import tune_objects, write_tuned
-
     fit = tune_objects(examples, seed, progress)
     return replace(model, score=fit.score).with_own_network(partial(write_tuned, fit))
 

@@ -21,6 +21,10 @@ from segment.objects.builder import Objects
 from segment.tags import to_plain
 
 COUNTER_FILES = ("objects.npz", "object_*.onnx")
+# The share of the score before under which tuning has failed. It is low, as corrected counts keep
+# most of the old outlines, and so flatter what made them.
+FAILED = 0.6
+FAR_WORSE = "it counts far worse than before, so no result is changed; try more examples"
 
 # By its folder, each model that has not been saved. They last as long as the process does.
 _unsaved: dict[Path, tuple[ArrayCache, "ModelState"]] = {}
@@ -57,6 +61,12 @@ class ModelState:
     @property
     def task(self) -> str:
         return "classes" if self.classifier else "objects"
+
+    @property
+    def is_far_worse(self) -> bool:
+        """Whether it is a tuned counter that should replace no count, by its held-out score."""
+        score = self.score
+        return self.task == "objects" and score is not None and score.after < FAILED * score.before
 
     @property
     def counter_files(self) -> list[Path]:

@@ -22,7 +22,7 @@ from segment.selection import Count
 
 STEPS = 600
 SCORED_SHARE = 0.65  # of the steps, which come before the held-out parts are scored and join in
-LEAST_OBJECTS = 4
+LEAST_OBJECTS = 5
 SAME_SIZE = 2  # the factor within which the examples' diameters must lie, for one to be learned
 ROUNDED = "8 bits"  # the entry of a fit's weights that holds the bytes of that graph
 
@@ -35,15 +35,16 @@ def tune_objects(
     A quarter of each example is held out at first, to score the tuning, and then learned too.
     `effort` scales the number of steps.
     """
+    parts = [part for part in map(marked, examples) if part]
+    if (count := sum(part.count for part in parts)) < LEAST_OBJECTS:
+        raise InputError(
+            f"too few examples: they hold {count} object{'s' * (count != 1)}, and learning needs "
+            f"at least {LEAST_OBJECTS}; a few dozen are better"
+        )
     for module in ("torch", "onnx"):
         needs(module, "train", "learning objects needs")
     from segment.learning.objects.descent import Descent
 
-    parts = [part for part in map(marked, examples) if part]
-    if (count := sum(part.count for part in parts)) < LEAST_OBJECTS:
-        raise InputError(
-            f"the examples have {count} labelled objects, but {LEAST_OBJECTS} are needed"
-        )
     channel = _best_channel(parts)
     diameters = [part.diameter for part in parts if part.count]
     diameter = float(np.median(diameters))
