@@ -82,22 +82,24 @@ class Transformer:
             found = run(layer.project, tokens[start:stop])[0]
             found = found.reshape(-1, 3, self.heads, width)
             projected[:, :, start:stop] = found.transpose(1, 2, 0, 3)
+            queries[:, start:stop] /= math.sqrt(width)
 
-        def update(own: Array | slice, attend: Model, *seen: Array) -> None:
-            attended = run(attend, queries[:, own] / math.sqrt(width), *seen)[0]
-            attended = attended.reshape(len(attended), -1)
-            tokens[own] = run(layer.feed_forward, tokens[own], attended)[0]
+        def update(own: Array | slice, attend: Model, *inputs: Array) -> None:
+            attended, rows = run(attend, *inputs)[0], tokens[own]
+            tokens[own] = run(layer.feed_forward, rows, attended.reshape(rows.shape))[0]
 
         def update_group(group: Group) -> None:
-            seen = keys.take(group.keys, axis=1), values.take(group.keys, axis=1)
-            update(group.queries, layer.attend_to_sample, *seen, np.log(group.counts))
+            seen = keys.take(group.keys, 1), values.take(group.keys, 1), np.log(group.counts)
+            update(group.queries, layer.attend_to_sample, queries.take(group.queries, 1), *seen)
+
+        def update_chunk(columns: Array, start: int, stop: int) -> None:
+            update(slice(start, stop), layer.attend, queries[:, start:stop], columns, values)
 
         map_rows(project, count, chunk)
         if groups:
             map_threads(update_group, groups)
         else:
-            seen = keys.mT.copy(), values
-            map_rows(lambda *span: update(slice(*span), layer.attend, *seen), count, chunk)
+            map_rows(partial(update_chunk, keys.mT.copy()), count, chunk)
 
 
 @lru_cache(maxsize=2)

@@ -49,7 +49,8 @@ def describe(values: Array, patches: tuple[int, ...], layers: int) -> Array:
     transformer = replace(transformer, layers=transformer.layers[:layers])
     channels = values.shape[-1]
     groups = np.array_split(np.arange(max(channels, 3)) % channels, 3)
-    picture = np.dstack([values[..., group].mean(axis=-1) for group in groups]).clip(0, 1)
+    means = [np.isin(np.arange(channels), group) / len(group) for group in groups]
+    picture = (values @ np.transpose(means).astype(np.float32)).clip(0, 1)
     # The model knows well-lit pictures, so a dark one is brightened.
     picture **= max(math.log(WELL_LIT) / math.log(np.clip(picture.mean(), 1e-6, WELL_LIT)), 0.5)
     shape = tuple(count * transformer.patch_size for count in patches)

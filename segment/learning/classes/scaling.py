@@ -95,8 +95,11 @@ class Scaling:
             )
             pixels = pixels[tuple(nearest)]
         exact = np.result_type(pixels, np.float32)
-        values = pixels - (np.array(self.low) / gain).astype(exact)
-        values *= (gain / np.subtract(self.high, self.low)).astype(exact)
+        # Along whole rows, as NumPy is slow to broadcast over a short last axis.
+        rows, width = pixels.reshape(*pixels.shape[:-2], -1), pixels.shape[-2]
+        values = rows - np.tile(np.array(self.low) / gain, width).astype(exact)
+        values *= np.tile(gain / np.subtract(self.high, self.low), width).astype(exact)
+        values = values.reshape(pixels.shape)
         return values.clip(*LIMITS, out=values).astype(np.float32, copy=False)
 
 
