@@ -48,6 +48,7 @@ PENALTIES = (0.1, 1, 10, 100)
 BALANCES = (0, 0.25, 0.5, 0.75, 1)  # powers on the classes' sizes, from even odds to the true ones
 SHUFFLES = 3  # each is dealt into threes, so that all images are corrected equally often
 NAMED = 5
+VOXEL = (2.2, 1, 1)
 
 
 @dataclass(eq=False)
@@ -59,7 +60,7 @@ class Case:
 
     @cached_property
     def scored(self) -> np.ndarray:
-        return np.argwhere(self.truth[::STRIDE, ::STRIDE]) * STRIDE
+        return np.argwhere(self.truth[(np.s_[::STRIDE],) * self.truth.ndim]) * STRIDE
 
     @cached_property
     def graph(self) -> ImageGraph:
@@ -198,6 +199,19 @@ def our_scores(
     return full[0], [f"{mean_score(full)} / {mean_score(dabs)}", mean_score(without)]
 
 
+def labelling_times(fit: Fit, forest: Any, tests: Sequence[Case]) -> list[float]:
+    """Our mean seconds for an image, with its graph, and the forest's."""
+
+    def times(case: Case) -> tuple[float, float]:
+        return (
+            seconds(lambda: predict_classes(case.image, fit, graph_of(case.image))),
+            seconds(lambda: forest.predict(case.filtered(SIGMAS[0]).reshape(case.truth.size, -1))),
+        )
+
+    timed = np.linspace(0, len(tests) - 1, min(TIMED, len(tests))).round().astype(int)
+    return np.mean([times(tests[index]) for index in timed], axis=0).tolist()
+
+
 def compare(examples: Sequence[Case], tests: Sequence[Case]) -> tuple[list[str], list[float]]:
     """Return the scores with full labels and with dabs, and the seconds to fit and to label."""
     cache, markings = FeatureCache(2**32), markings_of(examples)
@@ -211,16 +225,8 @@ def compare(examples: Sequence[Case], tests: Sequence[Case]) -> tuple[list[str],
     by_marking = [list(itertools.chain(*each)) for each in zip(*answers, strict=True)]
     scores = [best(by_marking), best([probes(examples, marks, tests) for marks in markings])]
 
-    def labelling(case: Case) -> tuple[float, float]:
-        pixels = case.truth.size
-        return (
-            seconds(lambda: predict_classes(case.image, fit, graph_of(case.image))),
-            seconds(lambda: models[0].predict(case.filtered(SIGMAS[0]).reshape(pixels, -1))),
-        )
-
-    timed = np.linspace(0, len(tests) - 1, min(TIMED, len(tests))).round().astype(int)
-    times = np.mean([labelling(tests[index]) for index in timed], axis=0).tolist()
-    return [*scores, *own], [seconds(lambda: our_fit(examples, markings[0], cache)), *times]
+    fitting_time = seconds(lambda: our_fit(examples, markings[0], cache))
+    return [*scores, *own], [fitting_time, *labelling_times(fit, models[0], tests)]
 
 
 def corrections(examples: Sequence[Case], tests: Sequence[Case]) -> list[Any]:
@@ -289,15 +295,38 @@ def counted_objects(data: Path) -> None:
     table([f"Share right, from {NAMED} of each", "Blue, or the first well", "The others"], rows)
 
 
+def volumes(data: Path) -> None:
+    """Nuclei and background in real stacks: three teach, and the last four are scored."""
+    folder = data / "objects" / "bbbc050"
+    cases = [
+        Case(
+            segment.read_image(path, spacing=VOXEL),
+            1 + (segment.read_labels(folder / "labels" / path.name)[0] > 0),
+        )
+        for path in sorted((folder / "images").iterdir())
+    ]
+    examples, tests, cache = cases[:3], cases[-4:], FeatureCache(2**32)
+    marks = [case.truth for case in examples]
+    fit = our_fit(examples, marks, cache)
+    models, answers = zip(*forests(examples, [marks], tests), strict=True)
+    theirs = max(score(tests, found) for (own,) in answers for found in own)
+    found = np.concatenate([own for own, _ in ours(fit, tests, cache)])
+    row = ["bbbc050", theirs, score(tests, found), *labelling_times(fit, models[0], tests)]
+    table(["Mean IoU", "Filters and a forest", "Ours", "Labelling, s", "The forest's, s"], [row])
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", help="the folders in DATA/classes; by default all")
     parser.add_argument("--confidence", action="store_true", help="measure what corrections gain")
     parser.add_argument("--objects", action="store_true", help="class counted objects instead")
+    parser.add_argument("--volumes", action="store_true", help="class the voxels of stacks instead")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if options.objects:
         return counted_objects(options.data)
+    if options.volumes:
+        return volumes(options.data)
     root = options.data / "classes"
     rows = []
     for name in options.sets or sorted(path.name for path in root.iterdir()):

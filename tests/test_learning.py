@@ -204,6 +204,12 @@ def test_bad_examples_are_refused(labels, message):
         segment.learn([scene(0)[0]], [labels])
 
 
+def test_a_class_that_only_one_example_has_is_named():
+    images, truths = zip(scene(0), scene(1), strict=True)
+    with pytest.warns(segment.SegmentWarning, match="only one example has “5”, which the score"):
+        segment.learn(images, [truths[0], truths[1] * (truths[1] != 5)])
+
+
 def test_other_channels_or_axes_are_refused(model):
     image, truth = scene(0)
     with pytest.raises(segment.InputError, match="has 1 channel, but the model has colour"):

@@ -81,6 +81,8 @@ def fit_model(
     else:
         examples = [_at_scale(replace(each, objects=None), scale) for each in examples]
     fit = fit_classes(examples, seed, progress, scored, cache)
+    if scored:
+        _note_single_examples(examples, list(classes.values()))
     return replace(model, classes=classes, classifier=fit, score=fit.score)
 
 
@@ -133,6 +135,20 @@ def _marked_classes(lessons: Sequence[Lesson], numbers: Mapping[str, int]) -> di
     if lacking := [f"“{names_of[number]}”" for number in sorted(wanted - marked)]:
         warn(f"nothing is marked as {' or '.join(lacking)}, so the model will never give that")
     return classes
+
+
+def _note_single_examples(examples: Sequence[Example], names: list[str]) -> None:
+    """Name the classes that only one image has, if most are in several and so can be held out."""
+    images: list[set[str]] = [set() for _ in names]
+    for example in examples:
+        for place in np.flatnonzero(np.bincount(example.labels.ravel())[1:]):
+            images[place].add(example.name)
+    single = [f"“{name}”" for name, own in zip(names, images, strict=True) if len(own) == 1]
+    if 0 < len(single) < len(names) / 2:
+        warn(
+            f"only one example has {' or '.join(single)}, which the score leaves out and the "
+            "model may miss where it looks different; mark it in another image too"
+        )
 
 
 def _with_places(lesson: Lesson, numbers: Mapping[str, int], order: list[int]) -> Example:

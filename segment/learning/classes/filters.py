@@ -7,7 +7,6 @@ its signed square root, so that faint and strong edges both count.
 import math
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 
 import numpy as np
 
@@ -45,13 +44,13 @@ class FilterBank:
 
     @property
     def halo(self) -> Array:
-        """How far along each axis a pixel sways the responses, in whole cells of the coarsest."""
-        scales = [0, *FINE_SCALES, *self.coarse_scales]
-        reach = np.zeros(len(self.steps))
-        for last, sigma in pairwise(scales):
-            stride = self.strides(sigma)
-            reach += stride * np.floor(TRUNCATE * self._blur(last, sigma) + 0.5)
-        return (np.ceil(reach / stride).astype(int) + 3) * stride
+        """How far along each axis a pixel sways the responses, in whole cells of the coarsest.
+
+        What lies beyond has under a thousandth of the weight in the widest blur.
+        """
+        stride = self.strides(self.largest)
+        reach = TRUNCATE * self.largest / np.array(self.steps)
+        return (np.ceil(reach / stride).astype(int) + 2) * stride  # for derivatives and zooming
 
     def responses(self, planes: Array) -> tuple[Array, Array, Array]:
         """Filter (channels, *shape) planes.

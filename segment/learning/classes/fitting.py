@@ -25,7 +25,6 @@ from segment.models.hub import DEFAULT_MODEL
 
 MOST_CLASSES = 255
 LEAST_LARGEST_SCALE = 8
-LARGEST_IN_VOLUMES = 4  # with a larger filter, a block would be mostly halo
 MOST_SHARE_IN_TEXTURES = 0.3  # of the patch expert; with more, the classes are kinds of thing
 TEXTURE_PATCH = 6 / 7  # of the usual size
 AS_GOOD = 0.005  # the held-out score that faster features may lose
@@ -139,7 +138,7 @@ def _count_marks(examples: Sequence[Example]) -> tuple[Array, Array]:
 def _extractor_for(examples: Sequence[Example], scaling: Scaling) -> Extractor:
     """Choose the features' sizes from the images'. Volumes have filters alone."""
     if scaling.axes != 2:
-        return Extractor(scaling, LARGEST_IN_VOLUMES, 0)
+        return Extractor(scaling, LEAST_LARGEST_SCALE, 0)  # or a block would be mostly halo
     patch_size = patch_size_for([example.image.shape for example in examples])
     largest = max(LEAST_LARGEST_SCALE, 2 ** int(math.log2(patch_size * 0.7)))
     try:

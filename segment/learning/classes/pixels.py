@@ -19,7 +19,7 @@ from segment.learning.examples import HeldOutScore
 
 # Powers on the classes' areas. At 1, mean IoU would suffer as rare classes are lost.
 DRAWN_PRIOR_POWER = 0.4  # by which rows are drawn in training
-PRIOR_POWERS = np.linspace(0.25, 0.85, 7)  # between which held-out marks choose
+PRIOR_POWERS = np.linspace(0.25, 1.05, 9)  # between which held-out marks choose
 IOU_DOUBT = 0.005  # held-out scores that are this near are about as good
 GUESSED_PRIOR_POWER = 0.3  # on areas that are only predicted
 RARITY_POWER = 0.75  # a wrong pixel of a rare class costs more of the mean IoU

@@ -24,6 +24,7 @@ from segment.models.dino import load_transformer
 from segment.models.hub import DEFAULT_MODEL
 
 DOUBTFUL = 0.6  # the confidence under which an image should be checked
+HALO_PATCHES = 4
 PIECE_PIXELS = 2**14  # so that their hidden units stay in the cache
 PIECES_AT_ONCE = 8
 
@@ -91,7 +92,7 @@ def predict_classes(
 
 
 def tile_halo(fit: Fit) -> int:
-    """Return how many pixels around a tile sway its filter responses.
+    """Return how many pixels around a tile sway its filter responses, or lie near for DINOv2.
 
     DINOv2 sees further, so a tile that is cut out with this margin gets nearly the classes that it
     has in the whole image. The `window` of `predict_classes` gets just those.
@@ -106,7 +107,8 @@ def tile_halo(fit: Fit) -> int:
     """
     if fit.settings["of_objects"]:
         return math.ceil(2 * fit.settings["ring"])
-    return int(FilterBank(fit.settings["largest_scale"], (1.0,)).halo[0])
+    halo = FilterBank(fit.settings["largest_scale"], (1.0,)).halo[0]
+    return math.ceil(max(halo, HALO_PATCHES * fit.settings["patch_size"]))
 
 
 def _blocks(
