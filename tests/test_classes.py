@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ from segment.learning.classes import (
     predicting,
 )
 from segment.learning.classes.grids import Grid
-from segment.learning.classes.held_out import mean_iou
+from segment.learning.classes.held_out import choose_folds, mean_iou
 from segment.learning.classes.smoothing import Likeliest, Smoother
 from segment.learning.examples import Example, Fit
 from tests.pictures import sample
@@ -224,6 +225,17 @@ def test_a_bowls_responses_are_its_slope_and_curvatures_in_every_strip(monkeypat
     assert np.allclose(slope[inner] ** 2, sigma * np.hypot(0.04 * y, 0.01 * x)[inner], atol=1e-4)
     assert np.allclose(most[inner], sigma * 0.2, atol=1e-3)
     assert np.allclose(least[inner], -sigma * 0.1, atol=1e-3)
+
+
+@pytest.mark.parametrize(("errors", "lowered"), [((2, 2), True), ((2, -2), False)])
+def test_a_rare_class_is_made_less_likely_only_if_every_fold_gains(errors, lowered, rng):
+    targets, examples = np.tile(np.arange(4000) < 400, 2).astype(int), np.repeat([0, 1], 4000)
+    leads = 4 * targets - 2 + np.repeat(errors, 4000) + rng.normal(0, 1, 8000)
+    samples = SimpleNamespace(targets=targets, weights=np.ones(8000))
+    folds = choose_folds(targets, examples, examples, "marks")
+    logits = np.column_stack([0 * leads, leads])
+    common, rare = pixels._prior_offsets(logits, samples, np.log([9, 1]), folds)
+    assert common - rare > 1 if lowered else abs(common - rare) < 0.1
 
 
 def test_mean_iou_is_scikit_learns(rng):

@@ -12,15 +12,22 @@ from scipy.special import softmax
 from segment._runtime.arrays import Array
 from segment._runtime.threads import map_threads
 from segment.learning.classes.experts import Expert, experts_for, plenty_of
-from segment.learning.classes.held_out import SHARPNESSES, choose_folds, log_losses, mean_iou, score
+from segment.learning.classes.held_out import (
+    SHARPNESSES,
+    Folds,
+    choose_folds,
+    log_losses,
+    mean_iou,
+    score,
+)
 from segment.learning.classes.network import Network, weighted_sum
 from segment.learning.classes.samples import Samples
 from segment.learning.examples import HeldOutScore
 
 # Powers on the classes' areas. At 1, mean IoU would suffer as rare classes are lost.
 DRAWN_PRIOR_POWER = 0.4  # by which rows are drawn in training
-PRIOR_POWERS = np.linspace(0.25, 1.05, 9)  # between which held-out marks choose
-IOU_DOUBT = 0.005  # held-out scores that are this near are about as good
+PRIOR_POWERS = np.linspace(0.1, 1.1, 11)  # between which held-out marks choose
+IOU_DOUBT = 0.002  # held-out scores that are this near are about as good
 GUESSED_PRIOR_POWER = 0.3  # on areas that are only predicted
 RARITY_POWER = 0.75  # a wrong pixel of a rare class costs more of the mean IoU
 LEAST_AREA = 0.01
@@ -106,7 +113,7 @@ def choose_mixture(samples: Samples, channels: int, seed: int) -> Mixture:
     map_threads(try_out, [(name, *fold) for name in experts for fold in folds])
     weights = _weigh(logits, samples, odds, np.flatnonzero(folds.is_testable))
     mixed = np.sum([weight * logits[name] for name, weight in weights.items()], axis=0)
-    offsets = _prior_offsets(mixed, samples, plenty * np.log(areas), folds.is_testable)
+    offsets = _prior_offsets(mixed, samples, plenty * np.log(areas), folds)
     held_out = score(folds, targets, samples.weights, mixed + offsets, samples.rows[:, :channels])
     return Mixture(samples, experts, odds, weights, offsets, held_out)
 
@@ -155,9 +162,17 @@ def _weigh(
     return weights
 
 
-def _prior_offsets(logits: Array, samples: Samples, log_areas: Array, tested: Array) -> Array:
-    """Return what to add to each class's logit for the best mean IoU in the `tested` rows."""
-    logits, targets, weights = logits[tested], samples.targets[tested], samples.weights[tested]
+def _prior_offsets(logits: Array, samples: Samples, log_areas: Array, folds: Folds) -> Array:
+    """Return what to add to each class's logit for a better mean IoU in every fold.
+
+    What helps only some folds makes up for how those differ, and misleads on other images.
+    """
     offsets = np.outer(PRIOR_POWERS - DRAWN_PRIOR_POWER, log_areas - log_areas.mean())
-    scores = [mean_iou(targets, (logits + each).argmax(axis=1), weights) for each in offsets]
-    return softmax(np.divide(scores, IOU_DOUBT)) @ offsets
+
+    def gains(tested: Array) -> Array:
+        own, targets, weights = logits[tested], samples.targets[tested], samples.weights[tested]
+        scores = [mean_iou(targets, (own + each).argmax(axis=1), weights) for each in (0, *offsets)]
+        return np.subtract(scores[1:], scores[0])
+
+    least = np.min([gains(tested) for _, tested in folds], axis=0)
+    return softmax(least / IOU_DOUBT) @ offsets
