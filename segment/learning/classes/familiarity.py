@@ -19,6 +19,8 @@ LEAST_SPREAD = 0.01
 # Noise or blur takes all the fine filters' responses a little way from the examples'. Between these
 # multiples of their median distance, an image goes from familiar to unknown.
 DRIFTS = (1.1, 1.7)
+# Any new image is partly unfamiliar. Above this share, that says nothing of its errors.
+FAMILIAR_ENOUGH = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,7 @@ class Familiarity:
         return {"prototypes": self.prototypes, "prototype_scale": self.scale, "usual_drift": drift}
 
     def of_block(self, block: Block) -> float:
-        """Return from 0 to 1 how much of a block is familiar, or less if all of it has drifted."""
+        """Return 1 for a block that is mostly familiar and has not drifted, and down to 0."""
         shape = shape_of(block.window)
         points = np.column_stack(np.unravel_index(even_sample(shape, block.mask, PROBES), shape))
         if not len(points):
@@ -68,7 +70,8 @@ class Familiarity:
         rows = block.at(points + corners(block.window)[0]) * self.scale
         familiar = np.clip(2 - _distances(self.prototypes, rows), 0, 1).mean()
         drift = _drift(self.prototypes, rows, block.filters) / self.usual_drift
-        return float(min(familiar, np.interp(drift, DRIFTS, (1, self.patch_share))))
+        familiar = min(familiar, np.interp(drift, DRIFTS, (1, self.patch_share)))
+        return float(min(familiar / FAMILIAR_ENOUGH, 1))
 
 
 def _distances(prototypes: Array, rows: Array) -> Array:

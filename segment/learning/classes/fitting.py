@@ -27,7 +27,7 @@ MOST_CLASSES = 255
 LEAST_LARGEST_SCALE = 8
 MOST_SHARE_IN_TEXTURES = 0.3  # of the patch expert; with more, the classes are kinds of thing
 TEXTURE_PATCH = 6 / 7  # of the usual size
-AS_GOOD = 0.005  # the held-out score that faster features may lose
+AS_GOOD = 0.015  # the held-out score that faster features may lose, as chance moves it as far
 
 
 def fit_classes(

@@ -163,9 +163,10 @@ def _weigh(
 
 
 def _prior_offsets(logits: Array, samples: Samples, log_areas: Array, folds: Folds) -> Array:
-    """Return what to add to each class's logit for a better mean IoU in every fold.
+    """Return what to add to each class's logit for a better mean IoU in the `folds`.
 
-    What helps only some folds makes up for how those differ, and misleads on other images.
+    The fold that gains least counts most. What helps only some folds makes up for how those
+    differ, and misleads on other images.
     """
     offsets = np.outer(PRIOR_POWERS - DRAWN_PRIOR_POWER, log_areas - log_areas.mean())
 
@@ -174,5 +175,5 @@ def _prior_offsets(logits: Array, samples: Samples, log_areas: Array, folds: Fol
         scores = [mean_iou(targets, (own + each).argmax(axis=1), weights) for each in (0, *offsets)]
         return np.subtract(scores[1:], scores[0])
 
-    least = np.min([gains(tested) for _, tested in folds], axis=0)
-    return softmax(least / IOU_DOUBT) @ offsets
+    table = np.array([gains(tested) for _, tested in folds])
+    return softmax((table.min(axis=0) + table.mean(axis=0)) / 2 / IOU_DOUBT) @ offsets

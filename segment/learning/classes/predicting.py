@@ -60,7 +60,7 @@ def predict_classes(
         Each pixel's class number, and 0 where it is masked out.
     confidence : float
         From 0 to 1. It falls as the pixels' two likeliest classes draw level, most for rare
-        classes, and as the pixels are less like the examples.
+        classes, and if many pixels are unlike the examples.
     """
     if fit.settings["of_objects"]:
         raise InputError("this model gives classes to counted objects, and not to pixels")
