@@ -284,6 +284,9 @@ def test_a_far_noisier_image_that_passes_for_a_texture_is_doubtful(offline):
     fit = fit_classes([Example(*striped(seed, 0.03)) for seed in range(3)])
     clean, noisy = (predict_classes(striped(5, noise)[0], fit)[1] for noise in (0.03, 0.12))
     assert noisy < predicting.DOUBTFUL < clean
+    # It stays so where DINOv2, which minds noise less, has half of the say.
+    halved = replace(fit, settings=fit.settings | {"patch_share": 0.55})
+    assert predict_classes(striped(5, 0.12)[0], halved)[1] < predicting.DOUBTFUL
 
 
 def test_doubt_about_a_rare_class_counts_for_more(offline):

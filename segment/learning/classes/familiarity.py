@@ -19,8 +19,9 @@ LEAST_SPREAD = 0.01
 # Noise or blur takes all the fine filters' responses a little way from the examples'. Between these
 # multiples of their median distance, an image goes from familiar to unknown.
 DRIFTS = (1.1, 1.7)
-# Any new image is partly unfamiliar. Above this share, that says nothing of its errors.
-FAMILIAR_ENOUGH = 0.7
+# Any new image is partly unfamiliar, which says nothing of its errors. So the familiar share counts
+# in full below the first of these, and not at all above the second.
+SUSPECT, FAMILIAR_ENOUGH = 0.6, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class Familiarity:
         familiar = np.clip(2 - _distances(self.prototypes, rows), 0, 1).mean()
         drift = _drift(self.prototypes, rows, block.filters) / self.usual_drift
         familiar = min(familiar, np.interp(drift, DRIFTS, (1, self.patch_share)))
-        return float(min(familiar / FAMILIAR_ENOUGH, 1))
+        return float(np.interp(familiar, (0, SUSPECT, FAMILIAR_ENOUGH), (0, SUSPECT, 1)))
 
 
 def _distances(prototypes: Array, rows: Array) -> Array:
