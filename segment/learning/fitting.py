@@ -114,13 +114,17 @@ def _with_one_set_of_channels(lessons: Sequence[Lesson]) -> list[Lesson]:
     return [replace(each, channels=first.channels) for each in found]
 
 
+def _marked_in(example: Example) -> Array:
+    """The places, from 0, of the classes that an example marks."""
+    return np.flatnonzero(np.bincount(example.labels.ravel())[1:])
+
+
 def _marked_classes(lessons: Sequence[Lesson], numbers: Mapping[str, int]) -> dict[int, str]:
     """The name of each class that has marks, by its number."""
     marked = set()
     for lesson in lessons:
         names = list(lesson.classes)
-        places = np.flatnonzero(np.bincount(lesson.example.labels.ravel())[1:])
-        marked |= {numbers[names[place]] for place in places}
+        marked |= {numbers[names[place]] for place in _marked_in(lesson.example)}
     names_of = by_number(numbers)
     classes = {number: names_of[number] for number in sorted(marked)}
     if not classes:
@@ -141,7 +145,7 @@ def _note_single_examples(examples: Sequence[Example], names: list[str]) -> None
     """Name the classes that only one image has, if most are in several and so can be held out."""
     images: list[set[str]] = [set() for _ in names]
     for example in examples:
-        for place in np.flatnonzero(np.bincount(example.labels.ravel())[1:]):
+        for place in _marked_in(example):
             images[place].add(example.name)
     single = [f"“{name}”" for name, own in zip(names, images, strict=True) if len(own) == 1]
     if 0 < len(single) < len(names) / 2:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment._runtime.arrays import Array
+from segment.image.windows import widened
 
 TILE, HALO = 12, 2  # in patches: the side of the queries that go together, and what they see whole
 FAR_KEYS = 240  # about how many patches stand for the whole picture
@@ -35,11 +36,11 @@ def sparse_groups(leading: int, rows: int, columns: int, layer: int) -> list[Gro
     y, x = np.indices((rows, columns))
     lattice = period * ((x + round(math.sqrt(period)) * y + layer) % period == 0)
     groups: list[Group] = []
-    for down, across in itertools.product(_tiles(rows), _tiles(columns)):
+    for tile in itertools.product(_tiles(rows), _tiles(columns)):
         counts = lattice.astype(np.float32)
-        counts[_with_halo(down), _with_halo(across)] = 1
+        counts[widened(tile, HALO, (rows, columns))] = 1
         counts = np.append(np.ones(leading, np.float32), counts)
-        queries = leading + (y * columns + x)[down, across].ravel()
+        queries = leading + (y * columns + x)[tile].ravel()
         if not groups:
             queries = np.append(np.arange(leading), queries)
         keys = np.flatnonzero(counts)
@@ -50,7 +51,3 @@ def sparse_groups(leading: int, rows: int, columns: int, layer: int) -> list[Gro
 def _tiles(side: int) -> list[slice]:
     bounds = np.linspace(0, side, math.ceil(side / TILE) + 1).astype(int).tolist()
     return [slice(*pair) for pair in itertools.pairwise(bounds)]
-
-
-def _with_halo(span: slice) -> slice:
-    return slice(max(span.start - HALO, 0), span.stop + HALO)

@@ -13,7 +13,7 @@ import numpy as np
 from segment._runtime.arrays import Array
 from segment._runtime.kernels import kernel
 from segment.image.blur import TRUNCATE, blurred
-from segment.image.windows import between
+from segment.image.windows import between, tiling
 from segment.image.zoom import zoomed
 
 FINE_SCALES = (0.7, 1.3, 2.2)  # σ, in pixels of the finest axis
@@ -71,15 +71,14 @@ class FilterBank:
             blur, sigmas = (0, *self._blur(last, sigma)), sigma / (stride * self.steps)
             sharper = _shrunk(planes, factors)
             planes = blurred(sharper, blur)
+            first = len(filters)
+            filters += [(kind, sigma) for kind in kinds]
             if sigma in FINE_SCALES:
-                own_rows = fine[len(filters) : len(filters) + len(kinds)]
-                energy = _measure(planes, sharper, sigmas, own_rows)
+                energy = _measure(planes, sharper, sigmas, fine[first : len(filters)])
                 energies[sigma] = _shrunk(energy, self.strides())
-                filters += [(kind, sigma) for kind in kinds]
             else:
                 measured = [np.empty((len(kinds), *planes.shape[1:]), np.float32)]
                 _measure(planes, sharper, sigmas, measured[0])
-                filters += [(kind, sigma) for kind in kinds]
                 energies = {
                     own: blurred(_shrunk(each, factors) if coarse else each, blur)
                     for own, each in energies.items()
@@ -101,7 +100,7 @@ class FilterBank:
 def _strips(shape: tuple[int, ...], pixels: int) -> list[slice]:
     """Divide the first axis into strips of about so many pixels."""
     step = max(pixels // math.prod(shape[1:]), 1)
-    return [slice(start, start + step) for start in range(0, shape[0], step)]
+    return [strip for (strip,) in tiling(shape[:1], [step])]
 
 
 def _channels_last(parts: list[Array]) -> Array:

@@ -42,8 +42,8 @@ def predict_classes(
     Parameters
     ----------
     image : Source
-        It is read in blocks, with the surroundings that each needs. So a window gets the same
-        chances as it does within the whole image.
+        It is read in blocks, with the surroundings that each needs. So a window gets all but
+        exactly the chances that it has within the whole image.
     fit : Fit
         From `fit_classes`.
     graph : ImageGraph, optional
