@@ -186,6 +186,13 @@ def test_a_crowd_teaches_no_object_and_is_exported_as_a_crowd(command):
     assert {each["area"]: each["iscrowd"] for each in written} == {164: 1, 16: 0}
 
 
+def test_a_hidden_crowd_leaves_its_number_free_for_an_object(command):
+    picture("a.png")
+    write("a.json", coco([{"bbox": [0, 0, 20, 9]}, {"bbox": [8, 2, 4, 4], "iscrowd": 1}]))
+    result = imported(command, "a.json")
+    assert result.n_segments == 1 and not result._state.selection.crowds
+
+
 def test_annotations_made_without_the_exif_turn_are_turned(command):
     turned_photo("a.jpg")
     write("coco.json", coco([{"bbox": [0, 0, 4, 10]}], "a.jpg", SIZE[::-1]))
